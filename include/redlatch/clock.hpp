@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+#include <ctime>
+
+namespace redlatch {
+
+/// The clock of every deadline. It is monotonic and, unlike `steady_clock`, runs during suspend,
+/// because the server's keys go on expiring meanwhile. All processes of one machine share it.
+struct clock {
+  using duration = std::chrono::nanoseconds;
+  using rep = duration::rep;
+  using period = duration::period;
+  using time_point = std::chrono::time_point<clock>;
+  static constexpr bool is_steady = true;
+
+  static time_point now() noexcept {
+    timespec time{};
+    ::clock_gettime(CLOCK_BOOTTIME, &time);
+    return time_point{std::chrono::seconds{time.tv_sec} + duration{time.tv_nsec}};
+  }
+};
+
+}  // namespace redlatch

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <string>
+#include <system_error>
+#include <type_traits>
+
+namespace redlatch {
+
+/// Why a call failed. "Someone else holds it" is not a failure: it is `false` or an empty optional.
+enum class errc {
+  unavailable = 1,   ///< No server, majority or replica confirmed in time. Trying again may work.
+  timed_out,         ///< The lock stayed busy for the whole wait of a guard or `with_lock`.
+  authentication,    ///< The server refused the user or password, or wants one.
+  permission,        ///< The server's ACL denies a command or key.
+  invalid_argument,  ///< A bad name, option or URL, or a URL that does not match its server.
+  wrong_type,        ///< The key holds another kind of lock, or something that is no lock.
+  lease_lost,        ///< The call needs a hold that has ended.
+  would_deadlock,    ///< The thread would wait for a lock that it holds itself.
+  unsupported,       ///< The kind, deployment, options or build cannot do this.
+  forked,            ///< The client was made before `fork`. Make a new one in the child.
+  out_of_memory,     ///< The server is at `maxmemory` and refuses new keys.
+  protocol,          ///< The peer is not Redis, or its reply is malformed or past a limit.
+  tls,               ///< A certificate, key or host name failed to load or to verify.
+  server,            ///< Any other error reply.
+};
+
+namespace detail {
+
+class category final : public std::error_category {
+ public:
+  [[nodiscard]] const char* name() const noexcept override { return "redlatch"; }
+
+  [[nodiscard]] std::string message(int value) const override {
+    switch (static_cast<errc>(value)) {
+      case errc::unavailable:
+        return "unavailable";
+      case errc::timed_out:
+        return "timed out";
+      case errc::authentication:
+        return "authentication failed";
+      case errc::permission:
+        return "permission denied";
+      case errc::invalid_argument:
+        return "invalid argument";
+      case errc::wrong_type:
+        return "wrong type";
+      case errc::lease_lost:
+        return "lease lost";
+      case errc::would_deadlock:
+        return "would deadlock";
+      case errc::unsupported:
+        return "unsupported";
+      case errc::forked:
+        return "client used after fork";
+      case errc::out_of_memory:
+        return "server out of memory";
+      case errc::protocol:
+        return "protocol error";
+      case errc::tls:
+        return "TLS error";
+      case errc::server:
+        return "server error";
+    }
+    return "unknown error";
+  }
+};
+
+}  // namespace detail
+
+/// The category of `errc`.
+inline const std::error_category& error_category() noexcept {
+  static const detail::category instance;
+  return instance;
+}
+
+/// Lets `e.code() == errc::unavailable` compile.
+inline std::error_code make_error_code(errc code) noexcept {
+  return {static_cast<int>(code), error_category()};
+}
+
+/// What redlatch throws. `what()` names the server, the lock, the cause and any remedy, and never
+/// holds a password.
+class error : public std::system_error {
+ public:
+  error(errc code, const std::string& message) : system_error{make_error_code(code), message} {}
+};
+
+}  // namespace redlatch
+
+template <>
+struct std::is_error_code_enum<redlatch::errc> : std::true_type {};

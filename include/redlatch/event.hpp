@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace redlatch {
+
+/// What `client_options::on_event` reports.
+enum class event_type {
+  acquired,             ///< A hold began. `elapsed` is the wait.
+  released,             ///< A hold ended by a confirmed release. `elapsed` is its length.
+  release_unconfirmed,  ///< A release got no answer. It is retried until the key would expire.
+  renewal_failed,       ///< A renewal failed and is being retried. Once per run of failures.
+  lost,                 ///< A hold ended without a release.
+  held_too_long,        ///< A hold passed `client_options::long_hold`. Once per hold.
+  misuse,               ///< An `unlock()` by a thread that holds nothing, or one left out.
+  connected,            ///< A connection to `server` is ready.
+  disconnected,         ///< A connection to `server` was lost or could not be made.
+};
+
+/// One thing that happened. Fields that do not apply are empty.
+struct event {
+  event_type type{};
+  std::string name{};    ///< The lock's name, without the key prefix.
+  std::string group{};   ///< Its `lock_options::group`.
+  std::string server{};  ///< The address, for connection changes.
+  std::string detail{};  ///< The cause, in words.
+  std::chrono::nanoseconds elapsed{};
+};
+
+/// The enumerator's name, for logs.
+constexpr std::string_view to_string(event_type type) noexcept {
+  switch (type) {
+    case event_type::acquired:
+      return "acquired";
+    case event_type::released:
+      return "released";
+    case event_type::release_unconfirmed:
+      return "release_unconfirmed";
+    case event_type::renewal_failed:
+      return "renewal_failed";
+    case event_type::lost:
+      return "lost";
+    case event_type::held_too_long:
+      return "held_too_long";
+    case event_type::misuse:
+      return "misuse";
+    case event_type::connected:
+      return "connected";
+    case event_type::disconnected:
+      return "disconnected";
+  }
+  return "unknown";
+}
+
+}  // namespace redlatch
