@@ -12,6 +12,10 @@ namespace redlatch {
 
 /// The longest lock name, in bytes.
 inline constexpr std::size_t max_name_size = 1024;
+/// The most names in a `multi_mutex`.
+inline constexpr std::size_t max_names = 1000;
+/// The most permits of a `semaphore`, and the most stripes of a `striped_mutex`.
+inline constexpr int max_permits = 1'000'000;
 /// The shortest ttl: below it, drift and scheduling leave no time to renew.
 inline constexpr std::chrono::milliseconds min_ttl{50};
 /// The longest ttl, and the limit of every other duration in the options.
