@@ -1,0 +1,376 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include <redlatch/detail/engine/attempt.hpp>
+#include <redlatch/detail/engine/fencing.hpp>
+#include <redlatch/detail/engine/releases.hpp>
+#include <redlatch/detail/engine/rooms.hpp>
+
+namespace redlatch::detail {
+
+/// How an acquisition ended. With neither field, the lock stayed busy or the wait was cancelled.
+struct outcome {
+  hold_ptr won{};
+  std::optional<failure> trouble{};
+};
+
+/// The one acquire loop, for every kind and deployment. It is a state machine on the reactor, and
+/// needs no thread.
+///
+/// It starts with the cheapest request that can win. If the lock is busy and it may wait, it takes
+/// a place in the server's queue and in this client's room, and stays until it is handed the lock
+/// or finds it by looking.
+class acquisition final : public waiter, public std::enable_shared_from_this<acquisition> {
+ public:
+  using listener = std::function<void(outcome)>;
+
+  acquisition(context& engine, rooms& waiting, releases& cleanup, const spec_ptr& spec,
+              clock::duration patience, listener on_done)
+      : engine_{engine},
+        rooms_{waiting},
+        releases_{cleanup},
+        spec_{*spec},
+        hold_{engine.new_hold(spec)},
+        started_{engine.now()},
+        deadline_{deadline_after(started_, patience)},
+        waits_{patience > clock::duration::zero()},
+        on_done_{std::move(on_done)} {}
+
+  /// The listener is never called inside this.
+  void start() {
+    if (spec_.of->seated && engine_.is_quorum()) {
+      hold_->seat = 1 + static_cast<std::uint32_t>(engine_.random.draw() % spec_.permits);
+    }
+    const room* const busy = waits_ ? rooms_.find(spec_) : nullptr;
+    if (busy == nullptr) {
+      const bool bare = spec_.of->plain && !spec_.fenced;
+      send(bare ? engine_.make.set_if_absent(*hold_) : engine_.make.acquire(*hold_, nullptr), true);
+    } else {
+      // With no queue on the server, the line in the room is the only fairness there is.
+      first_ = engine_.make.queues(spec_) || busy->line.empty();
+      enter();
+      if (first_) {
+        ask();
+      }
+    }
+    set_limit();
+  }
+
+  void cancel() { give_up({}); }
+
+ private:
+  // A single try over Redlock is repeated this often while the nodes are split between rivals, or
+  // offer another seat.
+  static constexpr int split_retries = 4;
+  static constexpr int seat_retries = 16;
+
+  void look() override {
+    const auto now = engine_.now();
+    if (asked_ != never) {
+      look_again_ = true;
+    } else if (now < not_before_) {
+      engine_.loop.set(pause_, not_before_, [this] { ask(); });
+    } else {
+      ask();
+    }
+  }
+
+  void granted(clock::time_point stamp) override {
+    grant_ = stamp;
+    const auto self = shared_from_this();
+    if (asked_ != never || !take_grant()) {
+      look();
+    }
+  }
+
+  void outage_began() override { set_limit(); }
+
+  [[nodiscard]] bool has_token(std::string_view token) const override {
+    return token == engine_.make.token(*hold_);
+  }
+
+  [[nodiscard]] clock::time_point asking_since() const override { return asked_; }
+
+  void enter() {
+    if (room_ == nullptr) {
+      room_ = &rooms_.open(spec_);
+      seat_in_room_ = room_->line.insert(room_->line.end(), this);
+    }
+  }
+
+  void ask() {
+    pause_.cancel();
+    look_again_ = false;
+    prompted_ = std::exchange(grant_, std::nullopt).has_value();
+    if (room_ == nullptr || !engine_.make.queues(spec_)) {
+      send(engine_.make.acquire(*hold_, nullptr), false);
+      return;
+    }
+    hold_->queued = true;
+    const place_in_line line{ticket_, rooms::record(*room_, engine_.now())};
+    send(engine_.make.acquire(*hold_, &line), false);
+  }
+
+  void send(call question, bool opening) {
+    asked_ = engine_.now();
+    opening_ = opening;
+    ballot::start(engine_, {.question = std::move(question),
+                            .deadline = (first_ ? started_ : asked_) + engine_.options.io_timeout,
+                            .subject = hold_,
+                            .wait = waits_ || opening ? hearing::brisk : hearing::complete,
+                            .on_decision = [self = shared_from_this()](const ballot& votes) {
+                              self->hear(votes);
+                            }});
+  }
+
+  void hear(const ballot& votes) {
+    if (over_) {
+      return;
+    }
+    const auto now = engine_.now();
+    const attempt result = attempt::read(votes, *hold_, now);
+    if (result.won) {
+      win(votes.largest());
+      return;
+    }
+    asked_ = never;
+    ticket_ = ticket_ == 0 ? result.ticket : ticket_;
+    if (opening_ && goes_on(result, now)) {
+      return;
+    }
+    if (result.trouble) {
+      fail(*result.trouble, votes.sent());
+    } else {
+      refused(result, now - votes.sent());
+    }
+  }
+
+  // The opening request could not queue. A bare one cannot tell busy from another type either, nor
+  // be repeated if its answer is lost.
+  bool goes_on(const attempt& result, clock::time_point now) {
+    const bool bare = spec_.of->plain && !spec_.fenced;
+    const bool may_wait = waits_ && now < deadline_;
+    const bool unclear = bare && (!result.trouble || (result.doubt && result.trouble->transient()));
+    if (now >= started_ + engine_.options.io_timeout || result.free_seat != 0 ||
+        !(unclear || (may_wait && !result.trouble))) {
+      return false;
+    }
+    if (may_wait) {
+      enter();
+    }
+    ask();
+    return true;
+  }
+
+  void win(std::uint64_t fence) {
+    if (!spec_.fenced) {
+      finish_with_hold(true);
+      return;
+    }
+    fencing::start(engine_, hold_, fence, [self = shared_from_this()](const verdict& result) {
+      if (self->over_) {
+        return;
+      }
+      if (result.stands && self->hold_->term.stands(self->engine_.now())) {
+        self->finish_with_hold(true);
+        return;
+      }
+      self->fail(result.trouble.value_or(failure{errc::unavailable, "it was lost at once"}),
+                 std::exchange(self->asked_, never));
+    });
+  }
+
+  // A grant lasts only a moment, and the watchdog stretches it. Where that is not enough, or the
+  // word of one server is not, the waiter must ask as well.
+  bool take_grant() {
+    const auto length = std::min(spec_.ttl, kinds::grant_time);
+    const auto now = engine_.now();
+    if (!grant_ || engine_.is_quorum() || engine_.options.min_replicas > 0 || spec_.fenced ||
+        spec_.renewed_for != forever || *grant_ > now || *grant_ < now - (length / 3)) {
+      return false;
+    }
+    hold_->term.begin(valid_until(*grant_, length));
+    hold_->provisional = true;
+    finish_with_hold(false);
+    return true;
+  }
+
+  void refused(const attempt& result, clock::duration took) {
+    const auto now = engine_.now();
+    const bool forgotten = result.newly_queued && stood_ && !engine_.is_quorum();
+    stood_ = stood_ || result.ticket != 0;
+    if (!forgotten && take_grant()) {
+      return;
+    }
+    const bool in_time = now < started_ + engine_.options.io_timeout;
+    const bool reseat = result.free_seat != 0 && in_time && ++retries_ <= seat_retries;
+    const bool retry =
+        reseat || (!waits_ && result.partial && in_time && ++retries_ <= split_retries);
+    first_ = first_ && retry;
+    if (!retry && now >= deadline_) {
+      give_up({});
+      return;
+    }
+    if (waits_) {
+      enter();
+      rooms_.answered(*room_, *this, spec_, forgotten);
+      rooms_.still_busy(*room_, *this, spec_, result.time_left, result.place);
+    }
+    if (engine_.is_quorum()) {
+      change_token(result.free_seat != 0 ? result.free_seat : hold_->seat, true);
+    }
+    const bool contested = result.partial || result.free_seat != 0 || prompted_;
+    if (engine_.is_quorum() && contested && !reseat) {
+      const auto least = std::max<clock::duration>(took, std::chrono::milliseconds{1});
+      not_before_ =
+          now + rivalry_.next(least, std::max<clock::duration>(least, spec_.retry.max_delay),
+                              engine_.random.draw());
+    }
+    if (look_again_ || (engine_.is_quorum() && contested)) {
+      look();
+    }
+    set_limit();
+  }
+
+  void fail(failure why, clock::time_point sent) {
+    first_ = false;
+    if (!waits_ || !why.transient() || !engine_.ever_reached()) {
+      give_up(std::move(why));
+      return;
+    }
+    // What some nodes granted, or no replica has, must go. One server's word can wait for later.
+    if (engine_.is_quorum() || engine_.options.min_replicas > 0) {
+      change_token(hold_->seat, false);
+    }
+    enter();
+    rooms_.failed(*room_, sent, std::move(why));
+    set_limit();
+  }
+
+  // Gives back whatever the old token got. The new one takes its place in the queues first, and
+  // the release serves nobody, or rivals would pass the scraps round without end.
+  void change_token(std::uint32_t seat, bool keep_place) {
+    const hold_ptr old = std::exchange(hold_, engine_.new_hold(hold_->spec));
+    hold_->seat = seat;
+    grant_.reset();
+    keep_place = keep_place && old->queued;
+    if (keep_place) {
+      hold_->queued = true;
+      const place_in_line line{ticket_, rooms::record(*room_, engine_.now()), false};
+      ballot::start(engine_, {.question = engine_.make.acquire(*hold_, &line),
+                              .deadline = engine_.io_deadline(),
+                              .subject = hold_});
+    }
+    old->retired = true;
+    if (releases::needed(*old)) {
+      releases_.start(old, {.quiet = keep_place});
+    }
+  }
+
+  [[nodiscard]] clock::time_point limit() const {
+    if (first_) {
+      return std::max(deadline_, started_ + first_attempt_time);
+    }
+    if (room_ == nullptr || !room_->outage) {
+      return deadline_;
+    }
+    return std::min(deadline_, deadline_after(std::max(started_, room_->outage->since),
+                                              to_patience(engine_.options.outage_timeout)));
+  }
+
+  // A single try needs no timer: its requests end by `io_timeout`.
+  void set_limit() {
+    if (waits_ && limit() != limit_.due()) {
+      engine_.loop.set(limit_, limit(), [this] { time_is_up(); });
+    }
+  }
+
+  void time_is_up() {
+    const auto self = shared_from_this();
+    const auto now = engine_.now();
+    const auto asked =
+        std::min(asked_, room_ != nullptr ? room_->line.front()->asking_since() : never);
+    if (now < limit()) {
+      set_limit();
+    } else if (room_ != nullptr && room_->outage) {
+      give_up(room_->outage->why);
+    } else if (first_ || asked <= now - first_attempt_time) {
+      give_up(failure{errc::unavailable, "no answer came before the deadline"});
+    } else {
+      give_up({});
+    }
+  }
+
+  void leave(bool look_now) {
+    over_ = true;
+    limit_.cancel();
+    pause_.cancel();
+    if (room_ != nullptr) {
+      const bool was_first = room_->line.begin() == seat_in_room_;
+      room_->line.erase(seat_in_room_);
+      if (room_->line.empty()) {
+        room_->outage.reset();
+      }
+      if (was_first) {
+        rooms_.next_is_first(*room_, look_now);
+      }
+    }
+  }
+
+  void finish_with_hold(bool by_asking) {
+    if (room_ != nullptr && by_asking) {
+      rooms_.answered(*room_, *this, spec_, false);
+    }
+    // With no queue, the next in line has nothing to learn until this hold ends.
+    leave(by_asking && hold_->queued);
+    on_done_({.won = hold_});
+  }
+
+  void give_up(std::optional<failure> why) {
+    if (over_) {
+      return;
+    }
+    leave(look_again_);
+    releases_.abandon(hold_, [self = shared_from_this(), why = std::move(why)] {
+      self->on_done_({.trouble = why});
+    });
+  }
+
+  context& engine_;
+  rooms& rooms_;
+  releases& releases_;
+  const lock_spec& spec_;
+  hold_ptr hold_;
+  clock::time_point started_;
+  clock::time_point deadline_;
+  bool waits_;
+  listener on_done_;
+
+  room* room_ = nullptr;
+  std::list<waiter*>::iterator seat_in_room_;
+  std::int64_t ticket_ = 0;
+  std::optional<clock::time_point> grant_;
+  clock::time_point asked_ = never;
+  clock::time_point not_before_{};
+  backoff rivalry_;
+  timer limit_;
+  timer pause_;
+  int retries_ = 0;
+  bool first_ = true;  // The first attempt has not been answered.
+  bool opening_ = false;
+  bool stood_ = false;
+  bool prompted_ = false;
+  bool look_again_ = false;
+  bool over_ = false;
+};
+
+}  // namespace redlatch::detail

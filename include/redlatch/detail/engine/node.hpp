@@ -1,0 +1,96 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <redlatch/connection.hpp>
+
+namespace redlatch::detail {
+
+/// One voter: a connection with its type erased, so that the engine is no template.
+class node {
+ public:
+  node() = default;
+  node(const node&) = delete;
+  node& operator=(const node&) = delete;
+  virtual ~node() = default;
+
+  virtual void submit(request& batch) = 0;
+  virtual void prepare(poll_set& polls) = 0;
+  virtual void advance(const poll_set& polls, progress& results) = 0;
+  virtual void subscribe(const std::string& /*channel*/, int /*slot*/) {}
+  virtual void unsubscribe(const std::string& /*channel*/) {}
+  [[nodiscard]] virtual bool sharded() const { return false; }
+  /// A slot of each server that holds keys, or -1 for the only one.
+  [[nodiscard]] virtual std::vector<int> shards() const { return {-1}; }
+  /// Empty if the connection does not say.
+  [[nodiscard]] virtual std::string address() const = 0;
+};
+
+using node_list = std::vector<std::unique_ptr<node>>;
+
+/// Whether the server said anything, if only an error.
+inline bool answered(const reply& to) noexcept {
+  return to.type != reply_type::not_sent && to.type != reply_type::unknown;
+}
+
+template <class Connection>
+std::string address_of(const Connection& connection) {
+  if constexpr (requires { connection.address(); }) {
+    return connection.address();
+  } else {
+    return {};
+  }
+}
+
+template <polled_connection Connection>
+class polled_node final : public node {
+ public:
+  explicit polled_node(Connection connection) : connection_{std::move(connection)} {}
+
+  void submit(request& batch) override { connection_.submit(batch); }
+
+  void prepare(poll_set& polls) override { connection_.prepare(polls); }
+
+  void advance(const poll_set& polls, progress& results) override {
+    connection_.advance(polls, results);
+  }
+
+  void subscribe(const std::string& channel, int slot) override {
+    if constexpr (subscribing_connection<Connection>) {
+      connection_.subscribe(channel, slot);
+    }
+  }
+
+  void unsubscribe(const std::string& channel) override {
+    if constexpr (subscribing_connection<Connection>) {
+      connection_.unsubscribe(channel);
+    }
+  }
+
+  [[nodiscard]] bool sharded() const override {
+    if constexpr (sharded_connection<Connection>) {
+      return connection_.sharded();
+    } else {
+      return false;
+    }
+  }
+
+  [[nodiscard]] std::vector<int> shards() const override {
+    if constexpr (sharded_connection<Connection>) {
+      if (connection_.sharded()) {
+        return connection_.shards();
+      }
+    }
+    return node::shards();
+  }
+
+  [[nodiscard]] std::string address() const override { return address_of(connection_); }
+
+ private:
+  Connection connection_;
+};
+
+}  // namespace redlatch::detail

@@ -1,0 +1,305 @@
+#pragma once
+
+#include <poll.h>
+#include <semaphore.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include <redlatch/connection.hpp>
+#include <redlatch/detail/core/patience.hpp>
+#include <redlatch/detail/engine/doorbell.hpp>
+#include <redlatch/detail/engine/node.hpp>
+#include <redlatch/detail/engine/threads.hpp>
+#include <redlatch/detail/engine/timer.hpp>
+
+namespace redlatch::detail {
+
+/// A request that knows what to do with its replies.
+struct errand : request {
+  errand() = default;
+  errand(const errand&) = delete;
+  errand& operator=(const errand&) = delete;
+  virtual ~errand() = default;
+  virtual void finished() = 0;
+};
+
+/// A thread inside a blocking call.
+class caller {
+ public:
+  caller() noexcept { ::sem_init(&signal_, 0, 0); }
+  caller(const caller&) = delete;
+  caller& operator=(const caller&) = delete;
+  ~caller() { ::sem_destroy(&signal_); }
+
+ private:
+  friend class reactor;
+  sem_t signal_{};
+  std::size_t bed_ = 0;  // Its index among the sleepers.
+  bool done_ = false;
+  bool asleep_ = false;
+  bool dismissed_ = false;  // Woken because it is done, and not to drive.
+};
+
+/// The event loop under the engine's state machines. It has no thread of its own to hop to: a
+/// caller that finds it idle drives it, and so sends and reads for everybody, while the others
+/// sleep. The watchdog thread drives only when there is work and no caller.
+///
+/// One mutex guards the whole engine. It is released while polling, and no user code runs under it.
+class reactor {
+ public:
+  using lock_type = std::unique_lock<std::mutex>;
+  using clock_source = clock::time_point (*)() noexcept;
+  using listener = std::function<void(std::size_t node, const notice&)>;
+
+  reactor(node_list nodes, clock_source time) : nodes_{std::move(nodes)}, time_{time} {}
+
+  /// Starts the watchdog thread.
+  void start(listener on_notice) {
+    on_notice_ = std::move(on_notice);
+    thread_ = start_thread("redlatch-watch", [this](const std::stop_token& stop) { watch(stop); });
+  }
+
+  /// Ends the watchdog thread. No caller may be left.
+  void stop() noexcept {
+    {
+      const lock_type guard = lock();
+      thread_.request_stop();
+      idle_.notify_one();
+      bell_.ring();
+    }
+    thread_.join();
+  }
+
+  [[nodiscard]] lock_type lock() { return lock_type{mutex_}; }
+  [[nodiscard]] clock::time_point now() const noexcept { return time_(); }
+  [[nodiscard]] const node_list& nodes() const noexcept { return nodes_; }
+
+  void set(timer& which, clock::time_point when, std::function<void()> action) {
+    which.set(timers_, when, std::move(action));
+  }
+
+  void submit(std::size_t node, errand& job) {
+    ++open_;
+    changed_ = true;
+    nodes_[node]->submit(job);
+  }
+
+  /// Finishes a job that was not submitted, later and not inside the present call.
+  void bounce(errand& job) {
+    ++open_;
+    changed_ = true;
+    bounced_.push_back(&job);
+  }
+
+  /// Says that a node was given something to send, other than by `submit`.
+  void touch() noexcept { changed_ = true; }
+
+  /// Ends a caller's `wait`.
+  void finish(caller& who) {
+    who.done_ = true;
+    if (who.asleep_) {
+      who.dismissed_ = true;
+      rouse(who);
+    } else if (&who == driver_) {
+      changed_ = true;
+      looks_again_ = false;
+    }
+  }
+
+  /// Blocks until `finish(me)`, and returns with the mutex released.
+  void wait(lock_type& held, caller& me) noexcept {
+    while (!me.done_ && driver_ != nullptr) {
+      me.asleep_ = true;
+      me.bed_ = sleepers_.size();
+      sleepers_.push_back(&me);
+      leave(held);
+      while (::sem_wait(&me.signal_) != 0) {
+      }
+      if (me.dismissed_) {
+        return;
+      }
+      held.lock();
+    }
+    if (!me.done_) {
+      drive(held, me, [&me] { return !me.done_; });
+    }
+    leave(held);
+  }
+
+  /// Drives until every request has finished, or `deadline`. For after `stop`.
+  void drain(lock_type& held, clock::time_point deadline) noexcept {
+    timer limit;
+    set(limit, deadline, [] {});
+    caller me;
+    drive(held, me, [&] { return open_ > 0 && now() < deadline; });
+  }
+
+  /// Releases the mutex, after seeing to it that somebody acts on what was changed under it.
+  void leave(lock_type& held) noexcept {
+    bool ring = false;
+    if (driver_ != nullptr) {
+      ring = !rung_ && ((changed_ && !looks_again_) || next_timer() < polls_.wake_at);
+      rung_ = rung_ || ring;
+    } else {
+      prepare();
+      hand_over();
+    }
+    unlock_and_wake(held, ring);
+  }
+
+ private:
+  // How long others' commands may wait for the reply in flight, so as to go out together.
+  static constexpr std::chrono::microseconds batching_time{200};
+  // How long unfinished work may wait for another caller before the watchdog thread takes it.
+  static constexpr std::chrono::milliseconds handover_time{1};
+  // Timed waits stand still during suspend, so none is longer than this.
+  static constexpr std::chrono::seconds longest_sleep{1};
+
+  [[nodiscard]] clock::time_point next_timer() const noexcept {
+    return timers_.empty() ? never : timers_.begin()->first;
+  }
+
+  [[nodiscard]] bool busy() const noexcept { return open_ > 0 || polls_.busy; }
+
+  void rouse(caller& who) {
+    who.asleep_ = false;
+    sleepers_[who.bed_] = sleepers_.back();
+    sleepers_[who.bed_]->bed_ = who.bed_;
+    sleepers_.pop_back();
+    roused_.push_back(&who);
+  }
+
+  // A thread woken under the mutex would only block on it.
+  void unlock_and_wake(lock_type& held, bool ring = false) noexcept {
+    const std::vector<caller*> roused = std::exchange(roused_, {});
+    if (ring) {
+      bell_.ring();
+    }
+    held.unlock();
+    for (caller* each : roused) {
+      ::sem_post(&each->signal_);
+    }
+  }
+
+  void hand_over() {
+    if (!sleepers_.empty()) {
+      rouse(*sleepers_.back());
+      return;
+    }
+    const auto needed = std::min(polls_.wake_at, busy() ? polls_.now + handover_time : never);
+    if (needed < alarm_) {
+      alarm_ = needed;
+      idle_.notify_one();
+    }
+  }
+
+  void prepare() {
+    polls_.descriptors.clear();
+    polls_.watch(bell_.descriptor(), POLLIN);
+    polls_.now = now();
+    polls_.wake_at = bounced_.empty() ? next_timer() : polls_.now;
+    polls_.busy = false;
+    for (const auto& each : nodes_) {
+      each->prepare(polls_);
+    }
+    changed_ = false;
+  }
+
+  template <class Condition>
+  void drive(lock_type& held, caller& me, Condition more) noexcept {
+    driver_ = &me;
+    while (more()) {
+      turn(held);
+    }
+    driver_ = nullptr;
+  }
+
+  void turn(lock_type& held) {
+    looks_again_ = changed_ && open_ > 0 && !sleepers_.empty();
+    prepare();
+    const clock::duration longest = looks_again_ ? clock::duration{batching_time} : longest_sleep;
+    const auto patience = std::min(time_until(polls_.wake_at, polls_.now), longest).count();
+    const timespec limit{patience / 1'000'000'000, patience % 1'000'000'000};
+    unlock_and_wake(held);
+    ::ppoll(polls_.descriptors.data(), polls_.descriptors.size(), &limit, nullptr);
+    held.lock();
+    if (std::exchange(rung_, false) || polls_.descriptors.front().revents != 0) {
+      bell_.silence();
+    }
+    polls_.now = now();
+    dispatch();
+  }
+
+  void dispatch() {
+    for (std::size_t index = 0; index < nodes_.size(); ++index) {
+      nodes_[index]->advance(polls_, results_);
+      results_.finished.insert(results_.finished.end(), bounced_.begin(), bounced_.end());
+      bounced_.clear();
+      for (request* each : results_.finished) {
+        --open_;
+        static_cast<errand*>(each)->finished();
+      }
+      for (const notice& each : results_.notices) {
+        on_notice_(index, each);
+      }
+      results_.finished.clear();
+      results_.notices.clear();
+    }
+    // An action that sets its timer for the present gets the next turn, so that I/O comes between.
+    while (next_timer() < polls_.now) {
+      timers_.begin()->second->fire();
+    }
+  }
+
+  void watch(const std::stop_token& stop) noexcept {
+    caller me;
+    for (lock_type held = lock(); !stop.stop_requested();) {
+      const clock::duration left = time_until(alarm_, now());
+      if (left > clock::duration::zero()) {
+        idle_.wait_for(held, std::min<clock::duration>(left, longest_sleep));
+        continue;
+      }
+      // Whoever stops driving sets the alarm again.
+      alarm_ = never;
+      if (driver_ == nullptr && sleepers_.empty()) {
+        prepare();
+        drive(held, me, [&] {
+          const bool due = std::min(polls_.wake_at, next_timer()) <= now();
+          return (due || busy()) && sleepers_.empty() && !stop.stop_requested();
+        });
+        leave(held);
+        held.lock();
+      }
+    }
+  }
+
+  node_list nodes_;
+  clock_source time_;
+  listener on_notice_;
+  std::mutex mutex_;
+  doorbell bell_;
+  timer_queue timers_;
+  poll_set polls_;
+  progress results_;
+  std::vector<request*> bounced_;
+  std::size_t open_ = 0;
+  caller* driver_ = nullptr;
+  std::vector<caller*> sleepers_;
+  std::vector<caller*> roused_;
+  bool changed_ = false;      // Since the last `prepare`.
+  bool looks_again_ = false;  // The driver's poll is short, so it need not be rung.
+  bool rung_ = false;
+  std::condition_variable idle_;
+  clock::time_point alarm_ = never;
+  std::jthread thread_;
+};
+
+}  // namespace redlatch::detail
