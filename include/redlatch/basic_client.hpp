@@ -1,0 +1,114 @@
+#pragma once
+
+#include <concepts>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <redlatch/connection.hpp>
+#include <redlatch/detail/engine/blocking_node.hpp>
+#include <redlatch/detail/engine/engine.hpp>
+#include <redlatch/detail/engine/node.hpp>
+#include <redlatch/fwd.hpp>
+#include <redlatch/inspection.hpp>
+#include <redlatch/options.hpp>
+#include <redlatch/statistics.hpp>
+
+namespace redlatch {
+
+/// A cheap, copyable, thread-safe handle on one Redis deployment. It connects on first use. Locks
+/// and leases keep its engine alive, so no order of destruction is wrong. After `fork`, the child's
+/// copy throws `errc::forked` and never touches the parent's holds.
+template <class Connection>
+class basic_client {
+  static_assert(connection<Connection>);
+
+ public:
+  /// The URL picks the deployment. Throws `errc::invalid_argument` for a bad URL or option.
+  explicit basic_client(std::string_view url, client_options options = {})
+    requires requires { Connection::open(url, options); }
+  {
+    auto connections = Connection::open(url, options);
+    start(std::move(connections), std::move(options));
+  }
+
+  /// Runs on a connection of your own.
+  template <std::same_as<Connection> Given>
+  explicit basic_client(Given given, client_options options = {}) {
+    std::vector<Connection> connections;
+    connections.push_back(std::move(given));
+    start(std::move(connections), std::move(options));
+  }
+
+  // With no move operations a move copies, so a client is never empty.
+  basic_client(const basic_client&) = default;
+  basic_client& operator=(const basic_client&) = default;
+  ~basic_client() = default;
+
+  /// The counters of this client's locks, with no I/O.
+  [[nodiscard]] statistics stats() const { return service_->stats(); }
+
+  /// Who holds a lock and how many wait. Throws `errc::wrong_type` for a key that is no lock.
+  [[nodiscard]] lock_info inspect(std::string_view name) const { return service_->inspect(name); }
+
+  /// The held locks whose names start with `prefix`, in order of name, found by `SCAN`. It leaves
+  /// out every key that it cannot recognise as a lock.
+  [[nodiscard]] std::vector<lock_info> list(std::string_view prefix = {}) const {
+    return service_->list(prefix);
+  }
+
+  /// Takes a lock from its holders and wakes its waiters; false if it was free. A holder learns of
+  /// it at its next renewal or `verify()`, and until then believes that it holds the lock. Throws
+  /// `errc::wrong_type` for a key that is neither a known lock nor a string with an expiry.
+  bool force_unlock(std::string_view name) const {  // NOLINT(*-nodiscard): also a command
+    return service_->force_unlock(name);
+  }
+
+  /// The names under `prefix`, which must not be empty, of the locks that have no expiry and so
+  /// would never free themselves. It leaves alone whatever it cannot recognise as a lock.
+  // NOLINTNEXTLINE(*-nodiscard): also a command
+  std::vector<std::string> sweep(std::string_view prefix,
+                                 sweep_mode mode = sweep_mode::report) const {
+    return service_->sweep(prefix, mode);
+  }
+
+ private:
+  friend detail::access;
+
+  basic_client(std::in_place_t /*tag*/, std::vector<Connection> connections,
+               client_options options) {
+    start(std::move(connections), std::move(options));
+  }
+
+  void start(std::vector<Connection> connections, client_options options) {
+    detail::node_list nodes;
+    for (Connection& each : connections) {
+      if constexpr (polled_connection<Connection>) {
+        nodes.push_back(std::make_unique<detail::polled_node<Connection>>(std::move(each)));
+      } else {
+        nodes.push_back(std::make_unique<detail::blocking_node<Connection>>(std::move(each)));
+      }
+    }
+    service_ = detail::engine::make(std::move(nodes), std::move(options));
+  }
+
+  std::shared_ptr<detail::service> service_;
+};
+
+template <connection Connection>
+basic_client(Connection) -> basic_client<Connection>;
+template <connection Connection>
+basic_client(Connection, client_options) -> basic_client<Connection>;
+
+/// A Redlock client over independent servers, one connection each. Throws
+/// `errc::invalid_argument` if two have one address.
+template <connection Connection>
+basic_client<Connection> quorum(std::vector<Connection> nodes, client_options options = {}) {
+  return detail::access::make<basic_client<Connection>>(std::in_place, std::move(nodes),
+                                                        std::move(options));
+}
+
+}  // namespace redlatch

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <redlatch/basic_client.hpp>
+#include <redlatch/hiredis/connection.hpp>
+
+namespace redlatch {
+
+/// A Redlock client from one URL per node, so that each can have its own credentials. A TLS or
+/// timeout value in a URL's query holds for that node and the ones after it; the rest hold for the
+/// client.
+inline client quorum(const std::vector<std::string>& urls, client_options options = {}) {
+  std::vector<hiredis_connection> nodes;
+  for (const std::string& url : urls) {
+    for (hiredis_connection& each : hiredis_connection::open(url, options)) {
+      nodes.push_back(std::move(each));
+    }
+  }
+  return quorum(std::move(nodes), std::move(options));
+}
+
+/// The same, for a list in braces.
+inline client quorum(std::initializer_list<std::string_view> urls, client_options options = {}) {
+  return quorum(std::vector<std::string>(urls.begin(), urls.end()), std::move(options));
+}
+
+}  // namespace redlatch

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <redlatch/detail/kinds/mutex.hpp>
+#include <redlatch/lockable.hpp>
+
+namespace redlatch {
+
+/// All of several names or none, on the keys of `mutex`. Names that share a server or slot are
+/// taken in one atomic step. Overlapping sets never deadlock. Losing one name loses the lease, and
+/// its fence is above the earlier fences of every name.
+template <class Connection>
+class basic_multi_mutex : public lockable {
+ public:
+  /// Order and repeats do not matter. Throws `errc::invalid_argument` for a bad name or option, or
+  /// unless there are from 1 to `max_names` names.
+  basic_multi_mutex(const basic_client<Connection>& owner,
+                    std::initializer_list<std::string_view> names, const lock_options& options = {})
+      : lockable{{detail::access::service_of(owner), detail::kinds::multi_mutex,
+                  std::span{names.begin(), names.size()}, options}} {}
+
+  /// The same, for names known at run time.
+  basic_multi_mutex(const basic_client<Connection>& owner, const std::vector<std::string>& names,
+                    const lock_options& options = {})
+      : lockable{{detail::access::service_of(owner), detail::kinds::multi_mutex,
+                  std::vector<std::string_view>(names.begin(), names.end()), options}} {}
+};
+
+/// `basic_multi_mutex` over hiredis.
+using multi_mutex = basic_multi_mutex<hiredis_connection>;
+
+}  // namespace redlatch

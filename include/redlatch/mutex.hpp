@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include <redlatch/detail/kinds/mutex.hpp>
+#include <redlatch/lockable.hpp>
+
+namespace redlatch {
+
+/// One holder at a time. Waiters are served in turn, so nobody starves. Its key holds the bare
+/// token, so it also excludes the token locks of other languages.
+template <class Connection>
+class basic_mutex : public lockable {
+ public:
+  /// Throws `errc::invalid_argument` for a bad name or option.
+  basic_mutex(const basic_client<Connection>& owner, std::string_view name,
+              const lock_options& options = {})
+      : lockable{{detail::access::service_of(owner), detail::kinds::mutex, name, options}} {}
+
+  /// Takes over the hold that `lease::detach` gave up, and renews it from now on. Empty if the key
+  /// no longer holds that token. Only one process may adopt a token.
+  [[nodiscard]] std::optional<lease> adopt(std::string_view token) {
+    return handle().wrap(handle().engine().adopt(handle().spec(), token));
+  }
+};
+
+/// `basic_mutex` over hiredis.
+using mutex = basic_mutex<hiredis_connection>;
+
+}  // namespace redlatch

@@ -1,0 +1,164 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <forward_list>
+#include <mutex>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <redlatch/detail/core/gather.hpp>
+#include <redlatch/detail/core/text.hpp>
+#include <redlatch/lockable.hpp>
+
+namespace redlatch {
+
+/// Holds one or more locks for a scope, and tells the code inside whether they still stand. Its
+/// constructors throw rather than return without them. It takes a `shared_mutex` for writing, and
+/// one permit of a `semaphore`.
+class [[nodiscard]] scoped_lock {
+ public:
+  /// Waits for all of the locks, with no deadlock whatever their order. A mutex that is given
+  /// twice, as two keys of one stripe are, is taken once.
+  template <std::derived_from<leasable>... More>
+  explicit scoped_lock(leasable& first, More&... more)
+      : scoped_lock{detail::forever, first, more...} {}
+
+  /// Waits for at most `timeout`, then throws `errc::timed_out`.
+  template <class Rep, class Period>
+  scoped_lock(leasable& lock, std::chrono::duration<Rep, Period> timeout)
+      : scoped_lock{timeout, lock} {}
+
+  /// The same, for all of several locks.
+  template <class Rep, class Period, std::derived_from<leasable>... More>
+  scoped_lock(std::chrono::duration<Rep, Period> timeout, leasable& first, More&... more) {
+    take({&detail::access::handle_of(first),
+          &detail::access::handle_of(static_cast<leasable&>(more))...},
+         detail::to_patience(timeout));
+  }
+
+  scoped_lock(const scoped_lock&) = delete;
+  scoped_lock& operator=(const scoped_lock&) = delete;
+  ~scoped_lock() = default;
+
+  /// Whether every hold stands, by the local clock.
+  [[nodiscard]] bool valid() const noexcept {
+    return std::ranges::all_of(leases_, [](const lease& each) { return each.valid(); });
+  }
+
+  /// Fires when any of the holds is lost.
+  [[nodiscard]] std::stop_token stop_token() const {
+    if (leases_.size() == 1) {
+      return leases_.front().stop_token();
+    }
+    const std::scoped_lock guard{mutex_};
+    if (relays_.empty()) {
+      any_lost_ = std::stop_source{};
+      for (const lease& each : leases_) {
+        relays_.emplace_front(each.stop_token(), relay{any_lost_});
+      }
+    }
+    return any_lost_.get_token();
+  }
+
+  /// As `lease::fence`. Several locks have no one fence, and throw `errc::unsupported`.
+  [[nodiscard]] std::uint64_t fence() const {
+    if (leases_.size() != 1) {
+      throw error{errc::unsupported,
+                  "redlatch: a guard over several locks has no one fence; use a multi_mutex"};
+    }
+    return leases_.front().fence();
+  }
+
+ private:
+  using handles = std::vector<const detail::lock_handle*>;
+
+  struct relay {
+    std::stop_source target;
+    // A copy, because a callback of the target may end the guard, and this relay with it.
+    void operator()() const noexcept { std::stop_source{target}.request_stop(); }
+  };
+
+  static handles in_common_order(const handles& given) {
+    handles locks;
+    for (const auto* each : given) {
+      const auto repeats = [each](const auto* earlier) {
+        return &earlier->engine() == &each->engine() &&
+               each->engine().covers(*earlier->spec(), *each->spec());
+      };
+      if (std::ranges::none_of(locks, repeats)) {
+        const auto later = [each](const auto* other) { return each->name() < other->name(); };
+        locks.insert(std::ranges::find_if(locks, later), each);
+      }
+    }
+    return locks;
+  }
+
+  bool take_one(const detail::lock_handle& lock, clock::duration patience) {
+    auto taken = lock.try_acquire(patience, {}, detail::keeper::scope);
+    if (taken) {
+      leases_.push_back(std::move(*taken));
+    }
+    return taken.has_value();
+  }
+
+  // Returns the index of a lock that stayed busy, or the count if it took them all.
+  std::size_t take_pass(const handles& locks, const detail::gather_plan& plan,
+                        clock::time_point deadline) {
+    const auto left = [deadline] { return detail::time_until(deadline, clock::now()); };
+    if (!take_one(*locks[plan.first()], left())) {
+      return plan.first();
+    }
+    for (std::size_t index = 0; index < locks.size(); ++index) {
+      if (index != plan.first() && !take_one(*locks[index], std::min(plan.grace(), left()))) {
+        return index;
+      }
+    }
+    return locks.size();
+  }
+
+  void take(const handles& given, clock::duration patience) {
+    const handles locks = in_common_order(given);
+    const auto deadline = detail::deadline_after(clock::now(), patience);
+    for (detail::gather_plan plan;;) {
+      const std::size_t busy = take_pass(locks, plan, deadline);
+      if (busy == locks.size()) {
+        return;
+      }
+      leases_.clear();
+      if (clock::now() >= deadline) {
+        throw error{errc::timed_out,
+                    detail::about(locks[busy]->name(), locks[busy]->engine().address()) +
+                        "someone else held it for the whole wait"};
+      }
+      plan.blocked_at(busy);
+    }
+  }
+
+  mutable std::mutex mutex_;
+  mutable std::stop_source any_lost_{std::nostopstate};
+  // Before the leases, so that a loss found by their release is still passed on.
+  mutable std::forward_list<std::stop_callback<relay>> relays_;
+  std::vector<lease> leases_;
+};
+
+/// Runs `function` under the lock and returns its result. It may take the `const scoped_lock&`, for
+/// the fence and the stop token. If the lock stays busy for `timeout`, throws `errc::timed_out`
+/// without running it.
+template <class Rep, class Period, class Function>
+decltype(auto) with_lock(leasable& lock, std::chrono::duration<Rep, Period> timeout,
+                         Function&& function) {
+  scoped_lock guard{lock, timeout};  // NOLINT(misc-const-correctness): the function may want it so.
+  if constexpr (std::is_invocable_v<Function>) {
+    return std::forward<Function>(function)();
+  } else {
+    return std::forward<Function>(function)(guard);
+  }
+}
+
+}  // namespace redlatch
