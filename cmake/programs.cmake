@@ -1,0 +1,26 @@
+# Settings for the programs of this repository: tests, examples, benchmarks and the command. None
+# of them reaches a user's targets.
+
+# Spelled out, so that clang-tidy reads the standard from compile_commands.json.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  find_program(REDLATCH_CCACHE ccache)
+  mark_as_advanced(REDLATCH_CCACHE)
+  if(REDLATCH_CCACHE)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${REDLATCH_CCACHE})
+  endif()
+endif()
+
+# Every program links this for its warnings and sanitizers.
+add_library(redlatch_strict INTERFACE)
+target_compile_options(
+  redlatch_strict INTERFACE -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow
+                            -Wold-style-cast $<$<BOOL:${REDLATCH_WERROR}>:-Werror>)
+if(REDLATCH_SANITIZE)
+  target_compile_options(redlatch_strict INTERFACE -fsanitize=${REDLATCH_SANITIZE}
+                                                   -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(redlatch_strict INTERFACE -fsanitize=${REDLATCH_SANITIZE})
+endif()
