@@ -131,10 +131,10 @@ class openssl_session final : public tls_session {
       const bool name =
           verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH;
       text += std::string{": "} + X509_verify_cert_error_string(verdict) +
-              (name ? "; use the certificate's host name, or set tls_server_name"
-                    : "; check the server's certificate and tls_ca_file");
+              (name ? "; use the certificate's host name, or set server_name"
+                    : "; check the server's certificate and ca_file");
     } else if (contains(text, "alert")) {
-      text += "; if the server wants a client certificate, check tls_cert_file and tls_key_file";
+      text += "; if the server wants a client certificate, check cert_file and key_file";
     }
     return failure{errc::tls, text};
   }
@@ -181,7 +181,7 @@ class tls_context {
               "cannot load the key file " + key);
       require(SSL_CTX_check_private_key(context), "the certificate does not match the key " + key);
     } else if (!options.key_file.empty()) {
-      throw error{errc::tls, "the key file " + options.key_file + " needs tls_cert_file"};
+      throw error{errc::tls, "the key file " + options.key_file + " needs cert_file"};
     }
   }
 

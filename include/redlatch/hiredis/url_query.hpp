@@ -53,6 +53,8 @@ struct option_field {
   bool* flag = nullptr;
   int* count = nullptr;
   std::chrono::milliseconds* duration = nullptr;
+  /// It means nothing without TLS.
+  bool tls = false;
 
   [[nodiscard]] bool known() const noexcept { return text || flag || count || duration; }
 };
@@ -78,12 +80,12 @@ inline option_field find_option(std::string_view name, client_options& options, 
            named{"sentinel_password", {.text = &options.sentinel_password}},
            named{"restart_guard", {.flag = &options.restart_guard}},
            named{"longest_ttl", {.duration = &options.longest_ttl}},
-           named{"tls_ca_file", {.text = &options.tls.ca_file}},
-           named{"tls_ca_path", {.text = &options.tls.ca_path}},
-           named{"tls_cert_file", {.text = &options.tls.cert_file}},
-           named{"tls_key_file", {.text = &options.tls.key_file}},
-           named{"tls_server_name", {.text = &options.tls.server_name}},
-           named{"tls_verify", {.flag = &options.tls.verify}},
+           named{"ca_file", {.text = &options.tls.ca_file, .tls = true}},
+           named{"ca_path", {.text = &options.tls.ca_path, .tls = true}},
+           named{"cert_file", {.text = &options.tls.cert_file, .tls = true}},
+           named{"key_file", {.text = &options.tls.key_file, .tls = true}},
+           named{"server_name", {.text = &options.tls.server_name, .tls = true}},
+           named{"verify", {.flag = &options.tls.verify, .tls = true}},
        }) {
     if (each.name == name) {
       return each.field;
@@ -156,7 +158,7 @@ inline void apply_query(std::string_view query, bool tls, client_options& option
     if (!has_value) {
       bad_url(name + " needs a value");
     }
-    if (!tls && name.starts_with("tls_")) {
+    if (!tls && field.tls) {
       bad_url(name + " needs a TLS scheme such as rediss://");
     }
     after_password = after_password || name == "sentinel_password";
