@@ -1,0 +1,45 @@
+// Any text is a usable URL or an `invalid_argument`, and any text can be a password.
+#include <string>
+
+#include <redlatch/hiredis/url.hpp>
+
+#include "fuzz.hpp"
+
+namespace {
+
+namespace wire = redlatch::detail::wire;
+using redlatch::fuzz::require;
+
+void check_as_url(std::string_view text) {
+  try {
+    redlatch::client_options options;
+    const wire::url parsed = wire::parse_url(text, options);
+    require(!parsed.servers.empty() && parsed.database >= 0);
+    require(options.io_timeout.count() >= 0 && options.io_timeout <= redlatch::max_ttl);
+    for (const wire::endpoint& server : parsed.servers) {
+      require(parsed.shape == wire::layout::unix_socket
+                  ? server.port == 0 && server.host.size() < sizeof(sockaddr_un::sun_path)
+                  : server.port != 0 && wire::is_host(server.host));
+    }
+  } catch (const redlatch::error& failure) {
+    require(failure.code() == redlatch::errc::invalid_argument);
+  }
+}
+
+void check_as_password(const std::string& text) {
+  try {
+    redlatch::client_options options;
+    wire::parse_url("redis://user:s3cret" + text + "s3cret@host:0", options);
+  } catch (const redlatch::error& failure) {
+    require(!wire::contains(failure.what(), "s3cret"));
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view text = redlatch::fuzz::as_text(data, size);
+  check_as_url(text);
+  check_as_password(std::string{text});
+  return 0;
+}
