@@ -1,0 +1,22 @@
+function(add_example_program name)
+  add_executable(example_${name} ${name}.cpp)
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(example_${name} PRIVATE ${ARGN} redlatch_strict)
+endfunction()
+
+function(add_example_test name deployment)
+  if(REDLATCH_BUILD_TESTS)
+    add_test(NAME example.${name}.${deployment} COMMAND example_launcher ${deployment}
+                                                        $<TARGET_FILE:example_${name}>)
+    set_tests_properties(example.${name}.${deployment} PROPERTIES TIMEOUT 180)
+  endif()
+endfunction()
+
+add_example_program(launcher redlatch_support)
+foreach(name flash_sale cron request_once fenced_store cache transfer leader)
+  add_example_program(${name} redlatch::redlatch)
+  add_example_test(${name} single)
+endforeach()
+foreach(deployment tls replicas sentinel cluster redlock)
+  add_example_test(flash_sale ${deployment})
+endforeach()

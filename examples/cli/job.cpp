@@ -1,0 +1,189 @@
+#include "job.hpp"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "failure.hpp"
+
+namespace cli {
+namespace {
+
+void check(bool ok, const char* what) {
+  if (!ok) {
+    throw std::system_error{errno, std::generic_category(), what};
+  }
+}
+
+std::array<int, 2> make_pipe() {
+  std::array<int, 2> ends{};
+  check(::pipe2(ends.data(), O_CLOEXEC) == 0, "cannot make a pipe");
+  return ends;
+}
+
+bool send_number(int pipe, int number) { return ::write(pipe, &number, sizeof number) > 0; }
+
+/// Waits for a number. 0 if the pipe closes first.
+int receive_number(int pipe) {
+  int number = 0;
+  return ::read(pipe, &number, sizeof number) > 0 ? number : 0;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (auto& word : words) {
+    pointers.push_back(word.data());
+  }
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+job::job(std::vector<std::string> command, std::vector<std::string> environment,
+         const signal_queue& signals)
+    : signals_{signals},
+      terminal_{::open("/dev/tty", O_RDWR | O_CLOEXEC)},
+      // In a pipeline a pager may need the terminal, so the command gets it only when it asks.
+      wants_terminal_{::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0} {
+  try {
+    start_guard();
+    start(pointers_to(command).data(), pointers_to(environment).data());
+  } catch (...) {
+    clean_up();
+    throw;
+  }
+}
+
+job::~job() { clean_up(); }
+
+void job::start_guard() {
+  const auto [reading, writing] = make_pipe();
+  lifeline_ = writing;
+  guard_ = ::fork();
+  if (guard_ == 0) {
+    ::setsid();  // Out of reach of what is sent to our own group.
+    ::close(writing);
+    const pid_t group = receive_number(reading);
+    if (group > 0 && receive_number(reading) == 0) {
+      ::kill(-group, SIGKILL);
+    }
+    ::_exit(0);
+  }
+  ::close(reading);
+  check(guard_ > 0, "cannot start a process");
+}
+
+void job::start(char* const* words, char* const* environment) {
+  const auto [reading, writing] = make_pipe();
+  const pid_t ours = ::getpgrp();
+  group_ = ::fork();
+  if (group_ == 0) {
+    ::setpgid(0, 0);
+    if (wants_terminal_) {
+      move_terminal(ours, ::getpid());
+    }
+    if (send_number(lifeline_, ::getpid())) {
+      signals_.restore();
+      ::execvpe(words[0], words, environment);
+    }
+    send_number(writing, errno);
+    ::_exit(cannot_execute.status);
+  }
+  int error = group_ < 0 ? errno : 0;
+  ::close(writing);
+  error = error != 0 ? error : receive_number(reading);
+  ::close(reading);
+  if (error != 0) {
+    throw failure{
+        error == ENOENT ? not_found : cannot_execute,
+        std::string{"cannot run "} + words[0] + ": " + std::generic_category().message(error)};
+  }
+}
+
+void job::clean_up() noexcept {
+  if (group_ > 0) {
+    if (!status_) {
+      signal(SIGKILL);
+      ::waitpid(group_, nullptr, 0);
+    }
+    move_terminal(group_, ::getpgrp());
+  }
+  if (guard_ > 0) {
+    ::kill(guard_, SIGKILL);
+    ::waitpid(guard_, nullptr, 0);
+  }
+  ::close(lifeline_);
+  ::close(terminal_);
+}
+
+bool job::has_terminal(pid_t group) const { return ::tcgetpgrp(terminal_) == group; }
+
+void job::move_terminal(pid_t from, pid_t to) const {
+  if (has_terminal(from)) {
+    ::tcsetpgrp(terminal_, to);
+  }
+}
+
+void job::signal(int number) const { ::kill(-group_, number); }
+
+void job::update() {
+  int state = 0;
+  if (status_ || ::waitpid(group_, &state, WNOHANG | WUNTRACED) != group_) {
+    return;
+  }
+  if (WIFSTOPPED(state)) {
+    on_stop(WSTOPSIG(state));
+  } else {
+    status_ = WIFEXITED(state) ? WEXITSTATUS(state) : 128 + WTERMSIG(state);
+  }
+}
+
+void job::on_stop(int cause) {
+  const bool in_foreground = has_terminal(group_);
+  if (cause == SIGSTOP && !in_foreground) {
+    return;  // Whoever stopped it will continue it, and it keeps the lock meanwhile.
+  }
+  suspended_ = true;
+  if (cause == SIGTTIN || cause == SIGTTOU) {
+    wants_terminal_ = true;
+    if (has_terminal(::getpgrp())) {
+      return;
+    }
+  }
+  signal(SIGSTOP);  // Nothing in the group may work on while nobody renews the lock.
+  move_terminal(group_, ::getpgrp());
+  signal_queue::suspend(in_foreground);
+}
+
+void job::resume() {
+  if (suspended_) {
+    suspended_ = false;
+    if (wants_terminal_) {
+      move_terminal(::getpgrp(), group_);
+    }
+    signal(SIGCONT);
+  }
+}
+
+void job::end(std::chrono::milliseconds grace) {
+  // A suspended command is not woken: the lock may have had other holders for hours.
+  if (!suspended_ && grace.count() > 0) {
+    signal(SIGTERM);
+    const auto deadline = std::chrono::steady_clock::now() + grace;
+    while (::kill(-group_, 0) == 0 && std::chrono::steady_clock::now() < deadline) {
+      static_cast<void>(signals_.next(std::chrono::milliseconds{10}));
+      if (!status_ && ::waitpid(group_, nullptr, WNOHANG) == group_) {
+        status_ = lost.status;
+      }
+    }
+  }
+  signal(SIGKILL);
+}
+
+}  // namespace cli

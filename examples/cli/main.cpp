@@ -1,0 +1,105 @@
+// The redlatch command. docs/command-line.md is its manual.
+
+#include <algorithm>
+#include <iostream>
+#include <string>
+
+#include <redlatch/redlatch.hpp>
+
+#include "arguments.hpp"
+#include "output.hpp"
+#include "run.hpp"
+
+namespace cli {
+namespace {
+
+outcome outcome_of(const redlatch::error& problem) {
+  using redlatch::errc;
+  switch (static_cast<errc>(problem.code().value())) {
+    case errc::invalid_argument:
+      return bad_usage;
+    case errc::wrong_type:
+      return wrong_type;
+    case errc::unavailable:
+      return unavailable;
+    case errc::lease_lost:
+      return lost;
+    case errc::authentication:
+    case errc::permission:
+    case errc::tls:
+      return denied;
+    default:
+      return other_error;
+  }
+}
+
+std::optional<redlatch::lease> take_lock(const redlatch::client& client, const arguments& given,
+                                         const std::stop_token& stop) {
+  if (given.permits) {
+    return redlatch::semaphore{client, given.name, *given.permits, given.lock}.try_acquire_for(
+        given.wait, stop);
+  }
+  if (given.side == lock_side::plain) {
+    return redlatch::mutex{client, given.name, given.lock}.try_acquire_for(given.wait, stop);
+  }
+  redlatch::shared_mutex lock{client, given.name, given.lock};
+  return given.side == lock_side::read ? lock.try_acquire_shared_for(given.wait, stop)
+                                       : lock.try_acquire_for(given.wait, stop);
+}
+
+std::string answer(const arguments& given) {
+  if (given.action == verb::help) {
+    return std::string{help()};
+  }
+  if (given.action == verb::version) {
+    return "redlatch " REDLATCH_CLI_VERSION "\n";
+  }
+  const redlatch::client client{given.url};
+  if (given.action == verb::inspect) {
+    return show_lock(client.inspect(given.name), given.json);
+  }
+  if (given.action == verb::list) {
+    return show_locks(client.list(given.name), given.json);
+  }
+  if (given.action == verb::force_unlock) {
+    return show_unlock(given.name, client.force_unlock(given.name), given.json);
+  }
+  const auto mode = given.remove ? redlatch::sweep_mode::remove : redlatch::sweep_mode::report;
+  return show_sweep(client.sweep(given.name, mode), given.remove, given.json);
+}
+
+int perform(const arguments& given) {
+  if (given.action == verb::run) {
+    const signal_queue signals;
+    const redlatch::client client{given.url};
+    return run(
+        given, [&](const std::stop_token& stop) { return take_lock(client, given, stop); },
+        signals);
+  }
+  if (!(std::cout << answer(given) << std::flush)) {
+    throw failure{other_error, "cannot write to standard output"};
+  }
+  return 0;
+}
+
+int fail(outcome how, const std::exception& problem, bool json) {
+  std::cerr << show_error(how.name, problem.what(), json);
+  return how.status;
+}
+
+}  // namespace
+}  // namespace cli
+
+int main(int argc, char** argv) {
+  cli::arguments given;
+  try {
+    cli::parse({argv + std::min(argc, 1), argv + argc}, given);
+    return cli::perform(given);
+  } catch (const cli::failure& problem) {
+    return cli::fail(problem.how(), problem, given.json);
+  } catch (const redlatch::error& problem) {
+    return cli::fail(cli::outcome_of(problem), problem, given.json);
+  } catch (const std::exception& problem) {
+    return cli::fail(cli::other_error, problem, given.json);
+  }
+}

@@ -1,0 +1,115 @@
+#include "run.hpp"
+
+#include <unistd.h>
+
+#include <future>
+#include <iostream>
+#include <thread>
+
+#include "job.hpp"
+#include "output.hpp"
+
+namespace cli {
+namespace {
+
+struct wait_result {
+  std::optional<redlatch::lease> lease;
+  int signal = 0;  // The one that ended the wait.
+};
+
+// Dying of a signal would leave our place in the queue for the other waiters to time out.
+wait_result wait_for_lock(const lock_taker& take, const signal_queue& signals) {
+  std::packaged_task<std::optional<redlatch::lease>(const std::stop_token&)> task{take};
+  auto taken = task.get_future();
+  const std::jthread waiter{[&](const std::stop_token& stop) {
+    task(stop);
+    signal_queue::wake();
+  }};
+  while (taken.wait_for(std::chrono::seconds{0}) != std::future_status::ready) {
+    const int number = signals.next();
+    if (number == SIGTSTP) {
+      signal_queue::suspend(false);
+    } else if (number != 0 && number != SIGCHLD && number != SIGWINCH) {
+      return {std::nullopt, number};
+    }
+  }
+  return {taken.get()};
+}
+
+std::vector<std::string> environment_for(const std::string& name, const redlatch::lease& lease) {
+  std::vector<std::string> entries{"REDLATCH_NAME=" + escaped(name),
+                                   "REDLATCH_TOKEN=" + lease.token()};
+  try {
+    entries.push_back("REDLATCH_FENCE=" + std::to_string(lease.fence()));
+  } catch (const redlatch::error& problem) {
+    if (problem.code() != redlatch::errc::unsupported) {
+      throw;
+    }
+  }
+  for (char** each = environ; *each != nullptr; ++each) {
+    // Those of an enclosing `redlatch run` are about another lock.
+    const std::string_view entry{*each};
+    if (!entry.starts_with("REDLATCH_NAME=") && !entry.starts_with("REDLATCH_TOKEN=") &&
+        !entry.starts_with("REDLATCH_FENCE=")) {
+      entries.emplace_back(entry);
+    }
+  }
+  return entries;
+}
+
+/// The command's status, or nothing if it had to be ended.
+std::optional<int> supervise(const arguments& given, const redlatch::lease& lease,
+                             const signal_queue& signals) {
+  auto environment = environment_for(given.name, lease);
+  const std::stop_callback on_loss{lease.stop_token(), signal_queue::wake};
+  if (!lease.valid()) {
+    return std::nullopt;
+  }
+  job command{given.command, std::move(environment), signals};
+  for (;;) {
+    command.update();
+    if (!lease.valid()) {
+      command.end(given.grace);
+      return std::nullopt;
+    }
+    if (command.status()) {
+      return command.status();
+    }
+    command.resume();
+    if (const int number = signals.next(); number != 0 && number != SIGCHLD) {
+      command.signal(number);
+    }
+  }
+}
+
+}  // namespace
+
+int run(const arguments& given, const lock_taker& take, const signal_queue& signals) {
+  const std::string lock = "the lock '" + escaped(given.name) + "'";
+  auto [lease, signal] = wait_for_lock(take, signals);
+  if (signal != 0) {
+    return 128 + signal;
+  }
+  if (!lease) {
+    if (given.busy_status == 0) {
+      return 0;  // Silently, or cron would mail the message.
+    }
+    throw failure{{busy.name, given.busy_status}, lock + " is busy"};
+  }
+
+  const auto status = supervise(given, *lease, signals);
+  if (!status) {
+    throw failure{lost, lock + " was lost, so the command was ended"};
+  }
+  const auto released = lease->release();
+  if (released == redlatch::release_result::lost) {
+    throw failure{lost, lock + " was lost before the command finished with status " +
+                            std::to_string(*status)};
+  }
+  if (released == redlatch::release_result::unconfirmed) {
+    std::cerr << show_error("unconfirmed", lock + " may stay taken until its ttl ends", given.json);
+  }
+  return *status;
+}
+
+}  // namespace cli

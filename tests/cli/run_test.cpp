@@ -1,0 +1,255 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <system_error>
+#include <vector>
+
+#include "fixture.hpp"
+#include "support/deployment.hpp"
+
+namespace redlatch::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::MatchesRegex;
+
+/// Whether a process has ended, even if nobody has waited for it.
+bool has_ended(int pid) {
+  try {
+    const std::string status = read_file("/proc/" + std::to_string(pid) + "/stat");
+    return status.empty() || status.at(status.rfind(')') + 2) == 'Z';
+  } catch (const std::system_error&) {
+    return true;
+  }
+}
+
+bool ends(int pid) {
+  return eventually([&] { return has_ended(pid); });
+}
+
+/// The user's side of a terminal.
+class terminal {
+ public:
+  terminal() {
+    check_errno(::unlockpt(master_.get()) == 0 &&
+                    ::ptsname_r(master_.get(), path_.data(), path_.size()) == 0,
+                "opening a terminal");
+  }
+
+  [[nodiscard]] std::string path() const { return path_.data(); }
+  [[nodiscard]] const std::string& screen() const { return screen_; }
+
+  void type(const std::string& keys) const {
+    check_errno(::write(master_.get(), keys.data(), keys.size()) > 0, "typing");
+  }
+
+  /// Waits for `text` to appear after the last text that was waited for.
+  bool shows(const std::string& text) {
+    return eventually([&] {
+      std::array<char, 4096> buffer{};
+      if (const auto size = ::read(master_.get(), buffer.data(), buffer.size()); size > 0) {
+        screen_.append(buffer.data(), static_cast<std::size_t>(size));
+      }
+      const auto found = screen_.find(text, seen_);
+      seen_ = found == std::string::npos ? seen_ : found;
+      return found != std::string::npos;
+    });
+  }
+
+ private:
+  descriptor master_{::posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)};
+  std::array<char, 64> path_{};
+  std::string screen_;
+  std::size_t seen_ = 0;
+};
+
+TEST_F(command_line, run_passes_on_streams_arguments_and_status) {
+  const auto result =
+      call({"run", "job", "--", "sh", "-c", R"(cat; echo "$1" >&2; exit 7)", "sh", "--help; $x"},
+           {.input = "in\n"});
+  EXPECT_EQ(result.status, 7);
+  EXPECT_EQ(result.output, "in\n");
+  EXPECT_EQ(result.errors, "--help; $x\n");
+  EXPECT_FALSE(taken("job"));
+  EXPECT_EQ(call({"run", "job", "--", "sh", "-c", "kill -USR1 $$"}).status, 128 + SIGUSR1);
+}
+
+TEST_F(command_line, run_gives_the_token_and_a_rising_fence) {
+  const words print{"run", "job", "--", "printenv", "REDLATCH_FENCE"};
+  const auto first = std::stoull(call(print).output);
+  EXPECT_GT(std::stoull(call(print).output), first);
+  const auto holder = hold({"job"}, R"(echo "$REDLATCH_NAME $REDLATCH_TOKEN"; exec sleep 100)");
+  EXPECT_EQ(holder.output(), "job " + redis.call({"GET", "job"}).text + "\n");
+}
+
+TEST_F(command_line, run_without_a_fence_hides_an_inherited_one) {
+  const auto result = call({"run", "--url", redis.url("scripting=false"), "job", "--", "sh", "-c",
+                            "echo ${REDLATCH_FENCE-none}"},
+                           {.environment = {"REDLATCH_FENCE=1"}});
+  EXPECT_EQ(result.output, "none\n") << result.errors;
+}
+
+TEST_F(command_line, run_tells_busy_from_unavailable) {
+  const auto holder = hold({"job"});
+  const auto busy = call({"run", "--wait", "100ms", "job", "--", "echo", "ran"});
+  EXPECT_EQ(busy.status, 75);
+  EXPECT_EQ(busy.output, "");
+  EXPECT_THAT(busy.errors, HasSubstr("busy"));
+  const auto quiet = call({"run", "-n", "-E", "0", "job", "--", "echo", "ran"});
+  EXPECT_EQ(quiet.status, 0);
+  EXPECT_EQ(quiet.output + quiet.errors, "");
+
+  redis.kill();
+  const auto down = call({"run", "--json", "job", "--", "echo", "ran"});
+  EXPECT_EQ(down.status, 69);
+  EXPECT_EQ(down.output, "");
+  EXPECT_THAT(down.errors, HasSubstr(R"({"error":"unavailable")"));
+}
+
+TEST_F(command_line, run_releases_when_the_command_cannot_start) {
+  const temp_dir directory;
+  EXPECT_EQ(call({"run", "job", "--", directory.file("absent")}).status, 127);
+  EXPECT_EQ(call({"run", "job", "--", directory.path()}).status, 126);
+  EXPECT_FALSE(taken("job"));
+}
+
+TEST_F(command_line, run_makes_commands_take_turns) {
+  const temp_dir directory;
+  const auto counter = directory.file("counter");
+  write_file(counter, "0");
+  std::vector<process> runs;
+  runs.reserve(6);
+  while (runs.size() < 6) {
+    runs.push_back(start({"run", "job", "--", "sh", "-c",
+                          R"(n=$(cat "$0"); sleep 0.05; echo $((n + 1)) >"$0")", counter}));
+  }
+  for (auto& each : runs) {
+    EXPECT_EQ(each.wait_for(patience), 0) << each.errors();
+  }
+  EXPECT_EQ(read_file(counter), "6\n");
+}
+
+TEST_F(command_line, run_keeps_the_lock_for_the_minimum_hold) {
+  const words tick{"run", "-n", "--min-hold", "1m", "job", "--", "true"};
+  EXPECT_EQ(call(tick).status, 0);
+  EXPECT_EQ(call(tick).status, 75);
+}
+
+TEST_F(command_line, run_takes_read_locks_and_permits) {
+  const auto reader = hold({"--read", "data"});
+  EXPECT_EQ(call({"run", "-n", "--read", "data", "--", "true"}).status, 0);
+  EXPECT_EQ(call({"run", "-n", "--write", "data", "--", "true"}).status, 75);
+  const auto first = hold({"--permits=2", "pool"});
+  const auto second = hold({"--permits=2", "pool"});
+  EXPECT_EQ(call({"run", "-n", "--permits=2", "pool", "--", "true"}).status, 75);
+}
+
+TEST_F(command_line, run_forwards_signals) {
+  for (const int number : {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2}) {
+    auto holder = hold({"job"}, "trap 'exit 9' " + std::to_string(number) +
+                                    "; echo ready; while :; do sleep 0.05; done");
+    holder.signal(number);
+    EXPECT_EQ(holder.wait_for(patience), 9) << number;
+    EXPECT_FALSE(taken("job"));
+  }
+}
+
+TEST_F(command_line, run_leaves_the_queue_on_a_signal) {
+  const auto holder = hold({"job"});
+  auto waiter = start({"run", "job", "--", "echo", "ran"});
+  ASSERT_TRUE(has_waiters("job", 1));
+  waiter.signal(SIGTERM);
+  EXPECT_EQ(waiter.wait_for(patience), 128 + SIGTERM);
+  EXPECT_EQ(waiter.output(), "");
+  EXPECT_THAT(call({"inspect", "job"}).output, HasSubstr("waiters:   0"));
+}
+
+TEST_F(command_line, run_ends_the_whole_group_when_the_lock_is_lost) {
+  // The grandchild ignores SIGTERM and outlives its parent.
+  auto holder = hold({"--ttl", "3s", "--grace", "1s", "job"},
+                     R"(trap 'echo asked; exit' TERM
+                        sh -c 'trap "" TERM; echo $$; exec sleep 100' & wait)");
+  const int grandchild = std::stoi(holder.output());
+  redis.call({"DEL", "job"});
+  EXPECT_EQ(holder.wait_for(patience), 76);
+  EXPECT_THAT(holder.output(), HasSubstr("asked"));
+  EXPECT_THAT(holder.errors(), HasSubstr("lost"));
+  EXPECT_TRUE(ends(grandchild));
+}
+
+TEST_F(command_line, run_ends_the_command_when_the_server_hangs) {
+  auto holder = hold({"--ttl", "2s", "job"});
+  redis.freeze();
+  EXPECT_EQ(holder.wait_for(patience), 76);
+  EXPECT_TRUE(ends(std::stoi(holder.output())));
+}
+
+TEST_F(command_line, run_reports_a_loss_that_only_the_release_finds) {
+  auto holder = hold({"job"});
+  redis.call({"DEL", "job"});
+  holder.signal(SIGTERM);
+  EXPECT_EQ(holder.wait_for(patience), 76);
+}
+
+TEST_F(command_line, run_takes_the_group_with_it_when_killed) {
+  auto holder = hold({"job"}, "sleep 100 & echo $!; wait");
+  holder.kill();
+  EXPECT_TRUE(ends(std::stoi(holder.output())));
+}
+
+TEST_F(command_line, run_works_on_redlock) {
+  const deployment nodes{{.shape = topology::redlock}};
+  const auto result =
+      call({"run", "--url", nodes.url(), "job", "--", "printenv", "REDLATCH_FENCE"});
+  EXPECT_THAT(result.output, MatchesRegex("[0-9]+\n")) << result.errors;
+}
+
+TEST_F(command_line, run_lends_the_terminal_and_takes_it_back) {
+  // Through the pipe, the command gets the terminal only when it reads.
+  for (const std::string pipe : {"", "| cat"}) {
+    terminal user;
+    auto script = process::spawn(
+        {"sh", "-c",
+         R"("$0" run job -- sh -c 'read a; echo "<$a>"' )" + pipe + R"(; read b; echo "<$b>")",
+         REDLATCH_CLI},
+        {.environment = {"REDIS_URL=" + redis.url()}, .terminal = user.path()});
+    user.type("one\ntwo\n");
+    EXPECT_TRUE(user.shows("<one>") && user.shows("<two>")) << user.screen();
+    EXPECT_EQ(script.wait_for(patience), 0);
+  }
+}
+
+TEST_F(command_line, run_is_suspended_resumed_and_interrupted_from_a_shell) {
+  terminal user;
+  const auto shell = process::spawn(
+      {"bash", "--norc", "--noediting", "-i"},
+      {.environment = {"REDIS_URL=" + redis.url(), "CLI=" REDLATCH_CLI, "LC_ALL=C", "HISTFILE="},
+       .terminal = user.path()});
+  const auto start_and_suspend = [&](const std::string& name, const std::string& ttl) {
+    user.type(R"("$CLI" run --ttl )" + ttl + " " + name + " -- sed -u 's/.*/<&>/'\n" + name + "\n");
+    ASSERT_TRUE(user.shows("<" + name + ">")) << user.screen();
+    user.type("\x1a");
+    ASSERT_TRUE(user.shows("Stopped")) << user.screen();
+    user.type("echo " + name + "=$?\n");
+    ASSERT_TRUE(user.shows(name + "=148")) << user.screen();
+  };
+
+  start_and_suspend("kept", "1m");
+  user.type("fg\nagain\n");
+  ASSERT_TRUE(user.shows("<again>")) << user.screen();
+  user.type("\x03");
+  ASSERT_TRUE(eventually([&] { return !taken("kept"); }));
+  user.type("echo kept=$?\n");
+  ASSERT_TRUE(user.shows("kept=130")) << user.screen();
+
+  start_and_suspend("lapsed", "2s");
+  ASSERT_TRUE(eventually([&] { return !taken("lapsed"); }));
+  user.type("fg; echo lapsed=$?\n");
+  EXPECT_TRUE(user.shows("lapsed=76")) << user.screen();
+}
+
+}  // namespace
+}  // namespace redlatch::test
