@@ -59,7 +59,7 @@ std::string url_for(const server_options& options, const std::string& suffix,
   }
   url += rest;
   if (options.tls) {
-    url += "?tls_ca_file=" + escaped(options.tls->ca_file, "%");
+    url += "?ca_file=" + escaped(options.tls->ca_file, "%");
   }
   if (!query.empty()) {
     url += (options.tls ? "&" : "?") + query;
