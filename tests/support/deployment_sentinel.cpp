@@ -55,11 +55,14 @@ server* deployment::sentinel_master() {
 }
 
 bool deployment::sentinels_ready() {
-  const auto count_healthy = [](const server& sentinel, const char* group, const char* flags) {
+  const auto count_healthy = [](const server& sentinel, const char* group,
+                                const std::string& role) {
     const auto peers = sentinel.call({"SENTINEL", group, master_name}).elements;
     return std::ranges::count_if(peers, [&](const answer& peer) {
-      // The run id of a replica is known once it has answered INFO.
-      return peer.field("flags") == flags && !peer.field("runid").empty();
+      // A Sentinel's last opinion of an earlier master lingers in its flags. The run id of a
+      // replica is known once it has answered INFO.
+      const std::string flags = peer.field("flags");
+      return (flags == role || flags == role + ",master_down") && !peer.field("runid").empty();
     });
   };
   const auto watchers = those_up(sentinels_);

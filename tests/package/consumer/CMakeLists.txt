@@ -1,0 +1,21 @@
+# A user's project. WAY says how it gets redlatch, and USE which target it links.
+cmake_minimum_required(VERSION 3.21)
+project(consumer LANGUAGES CXX)
+
+if(WAY STREQUAL "find_package")
+  find_package(redlatch ${VERSION} REQUIRED)
+elseif(WAY STREQUAL "FetchContent")
+  include(FetchContent)
+  FetchContent_Declare(redlatch GIT_REPOSITORY ${FROM} GIT_TAG main)
+  FetchContent_MakeAvailable(redlatch)
+else()
+  add_subdirectory(${FROM} redlatch)
+endif()
+
+if(USE STREQUAL "core")
+  add_executable(app core.cpp)
+  target_include_directories(app PRIVATE no_hiredis)
+else()
+  add_executable(app main.cpp second.cpp)
+endif()
+target_link_libraries(app PRIVATE redlatch::${USE})

@@ -1,0 +1,1 @@
+#error "redlatch::core must not include hiredis"
