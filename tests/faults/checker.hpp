@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "faults/history.hpp"
+
+namespace redlatch::faults {
+
+enum class rule {
+  exclusion,      ///< Valid exclusive holds never overlap.
+  readers,        ///< No reader overlaps a writer.
+  permits,        ///< A semaphore has no more holders than permits.
+  fences,         ///< Each fence is above those of earlier holds.
+  updates,        ///< A store that checks fences loses no update that it acknowledged.
+  lost_for_good,  ///< A lost lease is never valid again.
+  progress,       ///< Once faults stop, every thread gets every kind of lock.
+  leftovers,      ///< Idle clients leave no key and no subscription.
+};
+
+struct violation {
+  rule broken{};
+  instant when{};
+  std::string text{};
+  name_set names = 0;
+  /// The holds at fault, as indexes into the history.
+  std::vector<std::size_t> holds{};
+};
+
+/// Every broken rule, in order of time.
+std::vector<violation> check(const history& past);
+
+/// The violation in words, then the faults, lapses and holds around it.
+std::string explain(const history& past, const violation& found);
+
+}  // namespace redlatch::faults

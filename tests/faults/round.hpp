@@ -1,0 +1,195 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "faults/faults.hpp"
+#include "faults/timeline.hpp"
+#include "support/eventually.hpp"
+
+namespace redlatch::faults {
+
+/// One life of a deployment: a storm in which every fault strikes at least once, then calm.
+class round {
+ public:
+  round(const setup& on, std::uint64_t seed) : site_{on}, seed_{seed} {}
+
+  /// Returns what happened. Call it once.
+  history play() {
+    history& past = site_.past;
+    past.started = clock::now();
+    guarded([&] { storm(); });
+    past.calm = clock::now();
+    if (!stopped_) {
+      guarded([&] { calm(); });
+    }
+    site_.workers.clear();
+    site_.book.read_into(past);
+    if (stopped_) {
+      mishap_ += "\n" + timeline(past, past.calm);
+    }
+    return std::move(past);
+  }
+
+  /// Why the round could not go on, if it could not: a worker failed, or the servers never settled.
+  [[nodiscard]] const std::string& mishap() const { return mishap_; }
+
+ private:
+  template <class Action>
+  void guarded(Action action) {
+    try {
+      action();
+    } catch (const std::exception& failure) {
+      if (!stopped_.exchange(true)) {
+        mishap_ = failure.what();
+      }
+    }
+  }
+
+  void storm() {
+    dice luck{seed_, 0};
+    for (std::size_t index = 0; index < worker_count; ++index) {
+      site_.start_worker(index, luck.draw());
+    }
+    test::wait_until("the workers have started", [&] {
+      return all_workers([](const worker_desk& desk) { return desk.wall_clock != 0; });
+    });
+    masters_ = look_at_masters();
+    masters_seen_ = clock::now();
+    {
+      const std::jthread workers{[&] { guarded([&] { deal(worker_faults(), 1, false); }); }};
+      const std::jthread paths{[&] { guarded([&] { deal(network_faults(site_.on), 2, false); }); }};
+      guarded([&] { deal(server_faults(site_.on), 3, true); });
+    }
+  }
+
+  // Goes through a list in random order, again and again until every list has been through once.
+  void deal(const std::vector<fault>& faults, std::uint64_t stream, bool on_servers) {
+    dice luck{seed_, stream};
+    for (bool first = true;; first = false) {
+      for (const fault& each : luck.shuffled(faults)) {
+        std::this_thread::sleep_for(luck.between(0ms, on_servers ? 1500ms : 3000ms));
+        if (stopped_ || lists_open_ == 0) {
+          return;
+        }
+        if (on_servers) {
+          settle(false);
+        }
+        strike(each, luck);
+        if (on_servers) {
+          settle(each.fails_over);
+        }
+      }
+      lists_open_ -= first ? 1 : 0;
+    }
+  }
+
+  void strike(const fault& which, dice& luck) {
+    std::string text{which.name};
+    const instant from = clock::now();
+    guarded([&] { which.strike(site_, luck, text); });
+    site_.note({from, clock::now(), text});
+  }
+
+  std::vector<bool> look_at_masters() {
+    std::vector<bool> masters;
+    for (const test::server& each : site_.servers.servers()) {
+      masters.push_back(each.up() && each.info("role") == "master");
+    }
+    return masters;
+  }
+
+  // On a starved machine, Sentinel and Cluster also replace masters that nobody has harmed.
+  void settle(bool change_was_planned) {
+    if (stopped_) {
+      return;
+    }
+    const instant looked = clock::now();
+    const std::vector<bool> before = look_at_masters();
+    site_.servers.settle();
+    const std::vector<bool> after = look_at_masters();
+    if (before != after || (after != masters_ && !change_was_planned)) {
+      site_.excuse_failover(masters_seen_, every_name);
+      site_.note({masters_seen_, clock::now(), "unplanned failover"});
+    }
+    masters_ = after;
+    masters_seen_ = looked;
+  }
+
+  template <class Test>
+  bool all_workers(Test test) {
+    bool all = true;
+    for (std::size_t index = 0; index < worker_count; ++index) {
+      site_.require_healthy(index);
+      all = all && test(site_.book.desk(index));
+    }
+    return all;
+  }
+
+  void calm() {
+    history& past = site_.past;
+    for (std::uint8_t worker = 0; worker < worker_count; ++worker) {
+      for (std::uint8_t thread = 0; thread < thread_paces.size(); ++thread) {
+        for (const hold_kind kind : kinds_for(site_.on)) {
+          past.expected.push_back({worker, thread, kind});
+        }
+      }
+    }
+    site_.book.stage() = phase::calm;
+    const bool idle = test::eventually(
+        [&] { return all_workers([](const worker_desk& desk) { return desk.idle.load(); }); },
+        3 * test::patience);
+    settle(false);
+    if (!idle) {
+      throw std::runtime_error{"the workers were still busy a minute after the faults stopped"};
+    }
+    if (!test::eventually([&] { return leftovers().empty(); })) {
+      past.leftovers = leftovers();
+    }
+    site_.book.stage() = phase::over;
+    for (auto& [index, worker] : site_.workers) {
+      if (worker.wait_for(test::patience) != 0) {
+        throw std::runtime_error{"worker " + std::to_string(index) +
+                                 " did not end cleanly: " + worker.errors()};
+      }
+    }
+  }
+
+  std::vector<std::string> leftovers() {
+    std::vector<std::string> found;
+    for (const test::server& each : site_.servers.servers()) {
+      for (const std::string& key : each.keys()) {
+        // A fence counter is meant to stay for an hour. A Cluster replica will not say for how
+        // long.
+        const bool counter = key.find("#redlatch:fence:") != std::string::npos;
+        if (!counter || each.try_call({"PTTL", key}).integer == -1) {
+          found.push_back("key " + key + " on " + each.address());
+        }
+      }
+      for (const char* list : {"CHANNELS", "SHARDCHANNELS"}) {
+        for (const std::string& channel : each.try_call({"PUBSUB", list}).texts()) {
+          if (channel != "__sentinel__:hello") {
+            found.push_back("subscription " + channel + " on " + each.address());
+          }
+        }
+      }
+    }
+    return found;
+  }
+
+  rig site_;
+  std::uint64_t seed_;
+  std::atomic<int> lists_open_ = 3;
+  std::atomic<bool> stopped_ = false;
+  std::string mishap_;
+  std::vector<bool> masters_;
+  instant masters_seen_;
+};
+
+}  // namespace redlatch::faults

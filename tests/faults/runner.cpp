@@ -1,0 +1,215 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <condition_variable>
+#include <cstdint>
+#include <iomanip>
+#include <iostream>
+#include <mutex>
+#include <random>
+#include <sstream>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "faults/checker.hpp"
+#include "faults/round.hpp"
+
+namespace redlatch::faults {
+namespace {
+
+constexpr std::string_view usage =
+    R"(Runs workers against real servers under random faults, and checks what they recorded.
+
+  --deployment NAME  single, tls, replicas, sentinel, sentinel_wait, cluster, cluster_wait
+                     or redlock; may be repeated (default: all, side by side)
+  --seed N           of the first round; each later round adds one (default: random)
+  --holds N          go on until this many holds have been checked (default: 1000000)
+  --faults N         and until this many faults have struck (default: 1000)
+
+Every deployment gets at least one round. Exits with 1 on a violation, and 2 on bad usage.
+)";
+
+struct orders {
+  std::vector<const setup*> deployments;
+  std::uint64_t seed = std::random_device{}();
+  std::uint64_t holds = 1'000'000;
+  std::uint64_t faults = 1'000;
+};
+
+std::uint64_t number(const std::string& option, const std::string& text) {
+  std::uint64_t value = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (problem != std::errc{} || end != text.data() + text.size()) {
+    throw std::invalid_argument{option + " needs a whole number, not '" + text + "'"};
+  }
+  return value;
+}
+
+orders parse(const std::vector<std::string>& words) {
+  orders given;
+  for (std::size_t at = 0; at < words.size(); at += 2) {
+    const std::string& option = words[at];
+    const std::string value = at + 1 < words.size() ? words[at + 1] : "";
+    if (option == "--deployment") {
+      given.deployments.push_back(&setup_named(value));
+    } else if (option == "--seed") {
+      given.seed = number(option, value);
+    } else if (option == "--holds") {
+      given.holds = number(option, value);
+    } else if (option == "--faults") {
+      given.faults = number(option, value);
+    } else {
+      throw std::invalid_argument{"unknown option '" + option + "'; see --help"};
+    }
+  }
+  if (given.deployments.empty()) {
+    for (const setup& each : setups) {
+      given.deployments.push_back(&each);
+    }
+  }
+  return given;
+}
+
+struct totals {
+  std::uint64_t rounds = 0;
+  std::uint64_t holds = 0;
+  std::uint64_t faults = 0;
+  std::uint64_t lost = 0;
+  std::uint64_t updates = 0;
+  std::uint64_t stale = 0;
+  std::uint64_t excused = 0;
+
+  void add(const history& past, std::size_t excused_now) {
+    ++rounds;
+    faults += past.faults.size();
+    excused += excused_now;
+    for (const hold_record& each : past.holds) {
+      holds += each.was_valid() ? 1U : 0U;
+      lost += each.lost ? 1U : 0U;
+      updates += each.wrote != 0 ? 1U : 0U;
+      stale += each.refused_by_store ? 1U : 0U;
+    }
+  }
+};
+
+template <class... Cells>
+void print_row(std::string_view title, const Cells&... cells) {
+  std::cout << std::left << std::setw(14) << title << std::right;
+  ((std::cout << std::setw(9) << cells), ...) << '\n';
+}
+
+void print_totals(std::string_view title, const totals& sum) {
+  print_row(title, sum.rounds, sum.holds, sum.faults, sum.lost, sum.updates, sum.stale,
+            sum.excused);
+}
+
+/// Plays rounds on each deployment, side by side, until the targets are met or one fails.
+class campaign {
+ public:
+  explicit campaign(orders given) : orders_{std::move(given)}, each_(orders_.deployments.size()) {}
+
+  bool run() {
+    std::cout << "seed " << orders_.seed << '\n' << std::flush;
+    std::vector<std::jthread> threads;
+    threads.reserve(each_.size());
+    for (std::size_t index = 0; index < each_.size(); ++index) {
+      threads.emplace_back([this, index] { play_rounds(index); });
+    }
+    std::unique_lock guard{mutex_};
+    const auto period = terminal_ ? 1s : 30s;
+    while (!changed_.wait_for(guard, period, [&] { return finished_ == each_.size(); })) {
+      std::cout << line_start() << elapsed() << " s: " << all_.holds << " of " << orders_.holds
+                << " holds and " << all_.faults << " of " << orders_.faults << " faults checked"
+                << (terminal_ ? "" : "\n") << std::flush;
+    }
+    std::cout << line_start();
+    print_row("deployment", "rounds", "holds", "faults", "lost", "updates", "stale", "excused");
+    for (std::size_t index = 0; index < each_.size(); ++index) {
+      print_totals(orders_.deployments[index]->name, each_[index]);
+    }
+    print_totals("all", all_);
+    std::cout << (failed_ ? "FAILED" : "no violation") << " in " << elapsed() << " s\n";
+    return !failed_;
+  }
+
+ private:
+  static constexpr std::size_t violations_shown = 3;
+
+  [[nodiscard]] const char* line_start() const { return terminal_ ? "\r\033[K" : ""; }
+  [[nodiscard]] std::int64_t elapsed() const { return (clock::now() - started_) / 1s; }
+
+  void play_rounds(std::size_t index) {
+    const setup& on = *orders_.deployments[index];
+    for (std::uint64_t seed = orders_.seed;; ++seed) {
+      std::string complaints;
+      try {
+        complaints = play_round(index, seed);
+      } catch (const std::exception& failure) {
+        complaints = std::string{failure.what()} + "\n";
+      }
+      const std::scoped_lock guard{mutex_};
+      if (!complaints.empty()) {
+        failed_ = true;
+        std::cout << line_start() << "FAILED on " << on.name << " with seed " << seed << ": "
+                  << complaints << "To strike with the same faults: tests/faults/run --deployment "
+                  << on.name << " --seed " << seed << " --holds 0 --faults 0\n"
+                  << std::flush;
+      }
+      if (failed_ || (all_.holds >= orders_.holds && all_.faults >= orders_.faults)) {
+        ++finished_;
+        changed_.notify_one();
+        return;
+      }
+    }
+  }
+
+  // Returns what went wrong.
+  std::string play_round(std::size_t index, std::uint64_t seed) {
+    round game{*orders_.deployments[index], seed};
+    history past = game.play();
+    const std::vector<violation> found = check(past);
+    std::string complaints = game.mishap();
+    for (std::size_t at = 0; at < std::min(found.size(), violations_shown); ++at) {
+      complaints += explain(past, found[at]);
+    }
+    if (found.size() > violations_shown) {
+      complaints += "and " + std::to_string(found.size() - violations_shown) + " more\n";
+    }
+    past.lapses.clear();
+    const std::size_t excused = std::max(check(past).size(), found.size()) - found.size();
+    const std::scoped_lock guard{mutex_};
+    each_[index].add(past, excused);
+    all_.add(past, excused);
+    return complaints;
+  }
+
+  orders orders_;
+  instant started_ = clock::now();
+  bool terminal_ = ::isatty(STDOUT_FILENO) == 1;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<totals> each_;
+  totals all_;
+  std::size_t finished_ = 0;
+  bool failed_ = false;
+};
+
+}  // namespace
+}  // namespace redlatch::faults
+
+int main(int count, char** words) {
+  using namespace redlatch::faults;
+  try {
+    const std::vector<std::string> given(words + 1, words + count);
+    if (std::ranges::find(given, "--help") != given.end()) {
+      std::cout << usage;
+      return 0;
+    }
+    return campaign{parse(given)}.run() ? 0 : 1;
+  } catch (const std::exception& failure) {
+    std::cerr << failure.what() << '\n';
+    return 2;
+  }
+}

@@ -1,0 +1,238 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include <redlatch/redlatch.hpp>
+
+#include "faults/dice.hpp"
+#include "faults/journal.hpp"
+#include "faults/plan.hpp"
+
+namespace redlatch::faults {
+
+/// Hands out stop tokens that fire at the next `cancel`.
+class canceller {
+ public:
+  std::stop_token token() {
+    const std::scoped_lock guard{mutex_};
+    return source_.get_token();
+  }
+
+  void cancel() {
+    std::unique_lock guard{mutex_};
+    const std::stop_source old = std::exchange(source_, {});
+    guard.unlock();
+    old.request_stop();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::stop_source source_;
+};
+
+/// What the threads of a worker share.
+struct workshop {
+  const setup& on;
+  journal& book;
+  client locks;
+  canceller waits{};
+};
+
+/// One thread's use of the library. An error that no fault explains is left to propagate.
+class workload {
+ public:
+  workload(workshop& shop, taker identity, std::uint64_t seed)
+      : shop_{shop}, me_{identity}, luck_{seed, identity.thread} {}
+
+  /// Takes locks at random while the faults last, and then each kind once.
+  void run() {
+    const pace own = thread_paces.at(me_.thread);
+    const std::vector<hold_kind> kinds = kinds_for(shop_.on);
+    while (storming()) {
+      // A lock that is wrongly free shows only if somebody tries it just then.
+      const bool probe = own == pace::quick && luck_.one_in(12);
+      const pace other = luck_.one_in(2) ? pace::slow : pace::lasting;
+      attempt(luck_.pick(kinds), probe ? other : own, probe);
+      std::this_thread::sleep_for(luck_.between(0ms, 1ms));
+    }
+    for (const hold_kind kind : kinds) {
+      while (!attempt(kind, own, false)) {
+        std::this_thread::sleep_for(luck_.between(1ms, 10ms));
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] bool storming() const { return shop_.book.stage() == phase::storm; }
+  [[nodiscard]] name_set bit(role use) const { return just(name_index(pace_, use)); }
+  [[nodiscard]] const lock_name& name(role use) const { return names_[name_index(pace_, use)]; }
+
+  // Returns whether it had a valid hold.
+  bool attempt(hold_kind kind, pace speed, bool probe) {
+    me_.kind = kind;
+    pace_ = speed;
+    options_ = {.ttl = name(role::first).ttl,
+                .auto_renew = !luck_.one_in(8),
+                .fenced = is_exclusive(kind) && luck_.one_in(4)};
+    const std::chrono::microseconds ttl = options_.ttl;
+    const std::chrono::microseconds longest_wait = luck_.one_in(8) ? 3ms : 2 * ttl;
+    patience_ = probe || luck_.one_in(8) ? 0us : luck_.between(1us, longest_wait);
+    stop_ = luck_.one_in(8) ? shop_.waits.token() : std::stop_token{};
+    const bool brief = probe || speed == pace::quick;
+    length_ = brief && !luck_.one_in(4) ? 0us : luck_.between(0us, brief ? 1ms : 3 * ttl / 2);
+    asked_ = clock::now();
+    was_valid_ = false;
+    tolerate([&] { take(); });
+    return was_valid_;
+  }
+
+  template <class Action>
+  static void tolerate(Action action) {
+    try {
+      action();
+    } catch (const error& failure) {
+      if (failure.code() != errc::unavailable && failure.code() != errc::lease_lost) {
+        throw;
+      }
+    }
+  }
+
+  void take() {
+    const client& locks = shop_.locks;
+    const role either = luck_.one_in(2) ? role::first : role::second;
+    switch (me_.kind) {
+      case hold_kind::mutex:
+        use(mutex{locks, name(either).key, options_}, bit(either));
+        break;
+      case hold_kind::recursive:
+        use_twice(recursive_mutex{locks, name(either).key, options_}, bit(either));
+        break;
+      case hold_kind::fair:
+        use(fair_mutex{locks, name(either).key, options_}, bit(either));
+        break;
+      case hold_kind::multi: {
+        const role other = either == role::first && luck_.one_in(2) ? role::second : role::stripe_0;
+        use(multi_mutex{locks, {name(either).key, name(other).key}, options_},
+            bit(either) | bit(other));
+        break;
+      }
+      case hold_kind::striped:
+        use_stripe(striped_mutex{locks, striped_name(pace_), 2, options_});
+        break;
+      case hold_kind::redisson:
+        use_twice(redisson_mutex{locks, name(role::redisson).key, options_}, bit(role::redisson));
+        break;
+      case hold_kind::writer:
+      case hold_kind::reader:
+        use_shared(shared_mutex{locks, name(role::shared).key, options_});
+        break;
+      case hold_kind::semaphore:
+        use(semaphore{locks, name(role::semaphore).key, name(role::semaphore).permits, options_},
+            bit(role::semaphore));
+        break;
+    }
+  }
+
+  template <class Lock>
+  void use(Lock&& lock, name_set names) {
+    if (const auto held = std::forward<Lock>(lock).try_acquire_for(patience_, stop_)) {
+      keep(*held, names);
+    }
+  }
+
+  // The inner unlock must leave the hold standing.
+  void use_twice(lockable&& lock, name_set names) {  // NOLINT(*-param-not-moved): a temporary
+    if (const auto held = lock.try_acquire_for(patience_, stop_)) {
+      lock.lock();
+      lock.unlock();
+      keep(*held, names);
+    }
+  }
+
+  void use_stripe(striped_mutex stripes) {
+    const auto names = [&](std::size_t index) { return bit(role::stripe_0) << index; };
+    if (patience_ > 0us) {
+      const std::string key = std::to_string(luck_.draw());
+      use(stripes.for_key(key), names(stripes.index_of(key)));
+    } else if (const auto any = stripes.try_acquire_any()) {
+      keep(any->lease, names(any->index));
+    }
+  }
+
+  void use_shared(shared_mutex lock) {
+    const bool writing = me_.kind == hold_kind::writer;
+    auto held = writing ? lock.try_acquire_for(patience_, stop_)
+                        : lock.try_acquire_shared_for(patience_, stop_);
+    if (!held) {
+      return;
+    }
+    const instant ended = keep(*held, bit(role::shared));
+    if (writing && luck_.one_in(2)) {
+      me_.kind = hold_kind::reader;
+      // The read hold counts from the end of the write hold: no writer may come in between.
+      keep(lock.downgrade(std::move(*held)), bit(role::shared), ended);
+    }
+  }
+
+  // Works under a lease, and returns when it stopped doing so.
+  instant keep(const lease& held, name_set names, instant since = clock::now()) {
+    witness seen{shop_.book, me_, names, asked_, held, since};
+    if (seen.record().lost) {
+      return seen.record().ended;
+    }
+    was_valid_ = true;
+    if (is_exclusive(me_.kind) && (options_.fenced || luck_.one_in(2))) {
+      tolerate([&] { seen.begin_update(held); });
+    }
+    const std::stop_token alarm = luck_.one_in(2) ? held.stop_token() : std::stop_token{};
+    const instant until = clock::now() + length_;
+    while (storming() && clock::now() < until && seen.look(held)) {
+      std::this_thread::sleep_for(std::min<clock::duration>(until - clock::now(), 15ms));
+      if (alarm.stop_requested()) {
+        seen.note_loss();
+      } else if (luck_.one_in(30)) {
+        confirm(held, seen);
+      }
+    }
+    if (!seen.look(held)) {
+      confirm(held, seen);
+    }
+    seen.commit_update();
+    seen.finish();
+    return seen.record().ended;
+  }
+
+  void confirm(const lease& held, witness& seen) {
+    tolerate([&] {
+      if (!(luck_.one_in(2) ? held.extend(options_.ttl) : held.verify())) {
+        seen.note_loss();
+      }
+    });
+    seen.look(held);
+  }
+
+  workshop& shop_;
+  taker me_;
+  dice luck_;
+  std::vector<lock_name> names_ = names_for(shop_.on);
+
+  // Of the present attempt.
+  pace pace_ = pace::quick;
+  lock_options options_;
+  std::chrono::microseconds patience_{};
+  std::chrono::microseconds length_{};
+  std::stop_token stop_;
+  instant asked_;
+  bool was_valid_ = false;
+};
+
+}  // namespace redlatch::faults
