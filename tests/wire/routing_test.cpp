@@ -92,6 +92,18 @@ TEST(wire_sentinel, leaves_a_live_master_as_soon_as_it_is_replaced) {
   EXPECT_EQ(new_master.call({"PUBLISH", "news", ""}).integer, 1);
 }
 
+#ifdef REDLATCH_TLS
+
+TEST(wire_tls, reaches_servers_through_sentinel_and_cluster) {
+  for (const topology shape : {topology::sentinel, topology::cluster}) {
+    deployment group{{.shape = shape, .sentinels = 1, .tls = true, .password = "p"}};
+    EXPECT_EQ(driver{group.url()}.call({"SET", "k", "v"}).text, "OK");
+    EXPECT_EQ(group.keys().size(), 1U);
+  }
+}
+
+#endif
+
 class wire_cluster : public testing::Test {
  protected:
   static void SetUpTestSuite() {

@@ -187,7 +187,7 @@ class cluster final : public deployment {
     }
     const failure why{errc::unavailable, sender.name() + ": gave up on the redirect " +
                                              printable(batch.replies[at].text)};
-    batch.replies.resize(followed_up ? at < batch.commands.size() ? at : batch.commands.size() : 0);
+    batch.replies.resize(followed_up ? batch.commands.size() : 0);
     fill_replies(batch, count, followed_up ? reply_type::unknown : reply_type::not_sent, why);
     return false;
   }
