@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <redlatch/detail/kinds/kind.hpp>
+#include <redlatch/detail/kinds/mutex.hpp>
 #include <redlatch/detail/kinds/queue.hpp>
 
 // The scripts that every kind shares. Each is idempotent per token, and each answers yes with an
@@ -117,6 +118,16 @@ inline constexpr std::string_view acquire_fenced = R"lua(
 return mint(KEYS[4], token, 0)
 )lua";
 
+/// The commonest release of a plain kind, before Lua has paid for anything else.
+inline constexpr std::string_view release_plain = R"lua(
+local call, lock = redis.call, KEYS[1]
+if #KEYS == 3 and #ARGV == 1 and call('EXISTS', KEYS[2], KEYS[3]) == 0 and
+  redis.pcall('GET', lock) == ARGV[1] then
+  call('DEL', lock)
+  return 0
+end
+)lua";
+
 /// KEYS: for each name: lock, queue, waiters; or one lock alone
 /// ARGV: token, [ms to leave the hold standing or 0, the token's entry or '', 'serve' or 'quiet']
 /// Yes:  the token held every name
@@ -190,7 +201,8 @@ return 0
 /// ARGV: token, mode, ttl, and tokens whose holds it may take over
 /// No:   {the index, from 0, of a busy one}
 inline constexpr std::string_view take_all = R"lua(
-if redis.call('EXISTS', unpack(KEYS)) > 0 then
+local absent = redis.call('EXISTS', unpack(KEYS)) == 0
+if not absent then
   local ours = {[ARGV[1]] = true}
   for index = 4, #ARGV do ours[ARGV[index]] = true end
   for index, key in ipairs(KEYS) do
@@ -200,7 +212,13 @@ if redis.call('EXISTS', unpack(KEYS)) > 0 then
     if holder and not ours[holder] then return {index - 1} end
   end
 end
-for _, key in ipairs(KEYS) do put(key, ARGV[1], ARGV[2], ARGV[3]) end
+for _, key in ipairs(KEYS) do
+  if not absent and holds(key, ARGV[1]) then
+    prolong(key, ARGV[1], ARGV[3])
+  else
+    put(key, ARGV[1], ARGV[2], ARGV[3])
+  end
+end
 return 0
 )lua";
 
@@ -223,8 +241,8 @@ inline std::string source(operation what, const kind& of, bool quorum, bool shar
       return join_text({store, acquire_start, prolong, queue, queue_serve, queue_join,
                         acquire_contended, mint, acquire_fenced});
     case operation::release:
-      return join_text(
-          {store, release_start, require_master, queue, queue_serve, release_contended});
+      return join_text({of.store == token_store ? release_plain : "", store, release_start,
+                        require_master, queue, queue_serve, release_contended});
     case operation::renew:
       return join_text({store, prolong, require_master, renew});
     case operation::fence:
@@ -234,7 +252,7 @@ inline std::string source(operation what, const kind& of, bool quorum, bool shar
     case operation::take_all:
       break;
   }
-  return join_text({store, take_all});
+  return join_text({store, prolong, take_all});
 }
 
 }  // namespace redlatch::detail::kinds

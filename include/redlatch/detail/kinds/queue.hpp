@@ -44,7 +44,10 @@ local function serve(key, queue, waiters, asker)
     end
     local mode, ms, client, token = read_entry(entry)
     local stamp, verb, channel
-    if mode and accepts(key, mode) then stamp, verb, channel = read_waiter(waiters, client) end
+    -- A waiter may have got in without the queue. A grant would then cut its hold short.
+    if mode and accepts(key, mode) and not holds(key, token) then
+      stamp, verb, channel = read_waiter(waiters, client)
+    end
     if stamp and not admits(key, mode) then return false end
     redis.call('ZREM', queue, entry)
     if stamp then
