@@ -11,12 +11,13 @@
 
 namespace redlatch {
 
-/// A Redlock client from one URL per node, so that each can have its own credentials. A TLS or
-/// timeout value in a URL's query holds for that node and the ones after it; the rest hold for the
-/// client.
+/// A Redlock client from one URL per node, so that each can have its own credentials and TLS
+/// settings. Other values in a URL's query hold for the whole client.
 inline client quorum(const std::vector<std::string>& urls, client_options options = {}) {
   std::vector<hiredis_connection> nodes;
+  const tls_options common = options.tls;
   for (const std::string& url : urls) {
+    options.tls = common;
     for (hiredis_connection& each : hiredis_connection::open(url, options)) {
       nodes.push_back(std::move(each));
     }

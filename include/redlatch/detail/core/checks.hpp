@@ -26,7 +26,7 @@ inline void check_duration(std::string_view what, std::chrono::milliseconds valu
 
 inline void check_size(std::string_view what, std::string_view text, std::size_t most) {
   if (text.size() > most) {
-    reject(std::string{what} + " " + quoted(text) + " has " + std::to_string(text.size()) +
+    reject(std::string{what} + " " + in_quotes(text) + " has " + std::to_string(text.size()) +
            " bytes, but the limit is " + std::to_string(most));
   }
 }
@@ -41,7 +41,7 @@ inline std::string checked_key(std::string_view prefix, std::string_view name) {
   prefix.copy(key.data(), prefix.size());
   name.copy(key.data() + prefix.size(), name.size());
   if (key.find(companion_mark) != std::string::npos) {
-    reject("the key " + quoted(key) + " holds " + quoted(companion_mark) +
+    reject("the key " + in_quotes(key) + " holds " + in_quotes(companion_mark) +
            ", which is kept for the keys that go with a lock");
   }
   return key;

@@ -41,10 +41,12 @@ struct tally {
   /// The nodes are there, and some of them disagree.
   [[nodiscard]] constexpr bool opposed() const noexcept { return refused() || (heard() && no > 0); }
 
+  /// So many have failed that a majority will never be heard.
+  [[nodiscard]] constexpr bool hopeless() const noexcept { return nodes - failed < majority(); }
+
   /// No vote that is still to come can change the result.
   [[nodiscard]] constexpr bool settled() const noexcept {
-    const bool hopeless = yes + no + pending() < majority();
-    return carried() || refused() || hopeless || pending() == 0;
+    return carried() || refused() || hopeless() || pending() == 0;
   }
 };
 

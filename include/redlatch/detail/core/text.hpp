@@ -12,7 +12,7 @@ namespace redlatch::detail {
 inline constexpr std::string_view hex_digits = "0123456789abcdef";
 
 /// A name in quotes, fit for a log line: control bytes are escaped and a long one is cut.
-inline std::string quoted(std::string_view name) {
+inline std::string in_quotes(std::string_view name) {
   constexpr std::size_t most = 120;
   std::string text = "\"";
   for (const char each : name.substr(0, most)) {
@@ -29,7 +29,7 @@ inline std::string quoted(std::string_view name) {
 /// The start of every error message about a lock.
 inline std::string about(std::string_view name, std::string_view servers) {
   return std::string{"redlatch: lock "}
-      .append(quoted(name))
+      .append(in_quotes(name))
       .append(" on ")
       .append(servers)
       .append(": ");

@@ -180,7 +180,7 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
       if (self->over_) {
         return;
       }
-      if (result.stands && self->hold_->term.stands(self->engine_.now())) {
+      if (result.stands) {
         self->finish_with_hold(true);
         return;
       }

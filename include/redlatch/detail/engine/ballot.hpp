@@ -21,7 +21,7 @@ namespace redlatch::detail {
 enum class hearing : std::uint8_t {
   decisive,  ///< Until their votes can change nothing.
   brisk,     ///< The same, but only briefly once a majority has answered and some said no.
-  complete,  ///< Briefly once a majority has answered, whatever it said.
+  complete,  ///< As `brisk`, and that long even if the answer is certain to be no.
 };
 
 /// Puts one call to the nodes in parallel, and counts their votes. It lives until the last is in,
@@ -156,12 +156,13 @@ class ballot {
   }
 
   void consider() {
-    const bool lingers = terms_.wait == hearing::complete && count_.heard();
-    if (count_.pending() == 0 || (count_.settled() && !lingers)) {
+    const bool curious = terms_.wait == hearing::complete && count_.refused() &&
+                         !count_.hopeless() && count_.pending() > 0;
+    if (count_.settled() && !curious) {
       decide();
       return;
     }
-    if (!lingers && !(terms_.wait == hearing::brisk && count_.opposed())) {
+    if (terms_.wait == hearing::decisive || !count_.heard() || count_.no == 0) {
       return;
     }
     const auto now = engine_.now();

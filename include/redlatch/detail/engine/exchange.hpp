@@ -132,7 +132,7 @@ class exchange : public errand {
           question_->decide ? transactions::conclude(*this, *question_) : std::move(replies[0]);
       read_info(now);
     }
-    result.doubt = result.doubt || result.answer.type == reply_type::unknown;
+    result.doubt = result.doubt || result.answer.type == reply_type::unknown || undated();
     if (now < deadline && wanted() && try_again(now)) {
       return;
     }

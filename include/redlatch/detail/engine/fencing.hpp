@@ -72,7 +72,8 @@ class fencing : public std::enable_shared_from_this<fencing> {
     }
   }
 
-  void finish(const verdict& result) {
+  void finish(verdict result) {
+    result.stands = result.stands && hold_->term.stands(engine_.now());
     if (result.stands && hold_->fence == 0) {
       hold_->fence = largest_;
     }

@@ -12,13 +12,12 @@
 
 #include <redlatch/clock.hpp>
 #include <redlatch/detail/kinds/kind.hpp>
+#include <redlatch/inspection.hpp>
 #include <redlatch/options.hpp>
 
 namespace redlatch {
 
 enum class release_result;
-enum class sweep_mode;
-struct lock_info;
 struct statistics;
 
 namespace detail {

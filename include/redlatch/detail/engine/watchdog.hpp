@@ -54,9 +54,8 @@ class watchdog {
     if (of.term.stands(now)) {
       return true;
     }
-    lose(of, of.renew_at == never && !of.failing && !renewable(of, now)
-                 ? "its time ran out"
-                 : "no renewal was confirmed in time");
+    const bool wanted = renewable(of, now) && of.leases + of.locks > 0;
+    lose(of, wanted ? "no renewal was confirmed in time" : "its time ran out");
     return false;
   }
 
@@ -142,7 +141,9 @@ class watchdog {
       for (; of->locks > 0; --of->locks) {
         owners_.remove(*of, false);
       }
-      of->renew_at = of->leases > 0 ? of->renew_at : never;
+    }
+    if (of->leases + of->locks == 0) {
+      of->renew_at = never;
     }
     if (!check(*of, now)) {
       return false;
