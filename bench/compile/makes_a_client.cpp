@@ -1,0 +1,12 @@
+// This compiles the engine and the transport, as one file of each program must.
+
+#include <redlatch/redlatch.hpp>
+
+// NOLINTNEXTLINE(misc-use-internal-linkage): unused code with internal linkage would not be
+// compiled
+bool sell(const char* url) {
+  const redlatch::client client{url};
+  redlatch::mutex stock{client, "stock"};
+  const redlatch::scoped_lock guard{stock, std::chrono::seconds{3}};
+  return guard.valid();
+}

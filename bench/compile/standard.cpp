@@ -1,0 +1,7 @@
+// The baseline for compile time.
+
+#include <chrono>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <thread>

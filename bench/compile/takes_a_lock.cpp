@@ -1,0 +1,11 @@
+// Like most of a service's files, this is given a lock and does not make the client.
+
+#include <redlatch/mutex.hpp>
+#include <redlatch/scoped_lock.hpp>
+
+// NOLINTNEXTLINE(misc-use-internal-linkage): unused code with internal linkage would not be
+// compiled
+bool sell(redlatch::mutex& stock) {
+  const redlatch::scoped_lock guard{stock, std::chrono::seconds{3}};
+  return guard.valid();
+}

@@ -1,0 +1,179 @@
+// What it costs to pass one lock among many.
+
+#include <array>
+#include <atomic>
+#include <thread>
+
+#include <redlatch/fair_mutex.hpp>
+#include <redlatch/shared_mutex.hpp>
+
+#include "contenders.hpp"
+#include "measure.hpp"
+#include "results.hpp"
+#include "support/eventually.hpp"
+#include "support/proxy.hpp"
+#include "support/server.hpp"
+
+namespace bench {
+namespace {
+
+using namespace std::chrono_literals;
+using redlatch::test::server;
+using library = std::function<contender(int port)>;
+
+contender our_library(int port) { return ours({port}); }
+contender peer_library(int port) { return peer({port}); }
+
+// Written by whoever holds the lock.
+struct race_log {
+  static constexpr std::size_t most = 20'000;
+  std::atomic<int> ready = 0;
+  std::atomic<std::size_t> holds = 0;
+  std::atomic<int> last_holder = 0;
+  std::atomic<clock::time_point> unlocked{};
+  std::size_t passes = 0;
+  std::array<double, most> waits{};
+  std::array<double, most> gaps{};
+};
+
+struct race_result {
+  std::vector<double> waits;
+  /// From an unlock until another process runs with the lock.
+  std::vector<double> gaps;
+};
+
+void take_turns(race_log& log, const any_lock& lock, int processes, std::size_t holds) {
+  lock();
+  ++log.ready;
+  redlatch::test::wait_until("all are connected", [&] { return log.ready == processes; });
+  const int self = ::getpid();
+  for (bool more = true; more;) {
+    const auto asked = clock::now();
+    lock.lock();
+    const auto got = clock::now();
+    more = log.holds < holds;
+    if (more) {
+      log.waits.at(log.holds++) = microseconds(got - asked);
+      const int before = log.last_holder.exchange(self);
+      if (before != self && before != 0) {
+        log.gaps.at(log.passes++) = microseconds(got - log.unlocked.load());
+      }
+      while (clock::now() < got + 200us) {
+      }
+    }
+    log.unlocked = clock::now();
+    lock.unlock();
+  }
+}
+
+race_result race(const library& contestant, int port, int processes, std::size_t holds) {
+  const auto log = make_shared_with_children<race_log>();
+  in_children(processes,
+              [&] { take_turns(*log, contestant(port)("prize", usual_ttl), processes, holds); });
+  return {{log->waits.begin(), log->waits.begin() + log->holds.load()},
+          {log->gaps.begin(), log->gaps.begin() + log->passes}};
+}
+
+void hand_over(benchmark::State& state) {
+  const server redis;
+  while (state.KeepRunning()) {
+    const work plain = recipe(redis.port())("recipe", usual_ttl);
+    std::vector<double> gaps;
+    std::vector<double> waits;
+    std::vector<double> cycles;
+    for (int round = 0; round < 5; ++round) {
+      const race_result run = race(our_library, redis.port(), 8, 4000);
+      gaps.insert(gaps.end(), run.gaps.begin(), run.gaps.end());
+      waits.insert(waits.end(), run.waits.begin(), run.waits.end());
+      cycles.push_back(times({plain}, 50, 100).front());
+    }
+    const double cycle = percentile(cycles, 0.5);
+    result gap{"8 processes: unlock to next holder, against a recipe cycle", percentile(gaps, 0.5),
+               "µs", cycle, at_most(1.25)};
+    result tail{"8 processes: p99 wait, against the median wait", percentile(waits, 0.99), "µs",
+                percentile(waits, 0.5), at_most(2.5)};
+    if (peer({redis.port()})) {
+      const race_result run = race(peer_library, redis.port(), 8, 4000);
+      gap.peer = percentile(run.gaps, 0.5) / cycle;
+      tail.peer = percentile(run.waits, 0.99) / percentile(run.waits, 0.5);
+    }
+    record(state, "gap", gap);
+    record(state, "tail", tail);
+  }
+}
+SCENARIO(hand_over);
+
+// Connecting and subscribing are counted too.
+double requests_per_hold(const library& contestant, const server& redis) {
+  constexpr std::size_t holds = 4000;
+  const redlatch::test::proxy counter{redis.port()};
+  race(contestant, counter.port(), 32, holds);
+  return static_cast<double>(counter.requests()) / holds;
+}
+
+void herd(benchmark::State& state) {
+  const server redis;
+  while (state.KeepRunning()) {
+    result row{.work = "32 processes: requests for each acquisition",
+               .value = requests_per_hold(our_library, redis),
+               .goal = at_most(4)};
+    if (peer({redis.port()})) {
+      row.peer = requests_per_hold(peer_library, redis);
+    }
+    record(state, "requests", row);
+  }
+}
+SCENARIO(herd);
+
+// The microseconds for each hold while `count` threads go round one queue.
+double time_per_turn(const redlatch::client& client, std::size_t count) {
+  redlatch::fair_mutex lock{client, "queue"};
+  std::optional<redlatch::lease> gate = lock.acquire();
+  std::atomic<long> turns = 0;
+  std::vector<std::jthread> threads;
+  threads.reserve(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    threads.emplace_back([&](const std::stop_token& stop) {
+      while (const auto held = lock.acquire(stop)) {
+        ++turns;
+      }
+    });
+  }
+  redlatch::test::wait_until("all wait", [&] { return client.inspect("queue").waiters == count; });
+  gate.reset();
+  const auto start = clock::now();
+  std::this_thread::sleep_for(2s);
+  const double each = microseconds(clock::now() - start) / static_cast<double>(turns);
+  std::ranges::for_each(threads, &std::jthread::request_stop);
+  return each;
+}
+
+void crowds(benchmark::State& state) {
+  const server redis;
+  const redlatch::client client = connect(redis.url());
+  while (state.KeepRunning()) {
+    redlatch::shared_mutex few{client, "few"};
+    redlatch::shared_mutex many{client, "many"};
+    std::vector<redlatch::lease> readers;
+    readers.reserve(10'010);
+    for (int index = 0; index < 10'010; ++index) {
+      readers.push_back((index < 10 ? few : many).acquire_shared());
+    }
+    auto us =
+        times({[&] { many.acquire_shared().release(); }, [&] { few.acquire_shared().release(); }},
+              100, 100);
+    record(state, "readers",
+           {"A read among 10,000 readers, against 10", us[0], "µs", us[1], at_most(2)});
+    readers.clear();
+
+    us = medians(
+        {[&] { return time_per_turn(client, 10'000); }, [&] { return time_per_turn(client, 10); }},
+        3);
+    record(state, "waiters",
+           {"A turn among 10,000 waiters, against 10", us[0], "µs", us[1], at_most(2)});
+  }
+}
+SCENARIO(crowds);
+
+}  // namespace
+}  // namespace bench

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <redlatch/client.hpp>
+
+namespace bench {
+
+/// A lock of any contender.
+struct any_lock {
+  std::function<void()> lock;
+  std::function<void()> unlock;
+
+  /// One lock and unlock.
+  void operator()() const {
+    lock();
+    unlock();
+  }
+};
+
+/// Makes locks that share whatever their library lets them share.
+using contender = std::function<any_lock(const std::string& name, std::chrono::milliseconds ttl)>;
+
+inline constexpr std::chrono::seconds usual_ttl{30};
+
+/// A client. Only one file compiles the engine.
+redlatch::client connect(const std::string& url);
+
+/// Our `mutex`, over Redlock if there are several loopback ports.
+contender ours(const std::vector<int>& ports);
+
+/// Plain hiredis, with a connection for each lock: `SET NX PX`, then a compare-and-delete
+/// `EVALSHA`. It cannot wait.
+contender recipe(int port);
+
+/// redis-plus-plus's `RedMutex` with a pool of `connections`, or nothing if it is not installed.
+contender peer(const std::vector<int>& ports, int connections = 1);
+
+}  // namespace bench

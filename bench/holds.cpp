@@ -1,0 +1,145 @@
+// What it costs to keep very many locks.
+
+#include <sys/resource.h>
+
+#include <latch>
+#include <thread>
+
+#include <redlatch/mutex.hpp>
+
+#include "contenders.hpp"
+#include "measure.hpp"
+#include "results.hpp"
+#include "support/server.hpp"
+
+namespace bench {
+namespace {
+
+using namespace std::chrono_literals;
+using redlatch::test::server;
+
+struct upkeep {
+  double lost = 0;
+  double bytes_each = 0;
+  double threads = 0;
+  double cpu_per_acquire = 0;
+  double cpu_per_renewal = 0;
+};
+
+double status_field(const std::string& name) {
+  const std::string status = redlatch::test::read_file("/proc/self/status");
+  return std::stod(status.substr(status.find(name + ':') + name.size() + 1));
+}
+
+double cpu_microseconds() {
+  timespec used{};
+  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+  return microseconds(std::chrono::seconds{used.tv_sec} + clock::duration{used.tv_nsec});
+}
+
+std::string name_of(std::size_t index) {
+  return "order:2026:" + std::to_string(10'000'000 + index);
+}
+
+// It takes them by lock(), which costs more memory than a lease does.
+upkeep keep(const server& redis, std::size_t count, std::chrono::seconds ttl) {
+  constexpr std::size_t holders = 8;
+  const double threads_before = status_field("Threads");
+  const redlatch::client client = connect(redis.url());
+  const double memory_before = status_field("VmRSS");
+  const double cpu_before = cpu_microseconds();
+  std::latch taken{holders};
+  std::latch measured{1};
+  std::vector<std::jthread> threads;
+  threads.reserve(holders);
+  for (std::size_t holder = 0; holder < holders; ++holder) {
+    threads.emplace_back([&, holder] {
+      std::vector<redlatch::mutex> locks;
+      locks.reserve(count / holders);
+      for (std::size_t index = holder; index < count; index += holders) {
+        locks.emplace_back(client, name_of(index), redlatch::lock_options{.ttl = ttl}).lock();
+      }
+      taken.count_down();
+      measured.wait();
+      std::ranges::for_each(locks, &redlatch::mutex::unlock);
+    });
+  }
+  taken.wait();
+  const double cpu_taken = cpu_microseconds();
+  const auto renewals_before = client.stats().renewals;
+  std::this_thread::sleep_for(3 * ttl);
+
+  const redlatch::statistics stats = client.stats();
+  const auto total = static_cast<double>(count);
+  const upkeep found{
+      .lost = std::max(static_cast<double>(stats.lost_leases),
+                       total - static_cast<double>(redis.connect().call({"DBSIZE"}).integer)),
+      .bytes_each = 1024 * (status_field("VmRSS") - memory_before) / total,
+      .threads = status_field("Threads") - threads_before - holders,
+      .cpu_per_acquire = (cpu_taken - cpu_before) / total,
+      .cpu_per_renewal =
+          (cpu_microseconds() - cpu_taken) / static_cast<double>(stats.renewals - renewals_before)};
+  measured.count_down();
+  return found;
+}
+
+// A process of its own starts with a heap that has no room to spare.
+upkeep keep_apart(std::size_t count, std::chrono::seconds ttl) {
+  const server redis;
+  const auto found = make_shared_with_children<upkeep>();
+  in_children(1, [&] { *found = keep(redis, count, ttl); });
+  return *found;
+}
+
+std::optional<double> lost_by_peer(std::size_t count, std::chrono::seconds ttl) {
+  const server redis;
+  if (!peer({redis.port()})) {
+    return std::nullopt;
+  }
+  const auto lost = make_shared_with_children<double>();
+  in_children(1, [&] {
+    const contender other = peer({redis.port()}, 2);
+    std::vector<any_lock> locks;
+    for (std::size_t index = 0; index < count; ++index) {
+      locks.emplace_back(other(name_of(index), ttl)).lock();
+    }
+    std::this_thread::sleep_for(3 * ttl);
+    *lost =
+        static_cast<double>(count) - static_cast<double>(redis.connect().call({"DBSIZE"}).integer);
+    ::_exit(0);
+  });
+  return *lost;
+}
+
+void many_holds(benchmark::State& state) {
+  while (state.KeepRunning()) {
+    const upkeep few = keep_apart(100'000, 3s);
+    const upkeep many = keep_apart(1'000'000, 30s);
+    record(state, "lost_100k",
+           {"100,000 holds at ttl 3 s: lost in three ttls",
+            few.lost,
+            "",
+            {},
+            at_most(0),
+            lost_by_peer(100'000, 3s)});
+    record(state, "bytes_100k",
+           {"100,000 holds: memory each", few.bytes_each, "B", {}, at_most(450)});
+    record(state, "lost_1m",
+           {"1,000,000 holds at ttl 30 s: lost in three ttls", many.lost, "", {}, at_most(0)});
+    record(state, "bytes_1m",
+           {"1,000,000 holds: memory each", many.bytes_each, "B", {}, at_most(450)});
+    record(
+        state, "threads",
+        {"1,000,000 holds: threads, against 100,000", many.threads, "", few.threads, at_most(1)});
+    record(state, "acquire",
+           {"1,000,000 holds: CPU for an acquire, against 100,000", many.cpu_per_acquire, "µs",
+            few.cpu_per_acquire});
+    record(state, "renewal",
+           {"1,000,000 holds: CPU for a renewal, against 100,000", many.cpu_per_renewal, "µs",
+            few.cpu_per_renewal});
+  }
+}
+SCENARIO(many_holds);
+
+}  // namespace
+}  // namespace bench

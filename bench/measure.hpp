@@ -1,0 +1,92 @@
+#pragma once
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include <redlatch/clock.hpp>
+
+#include "support/files.hpp"
+#include "support/process.hpp"
+
+namespace bench {
+
+using redlatch::clock;
+using work = std::function<void()>;
+
+inline double microseconds(clock::duration time) {
+  return std::chrono::duration<double, std::micro>{time}.count();
+}
+
+inline double percentile(std::vector<double> samples, double fraction) {
+  std::ranges::sort(samples);
+  return samples.at(static_cast<std::size_t>(fraction * static_cast<double>(samples.size() - 1)));
+}
+
+/// The median, over `rounds`, of what each trial returns. The trials take turns, so that whatever
+/// else the machine is doing falls on all alike.
+inline std::vector<double> medians(const std::vector<std::function<double()>>& trials, int rounds) {
+  std::vector<std::vector<double>> samples(trials.size());
+  for (int round = 0; round < rounds; ++round) {
+    for (std::size_t index = 0; index < trials.size(); ++index) {
+      samples[index].push_back(trials[index]());
+    }
+  }
+  std::vector<double> result;
+  result.reserve(samples.size());
+  for (const auto& each : samples) {
+    result.push_back(percentile(each, 0.5));
+  }
+  return result;
+}
+
+/// The microseconds that each piece of work takes, timed in `rounds` blocks of `block` runs.
+inline std::vector<double> times(const std::vector<work>& pieces, int rounds, int block) {
+  std::vector<std::function<double()>> trials;
+  trials.reserve(pieces.size());
+  for (const work& piece : pieces) {
+    trials.emplace_back([&piece, block] {
+      piece();
+      const auto start = clock::now();
+      for (int run = 0; run < block; ++run) {
+        piece();
+      }
+      return microseconds(clock::now() - start) / block;
+    });
+  }
+  return medians(trials, rounds);
+}
+
+/// An object that forked children share with their parent.
+template <class T>
+std::shared_ptr<T> make_shared_with_children() {
+  void* memory =
+      ::mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  redlatch::test::check_errno(memory != MAP_FAILED, "mmap");
+  return {new (memory) T{}, [](T* object) { ::munmap(object, sizeof(T)); }};
+}
+
+/// Runs `body` in `count` child processes, and waits for them.
+inline void in_children(int count, const work& body) {
+  std::vector<redlatch::test::process> children;
+  children.reserve(static_cast<std::size_t>(count));
+  for (int index = 0; index < count; ++index) {
+    children.push_back(redlatch::test::process::fork([&] {
+      body();
+      return 0;
+    }));
+  }
+  for (auto& child : children) {
+    if (child.wait() != 0) {
+      throw std::runtime_error{"a child failed: " + child.errors()};
+    }
+  }
+}
+
+}  // namespace bench

@@ -1,0 +1,145 @@
+// What a lock costs when nobody else wants it.
+
+#include <atomic>
+#include <thread>
+
+#include <redlatch/redlatch.hpp>
+
+#include "contenders.hpp"
+#include "measure.hpp"
+#include "results.hpp"
+#include "support/eventually.hpp"
+#include "support/proxy.hpp"
+#include "support/server.hpp"
+
+namespace bench {
+namespace {
+
+using namespace std::chrono_literals;
+using redlatch::test::server;
+
+void one_thread(benchmark::State& state) {
+  const server redis;
+  while (state.KeepRunning()) {
+    const work plain = recipe(redis.port())("recipe", usual_ttl);
+    const auto us = times({ours({redis.port()})("ours", usual_ttl), plain}, 400, 100);
+    result row{"lock + unlock, one thread, against the recipe", us[0], "µs", us[1], at_most(1.10)};
+    if (const contender other = peer({redis.port()})) {
+      const auto pair = times({other("peer", usual_ttl), plain}, 20, 50);
+      row.peer = pair[0] / pair[1];
+    }
+    record(state, "ratio", row);
+  }
+}
+SCENARIO(one_thread);
+
+// Thousands of cycles a second, with each of 64 threads on a name of its own.
+std::function<double()> threaded_rate(const contender& library, const std::string& prefix) {
+  std::vector<any_lock> locks;
+  locks.reserve(64);
+  for (int index = 0; index < 64; ++index) {
+    locks.push_back(library(prefix + std::to_string(index), usual_ttl));
+  }
+  return [locks] {
+    std::atomic<long> cycles = 0;
+    std::vector<std::jthread> threads;
+    threads.reserve(locks.size());
+    for (const any_lock& each : locks) {
+      threads.emplace_back([&](const std::stop_token& stop) {
+        for (; !stop.stop_requested(); cycles.fetch_add(1, std::memory_order_relaxed)) {
+          each();
+        }
+      });
+    }
+    std::this_thread::sleep_for(50ms);
+    const long before = cycles;
+    const auto start = clock::now();
+    std::this_thread::sleep_for(400ms);
+    const double rate =
+        1000 * static_cast<double>(cycles - before) / microseconds(clock::now() - start);
+    std::ranges::for_each(threads, &std::jthread::request_stop);
+    return rate;
+  };
+}
+
+void many_threads(benchmark::State& state) {
+  const server redis;
+  while (state.KeepRunning()) {
+    std::vector trials{threaded_rate(ours({redis.port()}), "ours:"),
+                       threaded_rate(recipe(redis.port()), "recipe:")};
+    if (const contender other = peer({redis.port()}, 64)) {
+      trials.push_back(threaded_rate(other, "peer:"));
+    }
+    const auto rate = medians(trials, 7);
+    record(state, "ratio",
+           {"64 threads, 64 names: cycles, against the recipe", rate[0], "k/s", rate[1],
+            at_least(2.5), rate.size() > 2 ? std::optional{rate[2] / rate[1]} : std::nullopt});
+  }
+}
+SCENARIO(many_threads);
+
+void every_kind(benchmark::State& state) {
+  const server redis;
+  const redlatch::client client = connect(redis.url());
+  redlatch::mutex plain{client, "plain"};
+  redlatch::recursive_mutex recursive{client, "recursive"};
+  redlatch::fair_mutex fair{client, "fair"};
+  redlatch::shared_mutex shared{client, "shared"};
+  redlatch::semaphore permits{client, "permits", 10};
+  redlatch::multi_mutex multi{client, {"one", "two"}};
+  redlatch::striped_mutex striped{client, "striped", 10};
+  redlatch::redisson_mutex redisson{client, "redisson"};
+  const auto cycle = [](redlatch::leasable& lock) { return [&lock] { lock.acquire().release(); }; };
+  const std::vector<std::pair<std::string, work>> kinds{
+      {"recursive_mutex", cycle(recursive)},
+      {"fair_mutex", cycle(fair)},
+      {"shared_mutex, writing", cycle(shared)},
+      {"shared_mutex, reading", [&] { shared.acquire_shared().release(); }},
+      {"semaphore", cycle(permits)},
+      {"multi_mutex of two", cycle(multi)},
+      {"striped_mutex", [&] { striped.for_key("sku-42").acquire().release(); }},
+      {"redisson_mutex", cycle(redisson)}};
+  while (state.KeepRunning()) {
+    for (const auto& [name, piece] : kinds) {
+      const auto us = times({piece, cycle(plain)}, 200, 100);
+      record(state, name, {name + ", against mutex", us[0], "µs", us[1], at_most(1.3)});
+    }
+  }
+}
+SCENARIO(every_kind);
+
+void five_nodes(benchmark::State& state) {
+  // The first stands alone, and the others make the quorum.
+  std::vector<server> servers(6);
+  std::vector<redlatch::test::proxy> wires;
+  std::vector<int> ports;
+  for (const server& each : servers) {
+    wires.emplace_back(each.port()).delay_replies(1ms);
+    ports.push_back(wires.back().port());
+  }
+  const std::vector<int> five(ports.begin() + 1, ports.end());
+  constexpr auto ttl = 1s;
+  redlatch::test::wait_until("the nodes are older than the ttl", [&] {
+    return std::stoi(servers.back().info("uptime_in_seconds")) > 2;
+  });
+  const work single = ours({ports[0]})("ours", ttl);
+  const work quorum = ours(five)("ours", ttl);
+  while (state.KeepRunning()) {
+    auto us = times({quorum, single}, 40, 10);
+    result row{"Redlock on 5 nodes 1 ms away, against one node", us[0], "µs", us[1], at_most(1.3)};
+    if (const contender other = peer(five)) {
+      const auto pair = times({other("peer", ttl), peer({ports[0]})("peer", ttl)}, 5, 10);
+      row.peer = pair[0] / pair[1];
+    }
+    record(state, "all_up", row);
+
+    servers[1].freeze();
+    servers[2].freeze();
+    us = times({quorum, single}, 100, 10);
+    record(state, "two_frozen", {"The same with 2 nodes frozen", us[0], "µs", us[1], at_most(1.3)});
+  }
+}
+SCENARIO(five_nodes);
+
+}  // namespace
+}  // namespace bench
