@@ -1,0 +1,89 @@
+// redlatch::scoped_lock.
+
+#include <redlatch/scoped_lock.hpp>
+
+#include "locks/harness/fixtures.hpp"
+
+namespace redlatch::test {
+namespace {
+
+using own_guard = on_one_server;
+
+TEST_F(own_guard, holds_for_its_scope_with_a_fence) {
+  auto lock = alice.open<mutex>("job");
+  const std::uint64_t earlier = lock.acquire().fence();
+  std::stop_token lost;
+  {
+    const scoped_lock guard{lock};
+    lost = guard.stop_token();
+    EXPECT_TRUE(guard.valid());
+    EXPECT_TRUE(lock.held_by_this_thread());
+    EXPECT_GT(guard.fence(), earlier);
+    EXPECT_TRUE(has_key("job"));
+    EXPECT_TRUE(fails_with(errc::would_deadlock, [&] { return scoped_lock{lock}.valid(); }));
+  }
+  EXPECT_FALSE(has_key("job"));
+  EXPECT_FALSE(lock.held_by_this_thread());
+  EXPECT_FALSE(lost.stop_requested());
+}
+
+TEST_F(own_guard, throws_at_its_timeout_and_keeps_none_of_its_locks) {
+  auto idle = alice.open<mutex>("a");
+  auto busy = alice.open<mutex>("the busy one");
+  const lease held = bob.open<mutex>("the busy one").acquire();
+  const stopwatch watch;
+  EXPECT_TRUE(fails_with(errc::timed_out, [&] { return scoped_lock{busy, 100ms}.valid(); }));
+  EXPECT_TRUE(fails_with(
+      errc::timed_out, [&] { return scoped_lock{100ms, idle, busy}.valid(); }, "the busy one"));
+  EXPECT_GE(watch.elapsed_ms(), 200);
+  EXPECT_FALSE(has_key("a"));
+}
+
+TEST_F(own_guard, takes_a_writer_and_a_permit_and_has_no_fence_for_several) {
+  auto table = alice.open<shared_mutex>("a");
+  auto pool = alice.open_semaphore("b", 2);
+  const scoped_lock guard{table, pool};
+  EXPECT_EQ(bob.inspect("a").kind, lock_kind::write);
+  EXPECT_EQ(bob.inspect("b").owners.size(), 1);
+  EXPECT_TRUE(fails_with(errc::unsupported, [&] { return guard.fence(); }, "multi_mutex"));
+}
+
+TEST_F(own_guard, takes_a_mutex_that_is_given_twice_once) {
+  auto stripes = alice.open_striped("stock", 1);
+  EXPECT_TRUE(scoped_lock(patience, stripes.for_key("a"), stripes.for_key("b")).valid());
+  EXPECT_EQ(alice.stats().successes, 1);
+}
+
+TEST_F(own_guard, hears_of_the_loss_of_any_of_its_locks) {
+  auto first = alice.open<mutex>("a", {.ttl = short_ttl});
+  auto second = alice.open<mutex>("b", {.ttl = short_ttl});
+  for (const char* name : {"a", "b"}) {
+    const scoped_lock guard{first, second};
+    const auto lost = guard.stop_token();
+    EXPECT_FALSE(lost.stop_requested());
+    redis.call({"DEL", name});
+    EXPECT_TRUE(eventually([&] { return lost.stop_requested(); }));
+    EXPECT_FALSE(guard.valid());
+  }
+  EXPECT_EQ(redis.keys(), words{});
+}
+
+TEST_F(own_guard, in_opposite_orders_makes_progress) {
+  constexpr int rounds = 25;
+  int counter = 0;
+  on_threads(8, [&](std::size_t index) {
+    const test_client& owner = index < 4 ? alice : bob;
+    auto first = owner.open<mutex>(index % 2 == 0 ? "a" : "b");
+    auto second = owner.open<mutex>(index % 2 == 0 ? "b" : "a");
+    for (int round = 0; round < rounds; ++round) {
+      const scoped_lock guard{patience, first, second};
+      const int seen = counter;
+      std::this_thread::sleep_for(100us);
+      counter = seen + 1;
+    }
+  });
+  EXPECT_EQ(counter, 8 * rounds);
+}
+
+}  // namespace
+}  // namespace redlatch::test

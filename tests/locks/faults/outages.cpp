@@ -1,0 +1,168 @@
+// A server that is dead, frozen or out of reach for a while.
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include <redlatch/scoped_lock.hpp>
+
+#include "locks/harness/fixtures.hpp"
+
+namespace redlatch::test {
+namespace {
+
+using dead_server = on_one_server;
+
+TEST_F(dead_server, guards_end_quietly_and_the_failure_is_reported) {
+  std::atomic<int> reports = 0;
+  const test_client owner{redis.url(), {.on_event = [&](const event& news) {
+                            reports += news.type == event_type::release_unconfirmed ? 1 : 0;
+                          }}};
+  auto first = owner.open<mutex>("a");
+  auto second = owner.open<mutex>("b");
+  {
+    const std::scoped_lock standard{first};
+    const scoped_lock own{second};
+    const lease held = owner.open<mutex>("c").acquire();
+    redis.kill();
+  }
+  EXPECT_FALSE(first.held_by_this_thread());
+  EXPECT_EQ(owner.stats().unconfirmed_releases, 3);
+  EXPECT_TRUE(eventually([&] { return reports == 3; }));
+}
+
+TEST_F(dead_server, a_frozen_one_lets_no_holder_outlast_its_key) {
+  constexpr auto ttl = 3s;
+  constexpr std::size_t count = 300;
+  // No request times out, so only the clock can tell the holders.
+  auto owner = std::make_unique<test_client>(redis.url("io_timeout=60s"));
+  std::vector<lease> held;
+  std::atomic<std::size_t> told = 0;
+  std::deque<std::stop_callback<std::function<void()>>> callbacks;
+  for (std::size_t index = 0; index < count; ++index) {
+    held.push_back(owner->open<mutex>(std::to_string(index), {.ttl = ttl}).acquire());
+    callbacks.emplace_back(held.back().stop_token(), [&] { ++told; });
+  }
+  ASSERT_TRUE(renews(*owner, count));
+  redis.freeze();
+  const auto frozen = std::chrono::steady_clock::now();
+  EXPECT_EQ(told, 0);
+
+  std::this_thread::sleep_until(frozen + ttl);
+  EXPECT_TRUE(std::ranges::none_of(held, &lease::valid));
+  // The tokens are due already, but the thread that fires them may be waiting for a core.
+  EXPECT_TRUE(eventually([&] { return told == count; }, slack / 4));
+  redis.thaw();
+  EXPECT_TRUE(std::ranges::none_of(held, &lease::verify));
+}
+
+TEST_F(dead_server, the_stop_token_fires_while_the_key_still_stands) {
+  // The margin is a hundredth of the ttl plus the time on the wire, so a slow wire widens it to
+  // what a busy machine needs.
+  proxy wire{redis.port()};
+  auto lock = test_client{wire.url()}.open<mutex>("job", {.ttl = 2s});
+  ASSERT_TRUE(is_free(lock));
+  wire.delay_requests(500ms);
+  const lease held = lock.acquire();
+  wire.black_hole();
+  EXPECT_TRUE(hears_of_loss(held));
+  EXPECT_TRUE(has_key("job"));
+}
+
+TEST_F(dead_server, does_not_delay_the_leases_of_another) {
+  server other;
+  const lease stuck = test_client{other.url()}.open<mutex>("job", {.ttl = short_ttl}).acquire();
+  const lease fine = alice.open<mutex>("job", {.ttl = short_ttl}).acquire();
+  other.freeze();
+  EXPECT_TRUE(hears_of_loss(stuck));
+  EXPECT_TRUE(renews(alice));
+  EXPECT_TRUE(fine.verify());
+}
+
+/// A hold of each kind, all of which must survive.
+struct short_outage : on_one_server {
+  short_outage() {
+    for (const kind of : every_kind) {
+      held.push_back(distant.make(of, name_of(of), {.ttl = 4500ms})->acquire());
+    }
+  }
+
+  [[nodiscard]] bool renewals_fail() const {
+    return eventually([&] { return distant.stats().renewal_failures >= held.size(); });
+  }
+
+  [[nodiscard]] bool holds_survive() const {
+    return renews(distant, held.size()) && std::ranges::all_of(held, &lease::verify) &&
+           distant.stats().lost_leases == 0;
+  }
+
+  proxy wire{redis.port()};
+  test_client distant{wire.url("io_timeout=750ms")};
+  std::vector<lease> held;
+};
+
+TEST_F(short_outage, holds_survive_refused_connections) {
+  wire.refuse();
+  ASSERT_TRUE(renewals_fail());
+  wire.heal();
+  EXPECT_TRUE(holds_survive());
+}
+
+TEST_F(short_outage, holds_survive_a_connection_that_stays_silent) {
+  wire.drop_reply_to("EVAL");
+  EXPECT_TRUE(eventually([&] { return wire.connections() > 1; }));
+  EXPECT_TRUE(holds_survive());
+}
+
+TEST_F(short_outage, holds_survive_a_freeze) {
+  redis.freeze();
+  ASSERT_TRUE(renewals_fail());
+  redis.thaw();
+  EXPECT_TRUE(holds_survive());
+}
+
+TEST_F(short_outage, holds_survive_a_restart_that_keeps_the_data) {
+  redis.call({"SAVE"});
+  redis.kill();
+  ASSERT_TRUE(renewals_fail());
+  redis.restart_with_data();
+  EXPECT_TRUE(holds_survive());
+}
+
+TEST_F(short_outage, holds_survive_a_script_that_keeps_the_server_busy) {
+  redis.call({"CONFIG", "SET", "lua-time-limit", "10"});
+  auto hog =
+      in_background([&] { return redis.connect().call({"EVAL", "while true do end", "0"}); });
+  EXPECT_TRUE(renewals_fail());
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return held.front().verify(); }, "BUSY"));
+  redis.call({"SCRIPT", "KILL"});
+  EXPECT_TRUE(hog.get().is_error());
+  EXPECT_TRUE(holds_survive());
+}
+
+struct outage : with_each_kind {
+  lock_ptr lock = alice.make(GetParam(), "job");
+};
+REDLATCH_FOR_EACH_KIND(outage);
+
+TEST_P(outage, a_busy_lock_and_a_stopped_server_give_different_results) {
+  const lease held = rival->acquire();
+  EXPECT_FALSE(is_free(*lock));
+  redis.kill();
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return is_free(*lock); }, redis.address()));
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return take(*lock, 100ms); }, key));
+}
+
+TEST_P(outage, a_wait_rides_out_a_restart_and_the_holder_learns_of_its_loss) {
+  const lease held = rival->acquire();
+  auto waiter = take_in_background(*lock);
+  ASSERT_TRUE(eventually([&] { return !redis.call({"PUBSUB", "CHANNELS"}).elements.empty(); }));
+  redis.kill();
+  EXPECT_TRUE(still_waits(waiter, 600ms));
+  redis.restart();
+  EXPECT_TRUE(waiter.get().valid());
+  EXPECT_TRUE(eventually([&] { return unless_unavailable([&] { return !held.verify(); }); }));
+}
+
+}  // namespace
+}  // namespace redlatch::test

@@ -1,0 +1,72 @@
+// A server that forgets its scripts, is full, or lets the user do little.
+
+#include "locks/harness/fixtures.hpp"
+
+namespace redlatch::test {
+namespace {
+
+struct limited_server : with_each_kind {};
+REDLATCH_FOR_EACH_KIND(limited_server);
+
+TEST_P(limited_server, flushed_scripts_are_sent_again) {
+  const lock_ptr lock = alice.make(GetParam(), "job", {.ttl = short_ttl});
+  // In the second round the client believes that the server has every script.
+  for (int round = 0; round < 2; ++round) {
+    redis.call({"SCRIPT", "FLUSH"});
+    lease held = or_empty(lock->try_acquire());
+    redis.call({"SCRIPT", "FLUSH"});
+    EXPECT_TRUE(renews(alice));
+    EXPECT_TRUE(!has_fences(GetParam()) || held.fence() > 0);
+    redis.call({"SCRIPT", "FLUSH"});
+    EXPECT_EQ(held.release(), release_result::released);
+    EXPECT_FALSE(has_key(key));
+  }
+}
+
+TEST_P(limited_server, a_full_one_refuses_new_holds_but_renews_and_releases) {
+  lease held = alice.make(GetParam(), "job", {.ttl = short_ttl})->acquire();
+  redis.call({"CONFIG", "SET", "maxmemory", "1"});
+  const lock_ptr other = alice.make(GetParam(), "another job");
+  EXPECT_TRUE(fails_with(errc::out_of_memory, [&] { return is_free(*other); }, "maxmemory"));
+  EXPECT_TRUE(fails_with(errc::out_of_memory, [&] { return take(*other); }));
+
+  EXPECT_TRUE(renews(alice));
+  EXPECT_TRUE(held.extend(1min));
+  EXPECT_EQ(held.release(), release_result::released);
+  EXPECT_EQ(redis.keys(), words{});
+}
+
+TEST_P(limited_server, a_user_with_one_prefix_and_no_channels_waits_by_polling) {
+  redis.call({"ACL", "SETUSER", "app", "on", ">secret", "~app:*", "resetchannels", "+@all"});
+  const std::string url = "redis://app:secret@" + redis.address();
+  const test_client holder{url, {.key_prefix = "app:"}};
+  const test_client other{url, {.key_prefix = "app:"}};
+  lease held = holder.make(GetParam(), "job", {.ttl = short_ttl})->acquire();
+  const lock_ptr lock = other.make(rival_of(GetParam()), "job");
+  auto waiter = take_in_background(*lock);
+
+  EXPECT_TRUE(renews(holder));
+  EXPECT_TRUE(!has_fences(GetParam()) || held.fence() > 0);
+  EXPECT_TRUE(still_waits(waiter));
+  EXPECT_EQ(redis.call({"PUBSUB", "CHANNELS"}).texts(), words{});
+  EXPECT_EQ(held.release(), release_result::released);
+  EXPECT_FALSE(still_waits(waiter, slack));
+  EXPECT_EQ(waiter.get().release(), release_result::released);
+
+  const lock_ptr outside = test_client{url}.make(GetParam(), "job");
+  EXPECT_TRUE(fails_with(errc::permission, [&] { return take(*outside); }));
+}
+
+TEST_P(limited_server, a_holder_with_no_channels_still_hands_over_to_a_listener) {
+  redis.call({"ACL", "SETUSER", "app", "on", ">secret", "~*", "resetchannels", "+@all"});
+  const test_client holder{"redis://app:secret@" + redis.address()};
+  lease held = holder.make(GetParam(), "job")->acquire();
+  auto waiter = take_in_background(*rival);
+  ASSERT_TRUE(eventually([&] { return !redis.call({"PUBSUB", "CHANNELS"}).elements.empty(); }));
+  EXPECT_TRUE(still_waits(waiter));
+  EXPECT_EQ(held.release(), release_result::released);
+  EXPECT_TRUE(waiter.get().verify());
+}
+
+}  // namespace
+}  // namespace redlatch::test

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "locks/harness/checks.hpp"
+#include "support/deployment.hpp"
+
+namespace redlatch::test {
+
+/// A deployment that many tests share, and how clients use it.
+struct setting {
+  std::string name;
+  deployment_options servers{};
+  std::string query{};
+
+  [[nodiscard]] bool is_redlock() const { return servers.shape == topology::redlock; }
+  [[nodiscard]] bool supports(kind of) const { return of != kind::fair || !is_redlock(); }
+};
+
+inline std::ostream& operator<<(std::ostream& out, const setting& where) {
+  return out << where.name;
+}
+
+/// One test's share of a setting: a key prefix of its own. Redlock has lost its first node.
+class stage {
+ public:
+  explicit stage(const setting& where) : servers_{started(where)}, query_{where.query} {
+    static int tests = 0;
+    prefix_ = "test-" + std::to_string(++tests) + ".";
+  }
+
+  [[nodiscard]] deployment& servers() const { return *servers_; }
+  [[nodiscard]] const std::string& prefix() const { return prefix_; }
+  [[nodiscard]] std::string url() const {
+    return servers_->url("key_prefix=" + prefix_ + (query_.empty() ? "" : "&") + query_);
+  }
+
+  /// On how many masters a lock's key is.
+  [[nodiscard]] std::size_t copies(const std::string& name) const {
+    return static_cast<std::size_t>(std::ranges::count(ask("EXISTS", name), 1, &answer::integer));
+  }
+
+  [[nodiscard]] bool loses_key(const std::string& name) const {
+    return eventually([&] { return copies(name) == 0; });
+  }
+
+  /// The longest time that a master gives a lock's key, in ms.
+  [[nodiscard]] long long time_left(const std::string& name) const {
+    return std::ranges::max(ask("PTTL", name), {}, &answer::integer).integer;
+  }
+
+  /// Deletes a lock's key. Over Redlock it goes on until a repair has nothing to spread from.
+  void delete_key(const std::string& name) const {
+    wait_until("the key is gone",
+               [&] { return std::ranges::count(ask("DEL", name), 1, &answer::integer) == 0; });
+  }
+
+  /// Every key must start with a client's prefix and have an expiry.
+  void expect_tidy_keys() const {
+    for (const std::string& key : servers_->keys()) {
+      EXPECT_TRUE(key.starts_with("test-")) << key;
+      if (key.starts_with(prefix_)) {
+        const auto times = servers_->call_on(key, {"PTTL", key});
+        EXPECT_EQ(std::ranges::count(times, -1, &answer::integer), 0) << key;
+      }
+    }
+  }
+
+ private:
+  static deployment* started(const setting& where) {
+    static std::map<std::string, deployment> running;
+    const auto [found, added] = running.try_emplace(where.name, where.servers);
+    if (added && where.is_redlock()) {
+      found->second.servers().front().kill();
+    }
+    return &found->second;
+  }
+
+  [[nodiscard]] std::vector<answer> ask(const char* command, const std::string& name) const {
+    return servers_->call_on(prefix_ + name, {command, prefix_ + name});
+  }
+
+  deployment* servers_;
+  std::string query_;
+  std::string prefix_;
+};
+
+/// Each program defines these two for its connection.
+std::vector<setting> settings();
+std::unique_ptr<any_client> open_client(const stage& place);
+
+}  // namespace redlatch::test
