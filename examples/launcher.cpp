@@ -64,7 +64,7 @@ bool launch(const std::string& name, const std::string& program) {
     running = !child.wait_for(std::chrono::milliseconds{5});
     const std::string output = child.output();
     std::cout << output.substr(std::exchange(shown, output.size())) << std::flush;
-    if (kill_pending && running && output.find("halfway") != std::string::npos) {
+    if (kill_pending && output.find("halfway") != std::string::npos) {
       kill_pending = false;
       kill_a_server(servers);
     }
