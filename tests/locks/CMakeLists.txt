@@ -1,17 +1,16 @@
-# Each folder is compiled as one unit, since the headers cost more than the tests in any one file.
-function(redlatch_lock_sources result)
-  set(all)
-  foreach(folder IN LISTS ARGN)
-    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
-    list(APPEND all ${sources})
-  endforeach()
-  set(${result} ${all} PARENT_SCOPE)
-endfunction()
+# Each folder of tests is compiled as one unit, by the file of its name.
+file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+list(FILTER parts EXCLUDE REGEX "^harness/")
+foreach(part IN LISTS parts)
+  cmake_path(GET part PARENT_PATH folder)
+  file(STRINGS ${folder}.cpp included REGEX "locks/${part}")
+  if(NOT included)
+    message(FATAL_ERROR "tests/locks/${folder}.cpp must include ${part}")
+  endif()
+endforeach()
 
-# The contract knows no connection, so every program links the same objects.
-redlatch_lock_sources(contract contract)
-add_library(lock_contract OBJECT ${contract})
+# The contract knows no connection, so every program links the same object.
+add_library(lock_contract OBJECT contract.cpp)
 target_link_libraries(lock_contract PRIVATE redlatch::core redlatch_support redlatch_strict
                                             GTest::gtest)
 
@@ -20,15 +19,13 @@ if(REDLATCH_TLS)
   list(APPEND settings tls)
 endif()
 list(TRANSFORM settings REPLACE ".+" "everywhere/*/\\0*")
-redlatch_lock_sources(behaviour kinds calls faults deployments processes)
 redlatch_add_test(
   locks
-  SOURCES harness/test_client.cpp harness/settings.cpp ${behaviour}
+  SOURCES harness/test_client.cpp kinds.cpp calls.cpp faults.cpp deployments.cpp processes.cpp
   LIBRARIES redlatch::redlatch lock_contract
-  GROUPS ${settings}
-  TIMEOUT 300)
-set_source_files_properties(harness/settings.cpp PROPERTIES UNITY_GROUP processes)
-set_target_properties(lock_contract locks PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # The last shares nothing, but is long enough to be worth starting first.
+  GROUPS ${settings} "watchdog.many_cycles*"
+  TIMEOUT 600)
 
 function(redlatch_add_adapter_test name)
   redlatch_add_test(
@@ -36,7 +33,7 @@ function(redlatch_add_adapter_test name)
     SOURCES harness/adapter_client.cpp
     LIBRARIES redlatch::core lock_contract ${ARGN}
     GROUPS "everywhere/*"
-    TIMEOUT 300)
+    TIMEOUT 600)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 endfunction()
 

@@ -82,7 +82,7 @@ TEST_P(hand_over, a_deleted_key_is_noticed) {
   const lease held = rival->acquire();
   auto waiter = take_in_background(*lock);
   ASSERT_TRUE(someone_listens());
-  redis.call({"DEL", key, key + "+1"});
+  redis.call({"DEL", key, second_name(key)});
   EXPECT_FALSE(still_waits(waiter, notice_time));
   EXPECT_TRUE(waiter.get().valid());
 }

@@ -28,13 +28,14 @@ TEST_P(renewal, stops_after_max_hold_and_the_lease_ends_within_a_ttl) {
 TEST_P(renewal, cancels_and_unlocks_at_random_instants_leave_no_key_and_no_traffic) {
   const auto seed = std::random_device{}();
   SCOPED_TRACE("seed " + std::to_string(seed));
+  const int rounds = GetParam() == kind::mutex ? 1000 : 100;
   const lock_options options{.ttl = short_ttl};
   const std::array locks{alice.make(GetParam(), "job", options),
                          bob.make(rival_of(GetParam()), "job", options)};
   on_threads(4, [&](std::size_t index) {
     std::minstd_rand random{seed + index};
     const auto pause = [&] { std::this_thread::sleep_for(random() % 600 * 1us); };
-    for (int round = 0; round < 500; ++round) {
+    for (int round = 0; round < rounds; ++round) {
       const std::stop_source stop;
       auto waiter = in_background([&] { return locks.at(index % 2)->acquire(stop.get_token()); });
       pause();

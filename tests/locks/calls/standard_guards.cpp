@@ -103,7 +103,7 @@ TEST_P(one_object, sixteen_threads_take_turns) {
   int counter = 0;
   const auto count = [&] {
     const int seen = counter;
-    std::this_thread::yield();
+    std::this_thread::sleep_for(50us);
     counter = seen + 1;
   };
   on_threads(16, [&](std::size_t) {

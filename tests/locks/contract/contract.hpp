@@ -42,6 +42,12 @@ struct contract : testing::TestWithParam<pairing> {
     return alice->make(of, "job", options);
   }
 
+  /// Frees the lock behind its holder's back.
+  void delete_keys() const {
+    place.delete_key(name);
+    place.delete_key(second_name(name));
+  }
+
   kind of = GetParam().of;
   stage place{GetParam().where};
   std::unique_ptr<any_client> alice = open_client(place);

@@ -41,14 +41,14 @@ TEST_P(fences, rise_when_the_servers_have_lost_their_data) {
 
 TEST_P(fences, are_refused_to_a_hold_that_went_before_it_had_one) {
   const lease held = lock->acquire();
-  place.delete_key(name);
+  delete_keys();
   EXPECT_TRUE(fails_with(errc::lease_lost, [&] { return held.fence(); }));
   EXPECT_FALSE(held.valid());
 }
 
 TEST_P(fences, stay_with_a_lost_hold_and_below_its_successor) {
   const lease held = take(*lock_with({.fenced = true}));
-  place.delete_key(name);
+  delete_keys();
   const lease next = take(*rival);
   EXPECT_FALSE(held.verify());
   EXPECT_LT(held.fence(), next.fence());

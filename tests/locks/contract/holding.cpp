@@ -99,7 +99,7 @@ TEST_P(holding, an_early_release_leaves_the_lock_taken_until_min_hold) {
 TEST_P(holding, the_watchdog_reports_a_deleted_key_and_does_not_bring_it_back) {
   lease held = take(*lock_with({.ttl = short_ttl}));
   ASSERT_TRUE(held.valid());
-  place.delete_key(name);
+  delete_keys();
   EXPECT_TRUE(hears_of_loss(held));
   EXPECT_EQ(ms(held.remaining()), 0);
   EXPECT_TRUE(is_free(*rival));
@@ -109,7 +109,7 @@ TEST_P(holding, the_watchdog_reports_a_deleted_key_and_does_not_bring_it_back) {
 TEST_P(holding, verify_reports_a_deleted_key_for_good) {
   const lease held = lock->acquire();
   const auto lost = held.stop_token();
-  place.delete_key(name);
+  delete_keys();
   EXPECT_TRUE(held.valid());
   EXPECT_FALSE(held.verify());
   EXPECT_FALSE(held.valid());
@@ -119,10 +119,10 @@ TEST_P(holding, verify_reports_a_deleted_key_for_good) {
 
 TEST_P(holding, a_stale_holder_neither_extends_nor_releases_its_successor) {
   const lease extending = lock->acquire();
-  place.delete_key(name);
+  delete_keys();
   const auto carol = open_client(place);
   lease releasing = take(*carol->make(of, "job"));
-  place.delete_key(name);
+  delete_keys();
   const lease successor = take(*rival);
 
   EXPECT_FALSE(extending.extend(1h));

@@ -48,7 +48,7 @@ TEST_P(locking, timed_tries_fail_only_while_it_is_busy) {
 
 TEST_P(locking, an_unlock_after_a_loss_spares_the_next_thread_on_the_same_object) {
   lock->lock();
-  place.delete_key(name);
+  delete_keys();
   std::promise<void> first_unlocked;
   std::promise<bool> second_locked;
   auto second = in_background([&] {

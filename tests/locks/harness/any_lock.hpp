@@ -32,6 +32,9 @@ inline std::string name_of(kind of) {
 
 inline std::ostream& operator<<(std::ostream& out, kind of) { return out << name_of(of); }
 
+/// What `kind::multi` takes besides `name`.
+inline std::string second_name(const std::string& name) { return name + "+1"; }
+
 /// The kind that a holder of `of` keeps out.
 constexpr kind rival_of(kind of) { return of == kind::reader ? kind::writer : of; }
 constexpr bool has_fences(kind of) { return of != kind::reader && of != kind::permit; }

@@ -106,7 +106,8 @@ lock_ptr make_lock(const basic_client<Connection>& owner, kind of, const std::st
       return std::make_unique<plain_side>(std::shared_ptr<leasable>{
           std::make_shared<basic_semaphore<Connection>>(owner, name, 1, options)});
     case kind::multi:
-      return erase_lockable(basic_multi_mutex{owner, std::vector{name, name + "+1"}, options});
+      return erase_lockable(
+          basic_multi_mutex{owner, std::vector{name, second_name(name)}, options});
     case kind::stripe:
       return erase_lockable(std::move(basic_striped_mutex{owner, name, 4, options}.for_key(7)));
     case kind::redisson:

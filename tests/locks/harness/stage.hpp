@@ -58,8 +58,10 @@ class stage {
 
   /// Deletes a lock's key. Over Redlock it goes on until a repair has nothing to spread from.
   void delete_key(const std::string& name) const {
-    wait_until("the key is gone",
-               [&] { return std::ranges::count(ask("DEL", name), 1, &answer::integer) == 0; });
+    wait_until("the key is gone", [&] {
+      const auto deleted = ask("DEL", name);
+      return deleted.size() == 1 || std::ranges::count(deleted, 1, &answer::integer) == 0;
+    });
   }
 
   /// Every key must start with a client's prefix and have an expiry.
