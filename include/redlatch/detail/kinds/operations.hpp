@@ -27,6 +27,7 @@ local function peek(...)
   local result = redis.pcall(...)
   if type(result) ~= 'table' or not result.err then return result end
   if not string.find(result.err, 'WRONGTYPE', 1, true) then return redis.call(...) end
+  return nil
 end
 local started
 local function microseconds()
