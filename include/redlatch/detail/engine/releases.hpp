@@ -79,6 +79,8 @@ class releases {
 
  private:
   static constexpr std::size_t backlog_limit = 100'000;
+  static constexpr std::size_t least_window = 16;
+  static constexpr std::size_t most_window = 1024;
   static constexpr std::chrono::milliseconds retry_pause{50};
   static constexpr std::chrono::milliseconds cleanup_time{20};
   // An acquire that got no answer may be overtaken by its release, which is thus sent once more.
@@ -126,6 +128,8 @@ class releases {
     timer retry;
     timer next_echo;
     std::size_t in_flight = 0;
+    /// How many to send at once. It starts small, so as not to swamp a node that is struggling.
+    std::size_t window = least_window;
   };
 
   call call_for(const leftover& part, clock::time_point now) {
@@ -142,6 +146,7 @@ class releases {
 
   void follow(const leftover& part, const vote& cast) {
     backlog& kept = backlogs_[cast.node];
+    kept.window = cast.trouble ? least_window : kept.window;
     const bool again = cast.trouble ? cast.trouble->transient()
                                     : !part.echo && has(part.whole->of->doubted, cast.node);
     if (!again || !still_needed(part, cast.node) ||
@@ -159,10 +164,8 @@ class releases {
   void plan(std::size_t node) {
     backlog& kept = backlogs_[node];
     if (!kept.waiting.empty() && kept.in_flight == 0 && kept.retry.due() == never) {
-      // While the node is down, a few at a time are enough to find out when it is back.
-      const bool down = engine_.records[node].failed;
       engine_.loop.set(kept.retry, engine_.now() + retry_pause,
-                       [this, node, down] { resend(node, down ? 16 : 1000); });
+                       [this, node] { resend(node, backlogs_[node].window); });
     }
     if (!kept.echoes.empty() && kept.next_echo.due() == never) {
       engine_.loop.set(kept.next_echo, kept.echoes.front().first, [this, node] { echo(node); });
@@ -185,11 +188,15 @@ class releases {
       const leftover& part = kept.waiting.front();
       if (still_needed(part, node)) {
         ++kept.in_flight;
-        ballot::start(engine_, {.question = call_for(part, now),
+        call question = call_for(part, now);
+        question.repeatable = false;  // The backlog repeats it, at its own pace.
+        ballot::start(engine_, {.question = std::move(question),
                                 .deadline = now + engine_.options.io_timeout,
                                 .nodes = only(node),
                                 .on_vote = [this, part](const vote& cast) {
-                                  --backlogs_[cast.node].in_flight;
+                                  backlog& same = backlogs_[cast.node];
+                                  --same.in_flight;
+                                  same.window = std::min(same.window + 1, most_window);
                                   follow(part, cast);
                                   plan(cast.node);
                                 }});
