@@ -2,8 +2,7 @@
 
 #include <redlatch/redlatch.hpp>
 
-// NOLINTNEXTLINE(misc-use-internal-linkage): unused code with internal linkage would not be
-// compiled
+// NOLINTNEXTLINE(misc-use-internal-linkage): no code would be generated for it
 bool sell(const char* url) {
   const redlatch::client client{url};
   redlatch::mutex stock{client, "stock"};

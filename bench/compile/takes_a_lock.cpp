@@ -3,8 +3,7 @@
 #include <redlatch/mutex.hpp>
 #include <redlatch/scoped_lock.hpp>
 
-// NOLINTNEXTLINE(misc-use-internal-linkage): unused code with internal linkage would not be
-// compiled
+// NOLINTNEXTLINE(misc-use-internal-linkage): no code would be generated for it
 bool sell(redlatch::mutex& stock) {
   const redlatch::scoped_lock guard{stock, std::chrono::seconds{3}};
   return guard.valid();

@@ -16,7 +16,7 @@ struct clock {
 
   static time_point now() noexcept {
     timespec time{};
-    ::clock_gettime(CLOCK_BOOTTIME, &time);
+    static_cast<void>(::clock_gettime(CLOCK_BOOTTIME, &time));  // Fails only for a bad argument.
     return time_point{std::chrono::seconds{time.tv_sec} + duration{time.tv_nsec}};
   }
 };

@@ -16,7 +16,7 @@ namespace redlatch {
 /// namesakes in `lockable` do.
 ///
 /// A thread under `lock_shared()` may read again. If it waits to write, it gets
-/// `errc::would_deadlock`. Leases belong to no thread, so that check does not cover them.
+/// `errc::would_deadlock`. A read lease belongs to no thread, so that check cannot see it.
 template <class Connection>
 class basic_shared_mutex : public lockable {
  public:

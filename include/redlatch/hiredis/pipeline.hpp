@@ -165,7 +165,8 @@ class pipeline {
       return failure{errc::unavailable, "is no longer a master: " + printable(answer.text)};
     }
     entry& item = entries_.front();
-    const bool hidden = item.paired != 0 && item.paired-- % 2 == 0;
+    const bool hidden = item.paired != 0 && item.paired % 2 == 0;
+    item.paired -= item.paired != 0 ? 1 : 0;
     if (item.work.batch && !hidden) {
       item.work.batch->replies.push_back(std::move(answer));
     }

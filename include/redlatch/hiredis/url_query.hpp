@@ -56,7 +56,9 @@ struct option_field {
   /// It means nothing without TLS.
   bool tls = false;
 
-  [[nodiscard]] bool known() const noexcept { return text || flag || count || duration; }
+  [[nodiscard]] bool known() const noexcept {
+    return text != nullptr || flag != nullptr || count != nullptr || duration != nullptr;
+  }
 };
 
 inline option_field find_option(std::string_view name, client_options& options, int& database) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <string>
@@ -49,33 +51,28 @@ inline std::string checked_key(std::string_view prefix, std::string_view name) {
 
 /// Whether `text` is well-formed UTF-8. Prometheus drops a whole scrape for one label that is not.
 constexpr bool is_utf8(std::string_view text) noexcept {
-  unsigned expected = 0;
-  unsigned low = 0x80;
-  unsigned high = 0xbf;
-  for (const char each : text) {
-    const auto byte = static_cast<unsigned char>(each);
-    if (expected > 0) {
-      if (byte < low || byte > high) {
-        return false;
-      }
-      --expected;
-      low = 0x80;
-      high = 0xbf;
-    } else if (byte >= 0xf0 && byte <= 0xf4) {
-      expected = 3;
-      low = byte == 0xf0 ? 0x90 : low;
-      high = byte == 0xf4 ? 0x8f : high;
-    } else if (byte >= 0xe0 && byte <= 0xef) {
-      expected = 2;
-      low = byte == 0xe0 ? 0xa0 : low;
-      high = byte == 0xed ? 0x9f : high;
-    } else if (byte >= 0xc2 && byte <= 0xdf) {
-      expected = 1;
-    } else if (byte >= 0x80) {
+  // By a sequence's length, the smallest code point that needs it.
+  constexpr std::array<unsigned, 5> least{0, 0, 0x80, 0x800, 0x10000};
+  while (!text.empty()) {
+    const auto lead = static_cast<unsigned char>(text.front());
+    const auto length = static_cast<std::size_t>(std::countl_one(lead));
+    if (length == 1 || length >= least.size() || length > text.size()) {
       return false;
     }
+    unsigned point = lead & (0x7fU >> length);
+    for (std::size_t index = 1; index < length; ++index) {
+      const auto next = static_cast<unsigned char>(text[index]);
+      if (std::countl_one(next) != 1) {
+        return false;
+      }
+      point = (point << 6U) | (next & 0x3fU);
+    }
+    if (point < least[length] || point > 0x10ffff || (point >= 0xd800 && point < 0xe000)) {
+      return false;
+    }
+    text.remove_prefix(length > 0 ? length : 1);
   }
-  return expected == 0;
+  return true;
 }
 
 inline void check(const lock_options& options) {

@@ -44,7 +44,7 @@ inline failure explain(std::string_view error) {
       "NOREPLICAS", "UNBLOCKED", "MOVED",    "ASK",        "NOSCRIPT"};
   const auto is = [error](std::string_view code) { return has_code(error, code); };
   const std::string text{error.substr(0, 300)};
-  if (is_split(error) || std::any_of(passing.begin(), passing.end(), is) ||
+  if (is_split(error) || std::ranges::any_of(passing, is) ||
       error.starts_with("ERR max number of clients")) {
     return {errc::unavailable, text};
   }

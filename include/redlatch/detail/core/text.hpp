@@ -38,9 +38,8 @@ inline std::string about(std::string_view name, std::string_view servers) {
 /// The integer that is the whole of `text`.
 inline std::optional<std::int64_t> parse_integer(std::string_view text) noexcept {
   std::int64_t value = 0;
-  const char* const end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
-  if (result.ec != std::errc{} || result.ptr != end) {
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (result.ec != std::errc{} || result.ptr != text.data() + text.size()) {
     return std::nullopt;
   }
   return value;

@@ -10,7 +10,8 @@
 #include <string_view>
 #include <utility>
 
-#include <redlatch/detail/engine/attempt.hpp>
+#include <redlatch/detail/core/rivalry.hpp>
+#include <redlatch/detail/engine/candidate.hpp>
 #include <redlatch/detail/engine/fencing.hpp>
 #include <redlatch/detail/engine/releases.hpp>
 #include <redlatch/detail/engine/rooms.hpp>
@@ -39,7 +40,7 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
         rooms_{waiting},
         releases_{cleanup},
         spec_{*spec},
-        hold_{engine.new_hold(spec)},
+        candidate_{engine, cleanup, spec},
         started_{engine.now()},
         deadline_{deadline_after(started_, patience)},
         waits_{patience > clock::duration::zero()},
@@ -47,13 +48,9 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
 
   /// The listener is never called inside this.
   void start() {
-    if (spec_.of->seated && engine_.is_quorum()) {
-      hold_->seat = 1 + static_cast<std::uint32_t>(engine_.random.draw() % spec_.permits);
-    }
     const room* const busy = waits_ ? rooms_.find(spec_) : nullptr;
     if (busy == nullptr) {
-      const bool bare = spec_.of->plain && !spec_.fenced;
-      send(bare ? engine_.make.set_if_absent(*hold_) : engine_.make.acquire(*hold_, nullptr), true);
+      send(candidate_.opening(), true);
     } else {
       // With no queue on the server, the line in the room is the only fairness there is.
       first_ = engine_.make.queues(spec_) || busy->line.empty();
@@ -68,17 +65,12 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
   void cancel() { give_up({}); }
 
  private:
-  // A single try over Redlock is repeated this often while the nodes are split between rivals, or
-  // offer another seat.
-  static constexpr int split_retries = 4;
-  static constexpr int seat_retries = 16;
-
   void look() override {
     const auto now = engine_.now();
     if (asked_ != never) {
       look_again_ = true;
-    } else if (now < not_before_) {
-      engine_.loop.set(pause_, not_before_, [this] { ask(); });
+    } else if (now < rivalry_.resumes()) {
+      engine_.loop.set(pause_, rivalry_.resumes(), [this] { ask(); });
     } else {
       ask();
     }
@@ -95,7 +87,7 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
   void outage_began() override { set_limit(); }
 
   [[nodiscard]] bool has_token(std::string_view token) const override {
-    return token == engine_.make.token(*hold_);
+    return token == engine_.make.token(*candidate_.current());
   }
 
   [[nodiscard]] clock::time_point asking_since() const override { return asked_; }
@@ -111,13 +103,7 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
     pause_.cancel();
     look_again_ = false;
     prompted_ = std::exchange(grant_, std::nullopt).has_value();
-    if (room_ == nullptr || !engine_.make.queues(spec_)) {
-      send(engine_.make.acquire(*hold_, nullptr), false);
-      return;
-    }
-    hold_->queued = true;
-    const place_in_line line{ticket_, rooms::record(*room_, engine_.now())};
-    send(engine_.make.acquire(*hold_, &line), false);
+    send(candidate_.request(room_), false);
   }
 
   void send(call question, bool opening) {
@@ -125,7 +111,7 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
     opening_ = opening;
     ballot::start(engine_, {.question = std::move(question),
                             .deadline = (first_ ? started_ : asked_) + engine_.options.io_timeout,
-                            .subject = hold_,
+                            .subject = candidate_.current(),
                             .wait = waits_ || opening ? hearing::brisk : hearing::complete,
                             .on_decision = [self = shared_from_this()](const ballot& votes) {
                               self->hear(votes);
@@ -137,13 +123,12 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
       return;
     }
     const auto now = engine_.now();
-    const attempt result = attempt::read(votes, *hold_, now);
+    const attempt result = attempt::read(votes, *candidate_.current(), now);
     if (result.won) {
       win(votes.largest());
       return;
     }
     asked_ = never;
-    ticket_ = ticket_ == 0 ? result.ticket : ticket_;
     if (opening_ && goes_on(result, now)) {
       return;
     }
@@ -157,11 +142,11 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
   // The opening request could not queue. A bare one cannot tell busy from another type either, nor
   // be repeated if its answer is lost.
   bool goes_on(const attempt& result, clock::time_point now) {
-    const bool bare = spec_.of->plain && !spec_.fenced;
     const bool may_wait = waits_ && now < deadline_;
-    const bool unclear = bare && (!result.trouble || (result.doubt && result.trouble->transient()));
-    if (now >= started_ + engine_.options.io_timeout || result.free_seat != 0 ||
-        !(unclear || (may_wait && !result.trouble))) {
+    const bool unanswered = result.trouble && result.doubt && result.trouble->transient();
+    const bool worthwhile = result.trouble ? unanswered && candidate_.opens_bare()
+                                           : may_wait || candidate_.opens_bare();
+    if (!worthwhile || result.free_seat != 0 || now >= started_ + engine_.options.io_timeout) {
       return false;
     }
     if (may_wait) {
@@ -176,17 +161,18 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
       finish_with_hold(true);
       return;
     }
-    fencing::start(engine_, hold_, fence, [self = shared_from_this()](const verdict& result) {
-      if (self->over_) {
-        return;
-      }
-      if (result.stands) {
-        self->finish_with_hold(true);
-        return;
-      }
-      self->fail(result.trouble.value_or(failure{errc::unavailable, "it was lost at once"}),
-                 std::exchange(self->asked_, never));
-    });
+    fencing::start(
+        engine_, candidate_.current(), fence, [self = shared_from_this()](const verdict& result) {
+          if (self->over_) {
+            return;
+          }
+          if (result.stands) {
+            self->finish_with_hold(true);
+            return;
+          }
+          self->fail(result.trouble.value_or(failure{errc::unavailable, "it was lost at once"}),
+                     std::exchange(self->asked_, never));
+        });
   }
 
   // A grant lasts only a moment, and the watchdog stretches it. Where that is not enough, or the
@@ -198,23 +184,21 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
         spec_.renewed_for != forever || *grant_ > now || *grant_ < now - (length / 3)) {
       return false;
     }
-    hold_->term.begin(valid_until(*grant_, length));
-    hold_->provisional = true;
+    candidate_.current()->term.begin(valid_until(*grant_, length));
+    candidate_.current()->provisional = true;
     finish_with_hold(false);
     return true;
   }
 
   void refused(const attempt& result, clock::duration took) {
     const auto now = engine_.now();
-    const bool forgotten = result.newly_queued && stood_ && !engine_.is_quorum();
-    stood_ = stood_ || result.ticket != 0;
+    const bool forgotten = candidate_.note_ticket(result);
     if (!forgotten && take_grant()) {
       return;
     }
     const bool in_time = now < started_ + engine_.options.io_timeout;
-    const bool reseat = result.free_seat != 0 && in_time && ++retries_ <= seat_retries;
-    const bool retry =
-        reseat || (!waits_ && result.partial && in_time && ++retries_ <= split_retries);
+    const bool reseat = in_time && result.free_seat != 0 && rivalry_.try_other_seat();
+    const bool retry = reseat || (in_time && !waits_ && result.partial && rivalry_.try_again());
     first_ = first_ && retry;
     if (!retry && now >= deadline_) {
       give_up({});
@@ -226,16 +210,14 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
       rooms_.still_busy(*room_, *this, spec_, result.time_left, result.place);
     }
     if (engine_.is_quorum()) {
-      change_token(result.free_seat != 0 ? result.free_seat : hold_->seat, true);
+      candidate_.start_over(result.free_seat, room_);
+      const bool contested = result.partial || result.free_seat != 0 || prompted_;
+      if (contested && !reseat) {
+        rivalry_.pause(now, took, spec_.retry.max_delay, engine_.random.draw());
+      }
+      look_again_ = look_again_ || contested;
     }
-    const bool contested = result.partial || result.free_seat != 0 || prompted_;
-    if (engine_.is_quorum() && contested && !reseat) {
-      const auto least = std::max<clock::duration>(took, std::chrono::milliseconds{1});
-      not_before_ =
-          now + rivalry_.next(least, std::max<clock::duration>(least, spec_.retry.max_delay),
-                              engine_.random.draw());
-    }
-    if (look_again_ || (engine_.is_quorum() && contested)) {
+    if (look_again_) {
       look();
     }
     set_limit();
@@ -249,31 +231,11 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
     }
     // What some nodes granted, or no replica has, must go. One server's word can wait for later.
     if (engine_.is_quorum() || engine_.options.min_replicas > 0) {
-      change_token(hold_->seat, false);
+      candidate_.start_over(0, nullptr);
     }
     enter();
     rooms_.failed(*room_, sent, std::move(why));
     set_limit();
-  }
-
-  // Gives back whatever the old token got. The new one takes its place in the queues first, and
-  // the release serves nobody, or rivals would pass the scraps round without end.
-  void change_token(std::uint32_t seat, bool keep_place) {
-    const hold_ptr old = std::exchange(hold_, engine_.new_hold(hold_->spec));
-    hold_->seat = seat;
-    grant_.reset();
-    keep_place = keep_place && old->queued;
-    if (keep_place) {
-      hold_->queued = true;
-      const place_in_line line{ticket_, rooms::record(*room_, engine_.now()), false};
-      ballot::start(engine_, {.question = engine_.make.acquire(*hold_, &line),
-                              .deadline = engine_.io_deadline(),
-                              .subject = hold_});
-    }
-    old->retired = true;
-    if (releases::needed(*old)) {
-      releases_.start(old, {.quiet = keep_place});
-    }
   }
 
   [[nodiscard]] clock::time_point limit() const {
@@ -331,8 +293,8 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
       rooms_.answered(*room_, *this, spec_, false);
     }
     // With no queue, the next in line has nothing to learn until this hold ends.
-    leave(by_asking && hold_->queued);
-    on_done_({.won = hold_});
+    leave(by_asking && candidate_.current()->queued);
+    on_done_({.won = candidate_.current()});
   }
 
   void give_up(std::optional<failure> why) {
@@ -340,7 +302,7 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
       return;
     }
     leave(look_again_);
-    releases_.abandon(hold_, [self = shared_from_this(), why = std::move(why)] {
+    releases_.abandon(candidate_.current(), [self = shared_from_this(), why = std::move(why)] {
       self->on_done_({.trouble = why});
     });
   }
@@ -349,7 +311,7 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
   rooms& rooms_;
   releases& releases_;
   const lock_spec& spec_;
-  hold_ptr hold_;
+  candidate candidate_;
   clock::time_point started_;
   clock::time_point deadline_;
   bool waits_;
@@ -357,18 +319,14 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
 
   room* room_ = nullptr;
   std::list<waiter*>::iterator seat_in_room_;
-  std::int64_t ticket_ = 0;
   std::optional<clock::time_point> grant_;
   clock::time_point asked_ = never;
-  clock::time_point not_before_{};
-  backoff rivalry_;
+  rivalry rivalry_;
   timer limit_;
   timer pause_;
-  int retries_ = 0;
   bool first_ = true;  // The first attempt has not been answered.
   bool opening_ = false;
-  bool stood_ = false;
-  bool prompted_ = false;
+  bool prompted_ = false;  // The open request follows a grant's message.
   bool look_again_ = false;
   bool over_ = false;
 };

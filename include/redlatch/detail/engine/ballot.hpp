@@ -169,7 +169,7 @@ class ballot {
     const auto hopeful = [&](const leg& each) {
       return !each.result.cast && !engine_.records[each.result.node].suspect(now);
     };
-    if (std::none_of(legs_.begin(), legs_.end(), hopeful)) {
+    if (std::ranges::none_of(legs_, hopeful)) {
       decide();
     } else if (grace_.due() == never) {
       const auto grace =

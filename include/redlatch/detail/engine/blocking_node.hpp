@@ -144,7 +144,7 @@ class blocking_node final : public node {
       each->copy.replies.assign(first, next);
     }
     request& last = jobs.back()->copy;
-    if (last.follow_up && std::all_of(last.replies.begin(), last.replies.end(), answered)) {
+    if (last.follow_up && std::ranges::all_of(last.replies, answered)) {
       for (reply& each : run(connection, last.follow_up(last.replies), last.deadline)) {
         last.replies.push_back(std::move(each));
       }

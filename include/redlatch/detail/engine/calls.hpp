@@ -210,8 +210,7 @@ class calls {
   }
 
   static std::string mode(const lock_spec& spec) {
-    std::string text{spec.of->mode};
-    return spec.permits > 0 ? text + std::to_string(spec.permits) : text;
+    return std::string{spec.of->mode}.append(spec.permits > 0 ? std::to_string(spec.permits) : "");
   }
 
   [[nodiscard]] std::string entry(const hold& of) const {

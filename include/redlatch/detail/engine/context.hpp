@@ -26,8 +26,7 @@ class context {
  public:
   context(node_list nodes, client_options given, reactor::clock_source time)
       : options{std::move(given)},
-        sharded{
-            std::any_of(nodes.begin(), nodes.end(), [](auto& each) { return each->sharded(); })},
+        sharded{std::ranges::any_of(nodes, [](auto& each) { return each->sharded(); })},
         records{describe(nodes)},
         loop{std::move(nodes), time},
         make{{options.owner.empty() ? this_process() : options.owner, to_text(random.draw<uuid>()),
@@ -101,8 +100,7 @@ class context {
       if (name.empty()) {
         name = "connection " + std::to_string(known.size() + 1);
       }
-      if (std::any_of(known.begin(), known.end(),
-                      [&](auto& other) { return other.address == name; })) {
+      if (std::ranges::any_of(known, [&](auto& other) { return other.address == name; })) {
         reject("the server " + name + " is named twice; Redlock needs independent servers");
       }
       if (nodes.size() > 1 && each->sharded()) {

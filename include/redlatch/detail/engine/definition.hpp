@@ -29,8 +29,8 @@ inline void set_keys(lock_spec& spec, std::string_view prefix,
   for (const std::string_view name : names) {
     keys.push_back(checked_key(prefix, name));
   }
-  std::sort(keys.begin(), keys.end());
-  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+  std::ranges::sort(keys);
+  keys.erase(std::ranges::unique(keys).begin(), keys.end());
   spec.key = keys.front();
   if (keys.size() > 1) {
     spec.all_keys = std::make_unique<const std::vector<std::string>>(std::move(keys));

@@ -78,16 +78,14 @@ class engine final : public service {
                    keeper by) override {
     refuse_child();
     by = keeper_for(*spec->of, by);
-    const auto thread = by == keeper::lease ? thread_identity{} : thread_identity::current();
+    const auto thread = thread_identity::current();
     const auto asked = core().now();
     auto held = core().loop.lock();
-    if (by != keeper::lease) {
-      if (hold_ptr again = parts_.book.reenter(*spec, by, thread)) {
-        return again;
-      }
-      if (patience > clock::duration::zero()) {
-        parts_.book.forbid_deadlock(*spec, patience == forever && !stop.stop_possible(), thread);
-      }
+    if (hold_ptr again = parts_.book.reenter(*spec, by, thread)) {
+      return again;
+    }
+    if (patience > clock::duration::zero()) {
+      parts_.book.forbid_deadlock(*spec, patience == forever && !stop.stop_possible(), thread);
     }
     monitor::count(*spec, &counters::attempts);
     outcome result;
@@ -108,7 +106,7 @@ class engine final : public service {
       record(std::move(gathered));
       core().loop.leave(held);
     } else {
-      parts_.acquire(spec, patience, stop, record, std::move(held));
+      parts_.acquire(std::move(held), spec, patience, stop, record);
     }
     return unwrap(*spec, std::move(result));
   }

@@ -117,7 +117,7 @@ class exchange : public errand {
 
   void finished() final {
     const auto now = engine_->now();
-    const auto missing = std::find_if_not(replies.begin(), replies.end(), answered);
+    const auto missing = std::ranges::find_if_not(replies, answered);
     node_record& node = record();
     --node.open;
     node.failed = missing != replies.end();
@@ -203,7 +203,10 @@ class exchange : public errand {
   std::optional<failure> judge(clock::time_point now) {
     const reply& answer = result.answer;
     if (!answered(answer)) {
-      return failure{answer.cause, answer.text};
+      // The message names the node already.
+      const std::string named = record().address + ": ";
+      return failure{answer.cause,
+                     answer.text.substr(answer.text.starts_with(named) ? named.size() : 0)};
     }
     if (answer.type == reply_type::error) {
       return explain(answer.text);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -32,19 +33,19 @@ class gathering {
 
   /// Blocks. What it wins has not been begun.
   outcome run() {
-    const std::size_t count = spec_->keys().size();
-    for (gather_plan plan;;) {
-      const std::size_t busy = take_all();
+    gather_plan plan;
+    for (auto busy = take_all(); !result_.won && !ended(); busy = take_all()) {
       drop_stones();
-      if (busy == count || !waits_ || ended()) {
-        return std::move(result_);
-      }
       plan.blocked_at(busy);
       if (!lay_stones(plan) && ended()) {
-        drop_stones();
-        return std::move(result_);
+        break;
       }
     }
+    drop_stones();
+    if (stop_.stop_requested()) {
+      result_.trouble.reset();
+    }
+    return std::move(result_);
   }
 
  private:
@@ -75,7 +76,7 @@ class gathering {
     stone->renewed_for = forever;
     stone->retry = spec_->retry;
     const std::size_t before = stones_.size();
-    engine_.acquire(stone, patience, stop_, [&](outcome result) {
+    engine_.acquire(engine_.core.loop.lock(), stone, patience, stop_, [&](outcome result) {
       if (result.won) {
         engine_.book.begin(result.won, started_, keeper::lease, {});
         stones_.push_back(std::move(result.won));
@@ -115,9 +116,7 @@ class gathering {
   // Returns the index of a name that it could not take, or the count if it took them all.
   std::size_t take_all() {
     result_ = {};
-    const auto io_deadline = engine_.core.io_deadline();
-    limit_ = waits_ ? std::min(io_deadline, std::max(deadline_, started_ + first_attempt_time))
-                    : io_deadline;
+    io_deadline_ = engine_.core.io_deadline();
     hold_ptr of;
     auto valid = never;
     for (const auto& group : groups()) {
@@ -129,8 +128,7 @@ class gathering {
       valid = std::min(valid, of->term.end());
     }
     of->term.begin(valid);
-    if ((spec_->fenced && !fetch_fence(of)) || !of->term.stands(engine_.core.now())) {
-      result_.trouble = result_.trouble.value_or(failure{errc::unavailable, "it was lost at once"});
+    if (!confirm(of)) {
       give_back(of);
       return 0;
     }
@@ -144,26 +142,61 @@ class gathering {
     for (const std::size_t index : group) {
       keys.push_back(spec_->keys()[index]);
     }
-    std::optional<std::size_t> busy;
+    std::optional<std::size_t> busy = group.front();
     context& core = engine_.core;
-    engine_.await([&](auto done) {
+    const auto hear = [&](const ballot& votes) {
+      attempt result = attempt::read(votes, *of, core.now());
+      busy = result.won ? std::nullopt : std::optional{group[busy_index(votes) % group.size()]};
+      note(std::move(result.trouble));
+    };
+    step(hear, [&](auto listener) {
       of = of ? of : core.new_hold(spec_);
-      const auto hear = [&, done](const ballot& votes) {
-        attempt result = attempt::read(votes, *of, core.now());
-        if (!result.won) {
-          busy = group[busy_index(votes) % group.size()];
-          final_ = result.trouble && !(result.trouble->transient() && core.ever_reached());
-          result_.trouble = std::move(result.trouble);
-        }
-        done();
-      };
       ballot::start(core, {.question = core.make.take_all(*of, keys, stones_),
-                           .deadline = limit_,
+                           .deadline = io_deadline_,
                            .subject = of,
                            .wait = hearing::brisk,
-                           .on_decision = hear});
+                           .on_decision = listener});
     });
     return busy;
+  }
+
+  // Blocks until the listener that `start` is given has passed its answer to `hear`, or until the
+  // wait ends, after which the answer is dropped.
+  template <class Hear, class Start>
+  void step(Hear hear, Start start) {
+    const auto finish = std::make_shared<std::function<void()>>();
+    const auto asked = engine_.core.now();
+    timer limit;
+    const auto close = [&] {
+      limit.cancel();
+      if (*finish) {
+        std::exchange(*finish, nullptr)();
+      }
+    };
+    const auto time_is_up = [&] {
+      if (!answered_ || engine_.core.now() - asked >= first_attempt_time) {
+        note(failure{errc::unavailable, "no answer came before the deadline"});
+      }
+      close();
+    };
+    const auto begin = [&](auto done) {
+      *finish = done;
+      const auto end = waits_ ? std::max(deadline_, started_ + first_attempt_time) : never;
+      engine_.core.loop.set(limit, end, time_is_up);
+      start([&, finish](const auto& answer) {
+        if (*finish) {
+          answered_ = true;
+          hear(answer);
+          close();
+        }
+      });
+    };
+    engine_.await(engine_.core.loop.lock(), begin, stop_, close);
+  }
+
+  void note(std::optional<failure> trouble) {
+    final_ = trouble && (!trouble->transient() || !engine_.core.ever_reached());
+    result_.trouble = std::move(trouble);
   }
 
   static std::size_t busy_index(const ballot& votes) {
@@ -172,17 +205,23 @@ class gathering {
     return static_cast<std::size_t>(index);
   }
 
-  bool fetch_fence(const hold_ptr& of) {
-    bool fenced = false;
-    engine_.await([&](auto done) {
-      fencing::start(engine_.core, of, 0, [&, done](const verdict& result) {
-        fenced = result.stands;
-        final_ = result.trouble && !result.trouble->transient();
-        result_.trouble = result.trouble;
-        done();
-      });
+  // Whether the names that it has taken make a hold, with a fence if it is to have one.
+  bool confirm(const hold_ptr& of) {
+    bool stands = false;
+    const auto hear = [&](const verdict& result) {
+      stands = result.stands;
+      if (!stands) {
+        note(result.trouble.value_or(failure{errc::unavailable, "it was lost at once"}));
+      }
+    };
+    step(hear, [&](auto listener) {
+      if (spec_->fenced) {
+        fencing::start(engine_.core, of, 0, listener);
+      } else {
+        listener(verdict{.stands = of->term.stands(engine_.core.now())});
+      }
     });
-    return fenced;
+    return stands;
   }
 
   void give_back(const hold_ptr& of) {
@@ -194,10 +233,11 @@ class gathering {
   std::stop_token stop_;
   clock::time_point started_;
   clock::time_point deadline_;
-  clock::time_point limit_{};
+  clock::time_point io_deadline_{};
   bool waits_;
   std::vector<hold_ptr> stones_;
   outcome result_;
+  bool answered_ = false;
   bool split_ = false;  // A slot is migrating, so each key must go alone.
   bool final_ = false;  // `result_` holds an error that waiting will not mend.
 };

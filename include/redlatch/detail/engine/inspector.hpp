@@ -62,8 +62,8 @@ class inspector {
         names.emplace_back(core_.name_of(key));
       }
     });
-    std::sort(names.begin(), names.end());
-    names.erase(std::unique(names.begin(), names.end()), names.end());
+    std::ranges::sort(names);
+    names.erase(std::ranges::unique(names).begin(), names.end());
     return names;
   }
 

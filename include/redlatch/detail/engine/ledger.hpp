@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <optional>
@@ -18,10 +19,8 @@ inline std::atomic<unsigned> hand_to_hand{0};
 
 /// Whether two definitions are one lock, in one mode.
 inline bool same_lock(const lock_spec& a, const lock_spec& b) noexcept {
-  const auto keys = a.keys();
-  const auto others = b.keys();
   return &a == &b || (a.of->name == b.of->name && a.of->mode == b.of->mode &&
-                      std::equal(keys.begin(), keys.end(), others.begin(), others.end()));
+                      std::ranges::equal(a.keys(), b.keys()));
 }
 
 /// Who keeps each hold, from its grant to its release. Every call needs the reactor's mutex.
@@ -52,7 +51,7 @@ class ledger {
 
   /// The hold that `thread` may enter again, or null. Throws if it is lost.
   hold_ptr reenter(const lock_spec& spec, keeper by, const thread_identity& thread) {
-    const auto* found = spec.of->reentrant ? find(spec, thread) : nullptr;
+    const auto* found = spec.of->reentrant && by != keeper::lease ? find(spec, thread) : nullptr;
     if (found == nullptr) {
       return nullptr;
     }
@@ -71,7 +70,8 @@ class ledger {
       const auto* found = owners_.find(key, thread, [&](const owners::claim& each) {
         const kind& held = *each.of->spec->of;
         return held.store == spec.of->store && held.rules == spec.of->rules &&
-               (endless || !held.exclusive) && each.of->term.stands(engine_.now());
+               (held.exclusive ? endless : spec.of->exclusive) &&
+               each.of->term.stands(engine_.now());
       });
       if (found != nullptr) {
         engine_.raise(key, {errc::would_deadlock,

@@ -63,9 +63,8 @@ class notifier {
       return;
     }
     const std::scoped_lock guard{mutex_};
-    if (of.alarm->place) {
-      watched_.erase(*of.alarm->place);
-      of.alarm->place.reset();
+    if (const auto place = std::exchange(of.alarm->place, std::nullopt)) {
+      watched_.erase(*place);
     }
     if (lost) {
       fire(of);

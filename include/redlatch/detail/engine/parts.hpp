@@ -14,32 +14,12 @@ struct parts {
         core{std::move(nodes), std::move(options), time} {}
 
   /// Calls `start` under the mutex, and blocks until it or something that it started calls the
-  /// function that it is given. Only then may the caller's variables go out of scope.
-  template <class Start>
-  void await(Start start, reactor::lock_type held = {}) {
-    if (!held) {
-      held = core.loop.lock();
-    }
+  /// function that it is given. Only then may the caller's variables go out of scope. If `stop`
+  /// fires meanwhile, `on_stop` runs under the mutex. `held` is that mutex, and is released.
+  template <class Start, class OnStop>
+  void await(reactor::lock_type held, Start start, const std::stop_token& stop, OnStop on_stop) {
     caller me;
     start([this, &me] { core.loop.finish(me); });
-    core.loop.wait(held, me);
-  }
-
-  /// Runs an acquisition to its end. `on_end` gets the outcome under the mutex.
-  template <class Listener>
-  void acquire(const spec_ptr& spec, clock::duration patience, const std::stop_token& stop,
-               Listener on_end, reactor::lock_type held = {}) {
-    if (!held) {
-      held = core.loop.lock();
-    }
-    caller me;
-    const auto end = [&](outcome result) {
-      on_end(std::move(result));
-      core.loop.finish(me);
-    };
-    const auto run =
-        std::make_shared<acquisition>(core, waiting, cleanup, spec, patience, std::ref(end));
-    run->start();
     if (!stop.stop_possible()) {
       core.loop.wait(held, me);
       return;
@@ -48,11 +28,32 @@ struct parts {
     core.loop.leave(held);
     const std::stop_callback cancel{stop, [&] {
                                       auto guard = core.loop.lock();
-                                      run->cancel();
+                                      on_stop();
                                       core.loop.leave(guard);
                                     }};
     held.lock();
     core.loop.wait(held, me);
+  }
+
+  template <class Start>
+  void await(Start start) {
+    await(core.loop.lock(), start, {}, [] {});
+  }
+
+  /// Runs an acquisition to its end. `on_end` gets the outcome under the mutex.
+  template <class Listener>
+  void acquire(reactor::lock_type held, const spec_ptr& spec, clock::duration patience,
+               const std::stop_token& stop, Listener on_end) {
+    std::shared_ptr<acquisition> run;
+    const auto start = [&](auto done) {
+      run = std::make_shared<acquisition>(core, waiting, cleanup, spec, patience,
+                                          [&on_end, done](outcome result) {
+                                            on_end(std::move(result));
+                                            done();
+                                          });
+      run->start();
+    };
+    await(std::move(held), start, stop, [&] { run->cancel(); });
   }
 
   notifier alarms;

@@ -29,13 +29,12 @@ class sighting {
   }
 
   [[nodiscard]] bool is_other_type() const {
-    return std::any_of(views_.begin(), views_.end(),
-                       [](const view& each) { return each[0].text == "other"; });
+    return std::ranges::any_of(views_, [](const view& each) { return each[0].text == "other"; });
   }
 
   /// Whether some node has a known lock with no expiry.
   [[nodiscard]] bool is_stuck() const {
-    return std::any_of(views_.begin(), views_.end(), [](const view& each) {
+    return std::ranges::any_of(views_, [](const view& each) {
       const lock_kind kind = kind_of(each[0].text);
       return each[1].integer == -1 && kind != lock_kind::none && kind != lock_kind::foreign;
     });
