@@ -47,17 +47,11 @@ struct package : testing::Test {
   std::string app = scratch.file("build/app");
 
   static words configure(const std::string& source, const std::string& build) {
-    return {"env",
-            "CXX=" COMPILER,
-            "LDFLAGS=" LINKER_FLAGS,
-            "CMAKE_PREFIX_PATH=" PREFIXES,
-            CMAKE_PROGRAM,
-            "-G",
-            GENERATOR,
-            "-S",
-            source,
-            "-B",
-            build};
+    const std::string compiler = "CXX=" COMPILER;
+    const std::string flags = "LDFLAGS=" LINKER_FLAGS;
+    const std::string prefixes = "CMAKE_PREFIX_PATH=" PREFIXES;
+    return {"env",     compiler, flags,  prefixes, CMAKE_PROGRAM, "-G",
+            GENERATOR, "-S",     source, "-B",     build};
   }
 
   /// Options under which CMake finds no header and no library.

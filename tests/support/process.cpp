@@ -117,6 +117,9 @@ struct process::state {
     if (!terminal.empty()) {
       ::setsid();
       const descriptor device{::open(terminal.c_str(), O_RDWR)};
+      if (device.get() < 0) {
+        ::_exit(child_failed);
+      }
       for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
         ::dup2(device.get(), stream);
       }
