@@ -31,7 +31,8 @@ bool at_loopback(int (*call)(int, const sockaddr*, socklen_t), const descriptor&
   address.sin_family = AF_INET;
   address.sin_port = htons(static_cast<std::uint16_t>(port));
   address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  const int fd = socket.get();
+  return fd >= 0 && call(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
 
 // Binding without SO_REUSEADDR fails if anybody has the port, other reservations included. Setting
