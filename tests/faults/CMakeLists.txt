@@ -16,7 +16,7 @@ add_dependencies(fault_runner fault_worker)
 # One round each, in which every fault strikes. They mostly wait, so they start first.
 foreach(deployment single tls replicas sentinel sentinel_wait cluster cluster_wait redlock)
   add_test(NAME faults.${deployment} COMMAND fault_runner --deployment ${deployment} --seed 1
-                                             --holds 0 --faults 0)
+                                             --gap 500 --holds 0 --faults 0)
   set_tests_properties(faults.${deployment} PROPERTIES TIMEOUT 300 COST 200)
 endforeach()
 

@@ -65,7 +65,7 @@ void disturb(rig& site, dice& luck, std::string& target) {
     target += " worker " + std::to_string(worker) + " to";
     for (std::size_t index = 0; index < own.size(); ++index) {
       if (all || index == surely || luck.one_in(3)) {
-        target += " " + std::to_string(index);
+        target.append(" ").append(std::to_string(index));
         paths.push_back(&own[index]);
       }
     }

@@ -16,8 +16,8 @@ using namespace std::chrono_literals;
 using instant = clock::time_point;
 
 /// Some of a history's names, one bit each.
-using name_set = std::uint32_t;
-inline constexpr std::size_t most_names = 32;
+using name_set = std::uint64_t;
+inline constexpr std::size_t most_names = 64;
 inline constexpr name_set every_name = ~name_set{0};
 
 constexpr name_set just(std::size_t name) { return name_set{1} << name; }

@@ -60,37 +60,43 @@ inline const setup& setup_named(std::string_view name) {
   throw std::invalid_argument{"no deployment is named '" + std::string{name} + "'; use" + known};
 }
 
-/// Each pace has names of its own. Quick holds make the numbers and the races, slow ones need
-/// renewals, and lasting ones are still there when a failover ends.
-enum class pace : std::size_t { quick, slow, lasting };
+/// The names come in groups, each with one name for every role. Quick groups make the numbers and
+/// the races. Holds of the slow group need renewals, and those of the lasting group are still there
+/// when a failover ends.
+inline constexpr std::size_t quick_groups = 7;
+inline constexpr std::size_t slow_group = quick_groups;
+inline constexpr std::size_t lasting_group = slow_group + 1;
 
-inline constexpr std::array thread_paces{pace::quick, pace::quick,   pace::slow,
-                                         pace::slow,  pace::lasting, pace::lasting};
+/// The group that each thread of a worker keeps to. 0 stands for all of the quick ones.
+inline constexpr std::array<std::size_t, 9> thread_groups{
+    0, 0, 0, 0, 0, slow_group, slow_group, lasting_group, lasting_group};
 
-/// The names of one pace.
-enum class role : std::size_t { first, second, stripe_0, stripe_1, redisson, shared, semaphore };
+enum class role : std::uint8_t { first, second, stripe_0, stripe_1, redisson, shared, semaphore };
 
-inline constexpr std::size_t role_count = 7;
+inline constexpr std::array role_names{"first",    "second", "striped#stripe:0", "striped#stripe:1",
+                                       "redisson", "shared", "semaphore"};
 
-constexpr std::size_t name_index(pace speed, role use) {
-  return (static_cast<std::size_t>(speed) * role_count) + static_cast<std::size_t>(use);
+constexpr std::size_t name_index(std::size_t group, role use) {
+  return (group * role_names.size()) + static_cast<std::size_t>(use);
 }
 
-/// The slow names share a Cluster slot, and the others are spread.
-inline constexpr std::array<std::string_view, 3> pace_prefixes{"quick:", "{slow}:", "lasting:"};
+static_assert(name_index(lasting_group, role::semaphore) < most_names);
 
-inline std::string striped_name(pace speed) {
-  return std::string{pace_prefixes.at(static_cast<std::size_t>(speed))} + "striped";
+/// The names of an odd group share a Cluster slot, and the others are spread.
+inline std::string group_prefix(std::size_t group) {
+  std::string prefix = group < slow_group ? "quick" + std::to_string(group) : "slow";
+  prefix = group == lasting_group ? "lasting" : prefix;
+  return group % 2 == 1 ? '{' + prefix + "}:" : prefix + ':';
 }
 
 /// In the order of `name_index`.
 inline std::vector<lock_name> names_for(const setup& on) {
-  const std::array ttls{250ms, 400ms, on.longest_ttl()};
   std::vector<lock_name> names;
-  for (std::size_t speed = 0; speed < ttls.size(); ++speed) {
-    for (const char* use : {"first", "second", "striped#stripe:0", "striped#stripe:1", "redisson",
-                            "shared", "semaphore"}) {
-      names.push_back({std::string{pace_prefixes.at(speed)} + use, ttls.at(speed)});
+  for (std::size_t group = 0; group <= lasting_group; ++group) {
+    const auto short_ttl = group == slow_group ? 400ms : 250ms;
+    for (const char* use : role_names) {
+      names.push_back(
+          {group_prefix(group) + use, group == lasting_group ? on.longest_ttl() : short_ttl});
     }
     names.back().permits = 2;
   }

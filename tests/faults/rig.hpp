@@ -64,9 +64,14 @@ class rig {
 
   /// The names that a server is the master of.
   name_set names_on(const test::server& master) {
+    if (on.shape != topology::cluster) {
+      return &servers.master_of() == &master ? every_name : 0;
+    }
     name_set names = 0;
     for (std::size_t name = 0; name < past.names.size(); ++name) {
-      names |= &servers.master_of(past.names[name].key) == &master ? just(name) : 0;
+      const bool moved =
+          master.try_call({"EXISTS", past.names[name].key}).text.starts_with("MOVED");
+      names |= moved ? 0 : just(name);
     }
     return names;
   }

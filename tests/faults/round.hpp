@@ -18,7 +18,9 @@ namespace redlatch::faults {
 /// One life of a deployment: a storm in which every fault strikes at least once, then calm.
 class round {
  public:
-  round(const setup& on, std::uint64_t seed) : site_{on}, seed_{seed} {}
+  /// `gap` is the mean time between two faults of one list.
+  round(const setup& on, std::uint64_t seed, std::chrono::milliseconds gap)
+      : site_{on}, seed_{seed}, gap_{gap} {}
 
   /// Returns what happened. Call it once.
   history play() {
@@ -74,8 +76,8 @@ class round {
     dice luck{seed_, stream};
     for (bool first = true;; first = false) {
       for (const fault& each : luck.shuffled(faults)) {
-        std::this_thread::sleep_for(luck.between(0ms, on_servers ? 1500ms : 3000ms));
-        if (stopped_ || lists_open_ == 0) {
+        const auto over = [&] { return stopped_ || lists_open_ == 0; };
+        if (test::eventually(over, luck.between(0ms, 2 * gap_))) {
           return;
         }
         if (on_servers) {
@@ -135,7 +137,7 @@ class round {
   void calm() {
     history& past = site_.past;
     for (std::uint8_t worker = 0; worker < worker_count; ++worker) {
-      for (std::uint8_t thread = 0; thread < thread_paces.size(); ++thread) {
+      for (std::uint8_t thread = 0; thread < thread_groups.size(); ++thread) {
         for (const hold_kind kind : kinds_for(site_.on)) {
           past.expected.push_back({worker, thread, kind});
         }
@@ -149,8 +151,10 @@ class round {
     if (!idle) {
       throw std::runtime_error{"the workers were still busy a minute after the faults stopped"};
     }
-    if (!test::eventually([&] { return leftovers().empty(); })) {
-      past.leftovers = leftovers();
+    const instant limit = clock::now() + test::patience;
+    for (past.leftovers = leftovers(); !past.leftovers.empty() && clock::now() < limit;
+         past.leftovers = leftovers()) {
+      std::this_thread::sleep_for(500ms);
     }
     site_.book.stage() = phase::over;
     for (auto& [index, worker] : site_.workers) {
@@ -185,6 +189,7 @@ class round {
 
   rig site_;
   std::uint64_t seed_;
+  std::chrono::milliseconds gap_;
   std::atomic<int> lists_open_ = 3;
   std::atomic<bool> stopped_ = false;
   std::string mishap_;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <iomanip>
 #include <iostream>
+#include <limits>
 #include <mutex>
 #include <random>
 #include <sstream>
@@ -23,10 +24,11 @@ constexpr std::string_view usage =
     R"(Runs workers against real servers under random faults, and checks what they recorded.
 
   --deployment NAME  single, tls, replicas, sentinel, sentinel_wait, cluster, cluster_wait
-                     or redlock; may be repeated (default: all, side by side)
-  --seed N           of the first round; each later round adds one (default: random)
+                     or redlock; may be repeated (default: all)
+  --seed N           of each deployment's first round; later ones add one (default: random)
   --holds N          go on until this many holds have been checked (default: 1000000)
   --faults N         and until this many faults have struck (default: 1000)
+  --gap MS           the mean time between two faults of one list (default: 2500)
 
 Every deployment gets at least one round. Exits with 1 on a violation, and 2 on bad usage.
 )";
@@ -36,13 +38,17 @@ struct orders {
   std::uint64_t seed = std::random_device{}();
   std::uint64_t holds = 1'000'000;
   std::uint64_t faults = 1'000;
+  std::chrono::milliseconds gap = 2500ms;
 };
 
-std::uint64_t number(const std::string& option, const std::string& text) {
-  std::uint64_t value = 0;
+template <class Number = std::uint64_t>
+Number number(const std::string& option, const std::string& text) {
+  Number value = 0;
   const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (problem != std::errc{} || end != text.data() + text.size()) {
-    throw std::invalid_argument{option + " needs a whole number, not '" + text + "'"};
+    throw std::invalid_argument{option + " needs a whole number up to " +
+                                std::to_string(std::numeric_limits<Number>::max()) + ", not '" +
+                                text + "'"};
   }
   return value;
 }
@@ -60,6 +66,8 @@ orders parse(const std::vector<std::string>& words) {
       given.holds = number(option, value);
     } else if (option == "--faults") {
       given.faults = number(option, value);
+    } else if (option == "--gap") {
+      given.gap = std::chrono::milliseconds{number<std::uint16_t>(option, value)};
     } else {
       throw std::invalid_argument{"unknown option '" + option + "'; see --help"};
     }
@@ -105,21 +113,23 @@ void print_totals(std::string_view title, const totals& sum) {
             sum.excused);
 }
 
-/// Plays rounds on each deployment, side by side, until the targets are met or one fails.
+/// Plays rounds on each deployment in turn, a few side by side, until the targets are met or one
+/// fails.
 class campaign {
  public:
   explicit campaign(orders given) : orders_{std::move(given)}, each_(orders_.deployments.size()) {}
 
   bool run() {
     std::cout << "seed " << orders_.seed << '\n' << std::flush;
-    std::vector<std::jthread> threads;
-    threads.reserve(each_.size());
-    for (std::size_t index = 0; index < each_.size(); ++index) {
-      threads.emplace_back([this, index] { play_rounds(index); });
+    // With more, the servers get too little of the processors to answer within the short ttls.
+    std::vector<std::jthread> threads(std::min<std::size_t>(
+        std::size_t{2} * std::max(std::thread::hardware_concurrency(), 1U), each_.size()));
+    for (std::jthread& each : threads) {
+      each = std::jthread{[this] { play_rounds(); }};
     }
     std::unique_lock guard{mutex_};
     const auto period = terminal_ ? 1s : 30s;
-    while (!changed_.wait_for(guard, period, [&] { return finished_ == each_.size(); })) {
+    while (!changed_.wait_for(guard, period, [&] { return finished_ == threads.size(); })) {
       std::cout << line_start() << elapsed() << " s: " << all_.holds << " of " << orders_.holds
                 << " holds and " << all_.faults << " of " << orders_.faults << " faults checked"
                 << (terminal_ ? "" : "\n") << std::flush;
@@ -140,34 +150,41 @@ class campaign {
   [[nodiscard]] const char* line_start() const { return terminal_ ? "\r\033[K" : ""; }
   [[nodiscard]] std::int64_t elapsed() const { return (clock::now() - started_) / 1s; }
 
-  void play_rounds(std::size_t index) {
-    const setup& on = *orders_.deployments[index];
-    for (std::uint64_t seed = orders_.seed;; ++seed) {
+  [[nodiscard]] bool wants_more() const {
+    return !failed_ &&
+           (begun_ < each_.size() || all_.holds < orders_.holds || all_.faults < orders_.faults);
+  }
+
+  void play_rounds() {
+    std::unique_lock guard{mutex_};
+    while (wants_more()) {
+      const std::size_t index = begun_ % each_.size();
+      const std::uint64_t seed = orders_.seed + (begun_++ / each_.size());
+      guard.unlock();
       std::string complaints;
       try {
         complaints = play_round(index, seed);
       } catch (const std::exception& failure) {
         complaints = std::string{failure.what()} + "\n";
       }
-      const std::scoped_lock guard{mutex_};
+      guard.lock();
       if (!complaints.empty()) {
         failed_ = true;
-        std::cout << line_start() << "FAILED on " << on.name << " with seed " << seed << ": "
+        const std::string_view name = orders_.deployments[index]->name;
+        std::cout << line_start() << "FAILED on " << name << " with seed " << seed << ": "
                   << complaints << "To strike with the same faults: tests/faults/run --deployment "
-                  << on.name << " --seed " << seed << " --holds 0 --faults 0\n"
+                  << name << " --seed " << seed << " --gap " << orders_.gap.count()
+                  << " --holds 0 --faults 0\n"
                   << std::flush;
       }
-      if (failed_ || (all_.holds >= orders_.holds && all_.faults >= orders_.faults)) {
-        ++finished_;
-        changed_.notify_one();
-        return;
-      }
     }
+    ++finished_;
+    changed_.notify_one();
   }
 
   // Returns what went wrong.
   std::string play_round(std::size_t index, std::uint64_t seed) {
-    round game{*orders_.deployments[index], seed};
+    round game{*orders_.deployments[index], seed, orders_.gap};
     history past = game.play();
     const std::vector<violation> found = check(past);
     std::string complaints = game.mishap();
@@ -192,6 +209,7 @@ class campaign {
   std::condition_variable changed_;
   std::vector<totals> each_;
   totals all_;
+  std::size_t begun_ = 0;
   std::size_t finished_ = 0;
   bool failed_ = false;
 };

@@ -35,13 +35,12 @@ Function* from_libc(const char* name) {
 void work(const setup& on, const std::string& url, journal& book, std::uint8_t index,
           std::uint64_t seed) {
   workshop shop{on, book,
-                open_client(url, {.connect_timeout = 500ms,
-                                  .io_timeout = 300ms,
+                open_client(url, {.io_timeout = 400ms,
                                   .min_replicas = on.min_replicas ? on.replicas : 0,
                                   .longest_ttl = on.longest_ttl()})};
-  std::atomic<std::size_t> busy = thread_paces.size();
+  std::atomic<std::size_t> busy = thread_groups.size();
   std::vector<std::jthread> threads;
-  for (std::size_t thread = 0; thread < thread_paces.size(); ++thread) {
+  for (std::size_t thread = 0; thread < thread_groups.size(); ++thread) {
     threads.emplace_back([&, me = taker{index, static_cast<std::uint8_t>(thread)}] {
       try {
         workload{shop, me, seed}.run();

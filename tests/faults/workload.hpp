@@ -55,31 +55,46 @@ class workload {
 
   /// Takes locks at random while the faults last, and then each kind once.
   void run() {
-    const pace own = thread_paces.at(me_.thread);
+    const std::size_t own = thread_groups.at(me_.thread);
     const std::vector<hold_kind> kinds = kinds_for(shop_.on);
     while (storming()) {
-      // A lock that is wrongly free shows only if somebody tries it just then.
-      const bool probe = own == pace::quick && luck_.one_in(12);
-      const pace other = luck_.one_in(2) ? pace::slow : pace::lasting;
-      attempt(luck_.pick(kinds), probe ? other : own, probe);
-      std::this_thread::sleep_for(luck_.between(0ms, 1ms));
+      const hold_kind kind = luck_.pick(kinds);
+      if (own >= quick_groups) {
+        attempt(kind, own, false);
+      } else if (luck_.one_in(16)) {
+        // A lock that is wrongly free shows only if somebody tries it just then.
+        attempt(kind, luck_.one_in(2) ? slow_group : lasting_group, true);
+      } else {
+        // The lower the group, the more it is fought over.
+        attempt(kind, luck_.below(1 + luck_.below(quick_groups)), false);
+      }
+      rest();
     }
     for (const hold_kind kind : kinds) {
       while (!attempt(kind, own, false)) {
-        std::this_thread::sleep_for(luck_.between(1ms, 10ms));
+        rest();
       }
     }
   }
 
  private:
   [[nodiscard]] bool storming() const { return shop_.book.stage() == phase::storm; }
-  [[nodiscard]] name_set bit(role use) const { return just(name_index(pace_, use)); }
-  [[nodiscard]] const lock_name& name(role use) const { return names_[name_index(pace_, use)]; }
+  [[nodiscard]] name_set bit(role use) const { return just(name_index(group_, use)); }
+  [[nodiscard]] const lock_name& name(role use) const { return names_[name_index(group_, use)]; }
+
+  // Like any sound application, it backs off from servers that do not answer. On an overloaded
+  // machine it would otherwise keep them from ever catching up.
+  void rest() {
+    const auto longest = storming() ? 500ms : 4000ms;
+    backoff_ = troubled_ ? std::clamp(2 * backoff_, 20ms, longest) : backoff_ / 4;
+    troubled_ = false;
+    std::this_thread::sleep_for(luck_.between(0us, backoff_ + 500us));
+  }
 
   // Returns whether it had a valid hold.
-  bool attempt(hold_kind kind, pace speed, bool probe) {
+  bool attempt(hold_kind kind, std::size_t group, bool probe) {
     me_.kind = kind;
-    pace_ = speed;
+    group_ = group;
     options_ = {.ttl = name(role::first).ttl,
                 .auto_renew = !luck_.one_in(8),
                 .fenced = is_exclusive(kind) && luck_.one_in(4)};
@@ -87,7 +102,7 @@ class workload {
     const std::chrono::microseconds longest_wait = luck_.one_in(8) ? 3ms : 2 * ttl;
     patience_ = probe || luck_.one_in(8) ? 0us : luck_.between(1us, longest_wait);
     stop_ = luck_.one_in(8) ? shop_.waits.token() : std::stop_token{};
-    const bool brief = probe || speed == pace::quick;
+    const bool brief = probe || group < quick_groups;
     length_ = brief && !luck_.one_in(4) ? 0us : luck_.between(0us, brief ? 1ms : 3 * ttl / 2);
     asked_ = clock::now();
     was_valid_ = false;
@@ -96,13 +111,14 @@ class workload {
   }
 
   template <class Action>
-  static void tolerate(Action action) {
+  void tolerate(Action action) {
     try {
       action();
     } catch (const error& failure) {
       if (failure.code() != errc::unavailable && failure.code() != errc::lease_lost) {
         throw;
       }
+      troubled_ = true;
     }
   }
 
@@ -126,7 +142,7 @@ class workload {
         break;
       }
       case hold_kind::striped:
-        use_stripe(striped_mutex{locks, striped_name(pace_), 2, options_});
+        use_stripe(striped_mutex{locks, group_prefix(group_) + "striped", 2, options_});
         break;
       case hold_kind::redisson:
         use_twice(redisson_mutex{locks, name(role::redisson).key, options_}, bit(role::redisson));
@@ -224,9 +240,11 @@ class workload {
   taker me_;
   dice luck_;
   std::vector<lock_name> names_ = names_for(shop_.on);
+  bool troubled_ = false;
+  std::chrono::milliseconds backoff_{};
 
   // Of the present attempt.
-  pace pace_ = pace::quick;
+  std::size_t group_ = 0;
   lock_options options_;
   std::chrono::microseconds patience_{};
   std::chrono::microseconds length_{};
