@@ -84,7 +84,7 @@ TEST_P(mistake, a_release_without_the_token_check) {
   });
   late->release();
   EXPECT_TRUE(test::eventually([&] { return arrived.load(); }));
-  path.tamper();
+  path.mend();
 
   const auto intruder = try_hold(locks);
   expect_verdict();
@@ -92,9 +92,9 @@ TEST_P(mistake, a_release_without_the_token_check) {
 
 TEST_P(mistake, a_renewal_that_revives_a_lost_hold) {
   const test::server server;
-  tampered_path slow_path{server};
-  tampered_path path{server};
   command renewal;
+  tampered_path slow_path{server};
+  const tampered_path path{server};
   slow_path.tamper([&](const command& words) {
     if (!is_script(words)) {
       return slow_path.pass_on(words);
@@ -107,7 +107,7 @@ TEST_P(mistake, a_renewal_that_revives_a_lost_hold) {
 
   auto late = try_hold(slow_locks, {.ttl = 2s});
   ASSERT_TRUE(test::eventually([&] { return server.keys().empty(); }));
-  slow_path.tamper();
+  slow_path.mend();
   const auto rightful = try_hold(locks);
   ASSERT_TRUE(late.has_value() && rightful.has_value() && !renewal.empty());
 
@@ -123,11 +123,10 @@ TEST_P(mistake, a_renewal_that_revives_a_lost_hold) {
 
 TEST_P(mistake, a_majority_counted_one_short) {
   const std::array<test::server, 3> nodes;
-  const auto unreachable = [](const command&) { return reply{.text = "cut off"}; };
   const client_options options{.restart_guard = false};
 
   std::array near{tampered_path{nodes[0]}, tampered_path{nodes[1]}, tampered_path{nodes[2]}};
-  near[2].tamper(unreachable);
+  near[2].tamper(tampered_path::unreachable);
   const auto rightful = try_hold(
       open_client({near[0].connection(), near[1].connection(), near[2].connection()}, options));
   ASSERT_TRUE(rightful.has_value());
@@ -139,8 +138,9 @@ TEST_P(mistake, a_majority_counted_one_short) {
     return forged ? reply{.type = reply_type::string, .text = "OK"} : far[0].pass_on(words);
   });
   // So that the result does not depend on which of the other two answers first.
-  far[1].tamper(
-      [&](const command& words) { return is_made() ? unreachable(words) : far[1].pass_on(words); });
+  if (is_made()) {
+    far[1].tamper(tampered_path::unreachable);
+  }
   const auto intruder = try_hold(
       open_client({far[0].connection(), far[1].connection(), far[2].connection()}, options));
   expect_verdict();

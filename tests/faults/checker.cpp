@@ -194,7 +194,8 @@ std::vector<violation> check(const history& past) {
   for (const std::string& each : past.leftovers) {
     found.push_back({rule::leftovers, past.calm, "left behind: " + each});
   }
-  std::ranges::stable_sort(found, {}, &violation::when);
+  std::ranges::sort(found, {},
+                    [](const violation& each) { return std::pair{each.when, each.broken}; });
   return found;
 }
 

@@ -2,8 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <future>
+#include <set>
+#include <string>
+#include <vector>
 
+#include <redlatch/multi_mutex.hpp>
 #include <redlatch/mutex.hpp>
 #include <redlatch/shared_mutex.hpp>
 
@@ -38,7 +43,7 @@ TEST_F(regression, a_reader_that_entered_past_its_place_in_the_queue_keeps_its_t
   split_slot();
   writing.release();
   const lease reading = waiting.get();
-  path.tamper();
+  path.mend();
 
   EXPECT_EQ(lock.acquire_shared().release(), release_result::released);
   EXPECT_GT(std::chrono::milliseconds{server.call({"PTTL", "cache"}).integer}, 30min);
@@ -52,8 +57,44 @@ TEST_F(regression, a_fence_that_arrives_after_the_loss_is_never_given_out) {
     return answer;
   });
   EXPECT_THROW(static_cast<void>(held.fence()), error);
-  path.tamper();
+  path.mend();
   EXPECT_THROW(static_cast<void>(held.fence()), error);
+}
+
+TEST_F(regression, a_late_copy_of_a_multi_acquire_does_not_undo_an_extension) {
+  command acquire;
+  path.tamper([&](const command& words) { return path.pass_on(acquire = words); });
+  const lease held = basic_multi_mutex<relay>{locks, {"a", "b"}, {.ttl = 10min}}.acquire();
+  path.mend();
+  EXPECT_TRUE(held.extend(1h));
+
+  server.call(acquire);
+  EXPECT_GT(std::chrono::milliseconds{server.call({"PTTL", "a"}).integer}, 30min);
+}
+
+// Sending each several times over kept a slow server from ever catching up.
+TEST_F(regression, unanswered_releases_are_repeated_in_turn) {
+  constexpr std::size_t sampled = 32;
+  std::vector<lease> held(2 * sampled);
+  for (std::size_t index = 0; index < held.size(); ++index) {
+    held[index] = basic_mutex<relay>{locks, std::to_string(index), {.ttl = 1h}}.acquire();
+  }
+  std::atomic<bool> sampling = false;
+  std::atomic<std::size_t> sent = 0;
+  std::set<std::string> keys;
+  path.tamper([&](const command& release) {
+    if (sampling && sent++ < sampled) {
+      keys.insert(release[key_count_at + 1]);
+    }
+    return reply{.type = reply_type::unknown, .text = "too slow"};
+  });
+  held.clear();
+  sampling = true;
+  EXPECT_TRUE(test::eventually([&] { return sent >= sampled; }));
+  path.mend();
+
+  EXPECT_EQ(keys.size(), sampled);
+  EXPECT_TRUE(test::eventually([&] { return server.keys().empty(); }));
 }
 
 }  // namespace

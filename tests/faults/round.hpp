@@ -137,7 +137,7 @@ class round {
   void calm() {
     history& past = site_.past;
     for (std::uint8_t worker = 0; worker < worker_count; ++worker) {
-      for (std::uint8_t thread = 0; thread < thread_groups.size(); ++thread) {
+      for (std::uint8_t thread = 0; thread < std::uint8_t{thread_groups.size()}; ++thread) {
         for (const hold_kind kind : kinds_for(site_.on)) {
           past.expected.push_back({worker, thread, kind});
         }

@@ -35,18 +35,24 @@ inline reply to_reply(const test::answer& given) {
   return result;
 }
 
-/// A path to a real server on which a test can change commands and replies. It must outlive the
-/// clients that use it.
+/// A path to a real server on which a test can change commands and replies.
 class tampered_path {
  public:
   using handler = std::function<reply(const command&)>;
 
-  explicit tampered_path(const test::server& target) : target_{target} {}
+  explicit tampered_path(const test::server& target) : target_{target} { mend(); }
+  tampered_path(const tampered_path&) = delete;
+  tampered_path& operator=(const tampered_path&) = delete;
 
-  [[nodiscard]] relay connection() {
-    return {[this](const command& words) {
-      const std::scoped_lock guard{mutex_};
-      return handler_ ? handler_(words) : pass_on(words);
+  // A connection's thread may outlive its client by a command.
+  ~tampered_path() { tamper(unreachable); }
+
+  static reply unreachable(const command& /*words*/) { return {.text = "cut off"}; }
+
+  [[nodiscard]] relay connection() const {
+    return {[shared = shared_](const command& words) {
+      const std::scoped_lock guard{shared->mutex};
+      return shared->current(words);
     }};
   }
 
@@ -54,16 +60,25 @@ class tampered_path {
     return to_reply(target_.try_call(words));
   }
 
-  /// Gives every command to `instead` from now on. With none, commands pass unchanged.
-  void tamper(handler instead = {}) {
-    const std::scoped_lock guard{mutex_};
-    handler_ = std::move(instead);
+  /// Gives every command to `instead` from now on.
+  void tamper(handler instead) {
+    const std::scoped_lock guard{shared_->mutex};
+    shared_->current = std::move(instead);
+  }
+
+  /// Lets commands pass unchanged.
+  void mend() {
+    tamper([this](const command& words) { return pass_on(words); });
   }
 
  private:
+  struct state {
+    std::mutex mutex;
+    handler current;
+  };
+
   const test::server& target_;
-  std::mutex mutex_;
-  handler handler_;
+  std::shared_ptr<state> shared_ = std::make_shared<state>();
 };
 
 /// Where `EVAL` and `EVALSHA` have their count of keys, which the keys and arguments follow.

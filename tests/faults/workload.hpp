@@ -65,8 +65,7 @@ class workload {
         // A lock that is wrongly free shows only if somebody tries it just then.
         attempt(kind, luck_.one_in(2) ? slow_group : lasting_group, true);
       } else {
-        // The lower the group, the more it is fought over.
-        attempt(kind, luck_.below(1 + luck_.below(quick_groups)), false);
+        attempt(kind, luck_.below(quick_groups), false);
       }
       rest();
     }
@@ -97,7 +96,7 @@ class workload {
     group_ = group;
     options_ = {.ttl = name(role::first).ttl,
                 .auto_renew = !luck_.one_in(8),
-                .fenced = is_exclusive(kind) && luck_.one_in(4)};
+                .fenced = is_exclusive(kind) && luck_.one_in(3)};
     const std::chrono::microseconds ttl = options_.ttl;
     const std::chrono::microseconds longest_wait = luck_.one_in(8) ? 3ms : 2 * ttl;
     patience_ = probe || luck_.one_in(8) ? 0us : luck_.between(1us, longest_wait);
@@ -206,7 +205,7 @@ class workload {
       return seen.record().ended;
     }
     was_valid_ = true;
-    if (is_exclusive(me_.kind) && (options_.fenced || luck_.one_in(2))) {
+    if (is_exclusive(me_.kind) && (options_.fenced || luck_.one_in(4))) {
       tolerate([&] { seen.begin_update(held); });
     }
     const std::stop_token alarm = luck_.one_in(2) ? held.stop_token() : std::stop_token{};
