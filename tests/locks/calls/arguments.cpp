@@ -8,8 +8,9 @@ namespace redlatch::test {
 namespace {
 
 struct arguments : with_each_kind {
-  testing::AssertionResult refuses(const std::string& name, const lock_options& options,
-                                   const std::string& text) const {
+  [[nodiscard]] testing::AssertionResult refuses(const std::string& name,
+                                                 const lock_options& options,
+                                                 const std::string& text) const {
     return fails_with(
         errc::invalid_argument, [&] { return alice.make(GetParam(), name, options); }, text);
   }

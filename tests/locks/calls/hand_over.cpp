@@ -12,15 +12,7 @@ namespace {
 /// Within this, a waiter notices what no message announces.
 constexpr auto notice_time = 1s;
 
-std::size_t channels_on(const server& node) {
-  return node.call({"PUBSUB", "CHANNELS"}).elements.size();
-}
-
 struct hand_over : with_each_kind {
-  [[nodiscard]] bool someone_listens() const {
-    return eventually([&] { return channels_on(redis) > 0; });
-  }
-
   lock_ptr lock = alice.make(GetParam(), "job");
 };
 REDLATCH_FOR_EACH_KIND(hand_over);
@@ -133,12 +125,12 @@ TEST_F(many_waiters, a_hundred_idle_for_ten_seconds_and_leave_nothing_behind) {
   EXPECT_TRUE(still_waits(waiters, period));
   EXPECT_LT(std::clock() - cpu, CLOCKS_PER_SEC);
   // Five a second for each client. One look by every thread would be over that.
-  EXPECT_LT(wire.requests() - requests, 2 * 5 * period.count());
+  EXPECT_LT(wire.requests() - requests, period.count() * 2 * 5);
   EXPECT_EQ(bob.inspect("job").waiters, count);
 
   held.release();
   waiters.get();
-  EXPECT_TRUE(eventually([&] { return channels_on(redis) == 0 && redis.keys().empty(); }));
+  EXPECT_TRUE(eventually([&] { return channels() == 0 && redis.keys().empty(); }));
 }
 
 TEST_F(many_waiters, one_connection_listens_for_any_number_of_names) {
@@ -151,7 +143,7 @@ TEST_F(many_waiters, one_connection_listens_for_any_number_of_names) {
     locks.push_back(alice.open<mutex>(std::to_string(index)));
     waiters.push_back(take_in_background(locks.back()));
   }
-  EXPECT_TRUE(eventually([&] { return channels_on(redis) == count; }));
+  EXPECT_TRUE(eventually([&] { return channels() == count; }));
   const std::string subscribers = redis.call({"CLIENT", "LIST", "TYPE", "pubsub"}).text;
   EXPECT_EQ(std::ranges::count(subscribers, '\n'), 1);
   held.clear();

@@ -49,7 +49,7 @@ TEST_P(renewal, cancels_and_unlocks_at_random_instants_leave_no_key_and_no_traff
   EXPECT_GT(alice.stats().successes + bob.stats().successes, 0);
 
   EXPECT_TRUE(eventually([&] { return redis.keys().empty(); }, short_ttl));
-  EXPECT_TRUE(eventually([&] { return redis.call({"PUBSUB", "CHANNELS"}).elements.empty(); }));
+  EXPECT_TRUE(eventually([&] { return channels() == 0; }));
   redis.reset_calls();
   EXPECT_TRUE(throughout(short_ttl / 2, [&] { return redis.total_calls() == 0; }));
   EXPECT_EQ(alice.stats().current_holds + bob.stats().current_holds, 0);
@@ -61,11 +61,18 @@ TEST_F(watchdog, many_cycles_leave_neither_renewals_nor_memory_behind) {
   // A sanitizer is slower, and has an allocator of its own which `mallinfo2` does not see.
   constexpr int cycles = sanitized ? 20'000 : 200'000;
   constexpr auto ttl = 1500ms;
-  auto lock = alice.open<mutex>("job", {.ttl = ttl});
+  constexpr int threads = 20;
+  std::vector<mutex> locks;
+  while (locks.size() < threads) {
+    locks.push_back(alice.open<mutex>(std::to_string(locks.size()), {.ttl = ttl}));
+  }
   const auto heap_after = [&](int count) {
-    for (int round = 0; round < count; ++round) {
-      const std::scoped_lock guard{lock};
-    }
+    // Threads share round trips, which is what takes the time.
+    on_threads(threads, [&](std::size_t index) {
+      for (int round = 0; round < count / threads; ++round) {
+        const std::scoped_lock guard{locks.at(index)};
+      }
+    });
     const auto heap = ::mallinfo2();
     return heap.uordblks + heap.hblkhd;
   };
@@ -73,7 +80,7 @@ TEST_F(watchdog, many_cycles_leave_neither_renewals_nor_memory_behind) {
   EXPECT_LT(heap_after(cycles), warm + cycles);
 
   const stopwatch watch;
-  const lease held = lock.acquire();
+  const lease held = locks.front().acquire();
   redis.reset_calls();
   ASSERT_TRUE(renews(alice, 4));
   const long long calls = script_calls();
@@ -85,6 +92,7 @@ TEST_F(watchdog, many_cycles_leave_neither_renewals_nor_memory_behind) {
 TEST_F(watchdog, renews_many_holds_in_batches) {
   constexpr std::size_t count = 1000;
   std::vector<lease> held;
+  held.reserve(count);
   for (std::size_t index = 0; index < count; ++index) {
     held.push_back(alice.open<mutex>(std::to_string(index), {.ttl = 3s}).acquire());
   }

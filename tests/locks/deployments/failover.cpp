@@ -24,13 +24,16 @@ struct failover : testing::TestWithParam<setting> {
         failover_time);
   }
 
-  void wait_for_replication() {
+  void wait_for_replication() const {
     master.call({"SET", name + "marker", "1"});
     wait_until("the replica has everything", [&] { return !replica.keys("*marker").empty(); });
   }
 
   void expect_crowd_carries_on(const std::function<void()>& fail_over) {
-    const client_options patient{.outage_timeout = failover_time};
+    const client_options patient{
+        .outage_timeout = failover_time, .on_event = [](const event& news) {
+          EXPECT_NE(news.type, event_type::lost) << news.name << ": " << news.detail;
+        }};
     crowd all{test_client{nodes.url(), patient},
               test_client{nodes.url(), patient},
               {.ttl = failover_time}};

@@ -162,9 +162,12 @@ TEST_F(three_nodes, what_is_queued_for_a_frozen_node_stays_bounded) {
   // A node is not given up on for a moment's silence.
   ASSERT_TRUE(is_free(lock));
   std::this_thread::sleep_for(500ms);
-  for (int round = 0; round < cycles; ++round) {
-    ASSERT_TRUE(is_free(lock));
-  }
+  on_threads(10, [&](std::size_t index) {
+    auto own = patient.open<mutex>(std::to_string(index));
+    for (int round = 0; round < cycles / 10; ++round) {
+      ASSERT_TRUE(is_free(own));
+    }
+  });
 
   node(0).thaw();
   // Requests keep their order, so once a new one has arrived, so has all that was queued.

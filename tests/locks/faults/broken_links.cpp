@@ -114,6 +114,20 @@ TEST_P(broken_link, a_wait_whose_reply_is_dropped_gets_the_lock_and_leaves_no_or
   EXPECT_TRUE(eventually([&] { return redis.keys().empty(); }));
 }
 
+TEST_P(broken_link, a_hold_that_was_handed_over_survives_a_connection_that_goes_silent) {
+  const test_client patient{wire.url("io_timeout=3s")};
+  const lock_ptr waiting = patient.make(GetParam(), "job");
+  lease held = rival->acquire();
+  auto waiter = take_in_background(*waiting);
+  ASSERT_TRUE(someone_listens());
+  ASSERT_TRUE(still_waits(waiter));
+  wire.drop_reply_to(key);
+  held.release();
+  const lease next = waiter.get();
+  EXPECT_TRUE(eventually([&] { return !next.valid() || next.remaining() > 10s; }));
+  EXPECT_TRUE(next.valid());
+}
+
 TEST_P(broken_link, a_release_that_fails_is_retried) {
   lease held = lock->acquire();
   wire.refuse();

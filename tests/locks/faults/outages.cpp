@@ -156,7 +156,7 @@ TEST_P(outage, a_busy_lock_and_a_stopped_server_give_different_results) {
 TEST_P(outage, a_wait_rides_out_a_restart_and_the_holder_learns_of_its_loss) {
   const lease held = rival->acquire();
   auto waiter = take_in_background(*lock);
-  ASSERT_TRUE(eventually([&] { return !redis.call({"PUBSUB", "CHANNELS"}).elements.empty(); }));
+  ASSERT_TRUE(someone_listens());
   redis.kill();
   EXPECT_TRUE(still_waits(waiter, 600ms));
   redis.restart();

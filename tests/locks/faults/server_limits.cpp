@@ -48,7 +48,7 @@ TEST_P(limited_server, a_user_with_one_prefix_and_no_channels_waits_by_polling) 
   EXPECT_TRUE(renews(holder));
   EXPECT_TRUE(!has_fences(GetParam()) || held.fence() > 0);
   EXPECT_TRUE(still_waits(waiter));
-  EXPECT_EQ(redis.call({"PUBSUB", "CHANNELS"}).texts(), words{});
+  EXPECT_EQ(channels(), 0);
   EXPECT_EQ(held.release(), release_result::released);
   EXPECT_FALSE(still_waits(waiter, slack));
   EXPECT_EQ(waiter.get().release(), release_result::released);
@@ -62,7 +62,7 @@ TEST_P(limited_server, a_holder_with_no_channels_still_hands_over_to_a_listener)
   const test_client holder{"redis://app:secret@" + redis.address()};
   lease held = holder.make(GetParam(), "job")->acquire();
   auto waiter = take_in_background(*rival);
-  ASSERT_TRUE(eventually([&] { return !redis.call({"PUBSUB", "CHANNELS"}).elements.empty(); }));
+  ASSERT_TRUE(someone_listens());
   EXPECT_TRUE(still_waits(waiter));
   EXPECT_EQ(held.release(), release_result::released);
   EXPECT_TRUE(waiter.get().verify());

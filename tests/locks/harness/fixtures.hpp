@@ -22,6 +22,15 @@ struct on_one_server : testing::Test {
     return eventually([&] { return !has_key(key); });
   }
 
+  /// How many have a subscriber.
+  [[nodiscard]] std::size_t channels() const {
+    return redis.call({"PUBSUB", "CHANNELS"}).elements.size();
+  }
+
+  [[nodiscard]] bool someone_listens() const {
+    return eventually([&] { return channels() > 0; });
+  }
+
   /// Of lock scripts, however they were sent.
   [[nodiscard]] long long script_calls() const {
     return redis.calls("evalsha") + redis.calls("eval");

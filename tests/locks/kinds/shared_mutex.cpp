@@ -89,6 +89,7 @@ TEST_P(shared_rules, a_reader_that_asks_to_write_is_refused_and_goes_on_reading)
   EXPECT_TRUE(fails_with(errc::would_deadlock, [&] { return ours.try_lock_for(patience); }));
   EXPECT_TRUE(fails_with(errc::would_deadlock,
                          [&] { return alice.make(kind::writer, "job")->try_lock_for(patience); }));
+  EXPECT_TRUE(fails_with(errc::would_deadlock, [&] { return take(ours); }));
   EXPECT_FALSE(ours.try_lock());
   EXPECT_TRUE(ours.held_shared_by_this_thread());
   EXPECT_FALSE(ours.held_by_this_thread());

@@ -77,7 +77,7 @@ TEST_F(stalled_waiter, does_not_believe_a_grant_that_has_passed_to_the_next) {
   lease held = alice.open<mutex>("job").acquire();
   process stalled = start_worker({.url = redis.url()});
   ASSERT_TRUE(queue_reaches(1, bob, "job"));
-  ASSERT_TRUE(eventually([&] { return !redis.call({"PUBSUB", "CHANNELS"}).elements.empty(); }));
+  ASSERT_TRUE(someone_listens());
   stalled.pause();
   held.release();
   held = take(*bob.make(kind::mutex, "job"));
