@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <optional>
+#include <stdexcept>
 
 #include <redlatch/mutex.hpp>
 
@@ -36,7 +37,9 @@ class mistake : public testing::TestWithParam<bool> {
  public:
   static bool is_made() { return GetParam(); }
 
-  std::optional<holder> try_hold(const basic_client<relay>& locks, const lock_options& options) {
+  /// By default the hold lasts longer than any test takes.
+  std::optional<holder> try_hold(const basic_client<relay>& locks,
+                                 const lock_options& options = {.ttl = 1h}) {
     const instant asked = clock::now();
     auto held = basic_mutex<relay>{locks, key, options}.try_acquire();
     if (!held) {
@@ -46,9 +49,11 @@ class mistake : public testing::TestWithParam<bool> {
     return holder{std::move(*held), seen};
   }
 
-  /// Holds the lock for longer than any test takes.
-  std::optional<holder> try_hold(const basic_client<relay>& locks) {
-    return try_hold(locks, {.ttl = 1h});
+  holder hold(const basic_client<relay>& locks, const lock_options& options = {.ttl = 1h}) {
+    if (auto taken = try_hold(locks, options)) {
+      return std::move(*taken);
+    }
+    throw std::runtime_error{"the lock should have been free"};
   }
 
   void expect_verdict() const {
@@ -72,17 +77,16 @@ TEST_P(mistake, a_release_without_the_token_check) {
   tampered_path path{server};
   const auto locks = open_client({path.connection()});
 
-  auto late = try_hold(locks, {.ttl = 1s, .auto_renew = false});
+  holder late = hold(locks, {.ttl = 1s, .auto_renew = false});
   ASSERT_TRUE(test::eventually([&] { return server.keys().empty(); }));
-  const auto rightful = try_hold(locks);
-  ASSERT_TRUE(late.has_value() && rightful.has_value());
+  const holder rightful = hold(locks);
 
   std::atomic<bool> arrived = false;
   path.tamper([&](const command& release) {
     arrived = true;
     return path.pass_on(is_made() ? command{"DEL", key} : release);
   });
-  late->release();
+  late.release();
   EXPECT_TRUE(test::eventually([&] { return arrived.load(); }));
   path.mend();
 
@@ -105,16 +109,16 @@ TEST_P(mistake, a_renewal_that_revives_a_lost_hold) {
   const auto slow_locks = open_client({slow_path.connection()});
   const auto locks = open_client({path.connection()});
 
-  auto late = try_hold(slow_locks, {.ttl = 2s});
+  holder late = hold(slow_locks, {.ttl = 2s});
   ASSERT_TRUE(test::eventually([&] { return server.keys().empty(); }));
   slow_path.mend();
-  const auto rightful = try_hold(locks);
-  ASSERT_TRUE(late.has_value() && rightful.has_value() && !renewal.empty());
+  const holder rightful = hold(locks);
+  ASSERT_FALSE(renewal.empty());
 
   // The renewal arrives at last. If it makes the key the old holder's again, that one can free it.
-  server.call(is_made() ? command{"SET", key, late->held.token(), "PX", "60000"} : renewal);
+  server.call(is_made() ? command{"SET", key, late.held.token(), "PX", "60000"} : renewal);
   const long long scripts = server.calls("eval");
-  late->release();
+  late.release();
   ASSERT_TRUE(test::eventually([&] { return server.calls("eval") > scripts; }));
 
   const auto intruder = try_hold(locks);
@@ -127,9 +131,8 @@ TEST_P(mistake, a_majority_counted_one_short) {
 
   std::array near{tampered_path{nodes[0]}, tampered_path{nodes[1]}, tampered_path{nodes[2]}};
   near[2].tamper(tampered_path::unreachable);
-  const auto rightful = try_hold(
+  const holder rightful = hold(
       open_client({near[0].connection(), near[1].connection(), near[2].connection()}, options));
-  ASSERT_TRUE(rightful.has_value());
 
   // The third node is free and says yes. One vote for nothing makes that a majority.
   std::array far{tampered_path{nodes[0]}, tampered_path{nodes[1]}, tampered_path{nodes[2]}};

@@ -100,6 +100,10 @@ class rig {
       // A server writes this file before it answers, so SIGKILL loses nothing that it acknowledged.
       options.config = {"appendonly yes", "appendfsync no"};
     }
+    if (on.shape == topology::cluster) {
+      // The runner orders every failover: one in the middle of resharding would strand the slot.
+      options.config = {"cluster-replica-no-failover yes"};
+    }
     return options;
   }
 

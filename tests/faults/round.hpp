@@ -107,7 +107,7 @@ class round {
     return masters;
   }
 
-  // On a starved machine, Sentinel and Cluster also replace masters that nobody has harmed.
+  // On a starved machine, the Sentinels also replace masters that nobody has harmed.
   void settle(bool change_was_planned) {
     if (stopped_) {
       return;

@@ -122,8 +122,8 @@ class campaign {
   bool run() {
     std::cout << "seed " << orders_.seed << '\n' << std::flush;
     // With more, the servers get too little of the processors to answer within the short ttls.
-    std::vector<std::jthread> threads(std::min<std::size_t>(
-        std::size_t{2} * std::max(std::thread::hardware_concurrency(), 1U), each_.size()));
+    std::vector<std::jthread> threads(
+        std::min<std::size_t>(std::thread::hardware_concurrency() + 1, each_.size()));
     for (std::jthread& each : threads) {
       each = std::jthread{[this] { play_rounds(); }};
     }

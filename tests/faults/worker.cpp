@@ -40,6 +40,7 @@ void work(const setup& on, const std::string& url, journal& book, std::uint8_t i
                                   .longest_ttl = on.longest_ttl()})};
   std::atomic<std::size_t> busy = thread_groups.size();
   std::vector<std::jthread> threads;
+  threads.reserve(thread_groups.size());
   for (std::size_t thread = 0; thread < thread_groups.size(); ++thread) {
     threads.emplace_back([&, me = taker{index, static_cast<std::uint8_t>(thread)}] {
       try {
