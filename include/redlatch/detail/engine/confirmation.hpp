@@ -101,7 +101,8 @@ class confirmation : public std::enable_shared_from_this<confirmation> {
       // The watchdog gives up on a silent link while there is still time to try a new one.
       if (!ttl_) {
         const auto half = (of.term.end() - sent_) / 2;
-        patience = std::min(patience, std::max<clock::duration>(half, of.spec->ttl / 6));
+        const auto term = of.provisional ? std::min(of.spec->ttl, kinds::grant_time) : of.spec->ttl;
+        patience = std::min(patience, std::max<clock::duration>(half, term / 6));
       }
     }
     ballot::start(engine_, {.question = engine_.make.renew(keys),
