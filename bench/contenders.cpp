@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include <redlatch/mutex.hpp>
+#include <redlatch/client.hpp>
 
 #ifdef REDLATCH_BENCH_PEER
 #include <sw/redis++/patterns/redlock.h>
@@ -16,7 +16,7 @@ namespace bench {
 namespace {
 
 template <class Lock>
-any_lock erase(std::shared_ptr<Lock> shared) {
+any_lock erase(const std::shared_ptr<Lock>& shared) {
   return {[shared] { shared->lock(); }, [shared] { shared->unlock(); }};
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <redlatch/client.hpp>
+#include <redlatch/basic_client.hpp>
 
 namespace bench {
 

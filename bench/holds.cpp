@@ -33,7 +33,8 @@ double status_field(const std::string& name) {
 
 double cpu_microseconds() {
   timespec used{};
-  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+  redlatch::test::check_errno(::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0,
+                              "clock_gettime");
   return microseconds(std::chrono::seconds{used.tv_sec} + clock::duration{used.tv_nsec});
 }
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include <redlatch/redlatch.hpp>
+#include <redlatch/locks.hpp>
 
 #include "contenders.hpp"
 #include "measure.hpp"

@@ -1,36 +1,36 @@
 #pragma once
 
 #include <concepts>
-#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <redlatch/connection.hpp>
-#include <redlatch/detail/engine/blocking_node.hpp>
-#include <redlatch/detail/engine/engine.hpp>
-#include <redlatch/detail/engine/node.hpp>
-#include <redlatch/fwd.hpp>
+#include <redlatch/detail/engine/service.hpp>
 #include <redlatch/inspection.hpp>
 #include <redlatch/options.hpp>
 #include <redlatch/statistics.hpp>
 
 namespace redlatch {
+namespace detail {
+
+/// If this is incomplete, include `<redlatch/client.hpp>`, or `<redlatch/core.hpp>` for a
+/// connection of your own. They hold the engine, which only a file that makes a client has to
+/// compile.
+template <class Connection>
+struct client_maker;
+
+}  // namespace detail
 
 /// A cheap, copyable, thread-safe handle on one Redis deployment. It connects on first use. Locks
 /// and leases keep its engine alive, so no order of destruction is wrong. After `fork`, the child's
 /// copy throws `errc::forked` and never touches the parent's holds.
 template <class Connection>
 class basic_client {
-  static_assert(connection<Connection>);
-
  public:
   /// The URL picks the deployment. Throws `errc::invalid_argument` for a bad URL or option.
-  explicit basic_client(std::string_view url, client_options options = {})
-    requires requires { Connection::open(url, options); }
-  {
+  explicit basic_client(std::string_view url, client_options options = {}) {
     auto connections = Connection::open(url, options);
     start(std::move(connections), std::move(options));
   }
@@ -84,31 +84,15 @@ class basic_client {
   }
 
   void start(std::vector<Connection> connections, client_options options) {
-    detail::node_list nodes;
-    for (Connection& each : connections) {
-      if constexpr (polled_connection<Connection>) {
-        nodes.push_back(std::make_unique<detail::polled_node<Connection>>(std::move(each)));
-      } else {
-        nodes.push_back(std::make_unique<detail::blocking_node<Connection>>(std::move(each)));
-      }
-    }
-    service_ = detail::engine::make(std::move(nodes), std::move(options));
+    service_ = detail::client_maker<Connection>::make(std::move(connections), std::move(options));
   }
 
   std::shared_ptr<detail::service> service_;
 };
 
-template <connection Connection>
-basic_client(Connection) -> basic_client<Connection>;
-template <connection Connection>
-basic_client(Connection, client_options) -> basic_client<Connection>;
+class hiredis_connection;
 
-/// A Redlock client over independent servers, one connection each. Throws
-/// `errc::invalid_argument` if two have one address.
-template <connection Connection>
-basic_client<Connection> quorum(std::vector<Connection> nodes, client_options options = {}) {
-  return detail::access::make<basic_client<Connection>>(std::in_place, std::move(nodes),
-                                                        std::move(options));
-}
+/// The client over hiredis. Include `<redlatch/client.hpp>` to make one.
+using client = basic_client<hiredis_connection>;
 
 }  // namespace redlatch

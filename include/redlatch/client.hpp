@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <redlatch/basic_client.hpp>
+#include <redlatch/core.hpp>
 #include <redlatch/hiredis/connection.hpp>
 
 namespace redlatch {

@@ -2,15 +2,47 @@
 
 // Everything but the hiredis connection, for those who bring their own.
 
-#include <redlatch/basic_client.hpp>
-#include <redlatch/election.hpp>
-#include <redlatch/fair_mutex.hpp>
-#include <redlatch/multi_mutex.hpp>
-#include <redlatch/mutex.hpp>
-#include <redlatch/prometheus.hpp>
-#include <redlatch/recursive_mutex.hpp>
-#include <redlatch/redisson_mutex.hpp>
-#include <redlatch/scoped_lock.hpp>
-#include <redlatch/semaphore.hpp>
-#include <redlatch/shared_mutex.hpp>
-#include <redlatch/striped_mutex.hpp>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include <redlatch/connection.hpp>
+#include <redlatch/detail/engine/blocking_node.hpp>
+#include <redlatch/detail/engine/engine.hpp>
+#include <redlatch/detail/engine/node.hpp>
+#include <redlatch/locks.hpp>
+
+namespace redlatch {
+
+template <class Connection>
+struct detail::client_maker {
+  static_assert(connection<Connection>);
+
+  static std::shared_ptr<service> make(std::vector<Connection> connections,
+                                       client_options options) {
+    node_list nodes;
+    for (Connection& each : connections) {
+      if constexpr (polled_connection<Connection>) {
+        nodes.push_back(std::make_unique<polled_node<Connection>>(std::move(each)));
+      } else {
+        nodes.push_back(std::make_unique<blocking_node<Connection>>(std::move(each)));
+      }
+    }
+    return engine::make(std::move(nodes), std::move(options));
+  }
+};
+
+template <connection Connection>
+basic_client(Connection) -> basic_client<Connection>;
+template <connection Connection>
+basic_client(Connection, client_options) -> basic_client<Connection>;
+
+/// A Redlock client over independent servers, one connection each. Throws
+/// `errc::invalid_argument` if two have one address.
+template <connection Connection>
+basic_client<Connection> quorum(std::vector<Connection> nodes, client_options options = {}) {
+  return detail::access::make<basic_client<Connection>>(std::in_place, std::move(nodes),
+                                                        std::move(options));
+}
+
+}  // namespace redlatch

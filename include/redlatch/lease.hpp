@@ -81,8 +81,8 @@ class [[nodiscard]] lease {
   /// Makes the hold last at least `ttl` from now. It never shortens a hold, nor revives a lost one.
   /// Later renewals use the lock's own ttl.
   template <class Rep, class Period>
-  bool extend(
-      std::chrono::duration<Rep, Period> ttl) const {  // NOLINT(*-nodiscard): also a command
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it is also a command
+  bool extend(std::chrono::duration<Rep, Period> ttl) const {
     return handle_ && service_->extend(handle_, detail::to_patience(ttl));
   }
 

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <utility>
 
+#include <redlatch/basic_client.hpp>
 #include <redlatch/detail/core/patience.hpp>
 #include <redlatch/detail/lock_handle.hpp>
-#include <redlatch/fwd.hpp>
 #include <redlatch/lease.hpp>
 
 namespace redlatch {

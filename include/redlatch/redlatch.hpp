@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole library. A file that only takes locks compiles much faster with just their headers.
+// The whole library. A file that makes no client compiles much faster with <redlatch/locks.hpp>.
 
 #include <redlatch/core.hpp>
 

@@ -1,5 +1,7 @@
 #include "clients.hpp"
 
+#include <redlatch/client.hpp>
+
 namespace redlatch::test {
 
 client connect(const std::string& url, client_options options) {

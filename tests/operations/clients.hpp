@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include <redlatch/redlatch.hpp>
+#include <redlatch/locks.hpp>
 
 #include "support/eventually.hpp"
 #include "support/files.hpp"

@@ -23,16 +23,16 @@ deployment& shared_deployment(topology shape) {
 
 class inspection : public testing::TestWithParam<topology> {
  protected:
-  // Each takes its lock again, and is named for the lock.
+  // `take` gives an empty lease if the lock stays busy.
   struct sample {
     lock_kind kind;
-    std::function<std::optional<lease>(std::chrono::seconds)> take;
+    std::function<lease(std::chrono::seconds)> take;
   };
 
   template <class Lock, class... More>
   sample of(lock_kind kind, const std::string& name, More... more) {
     return {kind, [this, name, more...](std::chrono::seconds wait) {
-              return Lock{own, name, more..., {.ttl = 3s}}.try_acquire_for(wait);
+              return Lock{own, name, more..., {.ttl = 3s}}.try_acquire_for(wait).value_or(lease{});
             }};
   }
 
@@ -62,7 +62,7 @@ class inspection : public testing::TestWithParam<topology> {
 TEST_P(inspection, shows_kind_owner_and_time_left) {
   for (const auto& [name, each] : samples()) {
     EXPECT_EQ(own.inspect(name).kind, lock_kind::none) << name;
-    const lease held = each.take(5s).value();
+    const lease held = each.take(5s);
     const lock_info info = own.inspect(name);
     EXPECT_EQ(info.name, name);
     EXPECT_EQ(info.kind, each.kind) << name;
@@ -89,7 +89,7 @@ TEST_P(inspection, lists_only_locks_under_the_prefix) {
   std::vector<lease> held;
   std::vector<std::string> expected;
   for (const auto& [name, each] : samples()) {
-    held.push_back(each.take(5s).value());
+    held.push_back(each.take(5s));
     expected.push_back(name);
   }
   EXPECT_GT(held.front().fence(), 0U);
@@ -112,14 +112,14 @@ TEST_P(inspection, force_unlock_wakes_the_waiter_and_the_holder_learns) {
   for (const auto& entry : samples()) {
     const sample& each = entry.second;
     EXPECT_FALSE(own.force_unlock(entry.first));
-    lease first = each.take(5s).value();
+    lease first = each.take(5s);
     const std::stop_token lost = first.stop_token();
     auto waiter = std::async(std::launch::async, each.take, 20s);
     ASSERT_TRUE(each.kind == lock_kind::redisson ||
                 eventually([&] { return own.inspect(entry.first).waiters == 1; }));
 
     EXPECT_TRUE(own.force_unlock(entry.first));
-    const lease second = waiter.get().value();
+    const lease second = waiter.get();
     EXPECT_TRUE(eventually([&] { return lost.stop_requested(); })) << entry.first;
     EXPECT_EQ(first.release(), release_result::lost);
     EXPECT_TRUE(second.verify()) << entry.first;

@@ -93,18 +93,18 @@ TEST_F(observing, a_long_hold_is_reported_once_while_it_lasts) {
 }
 
 TEST_F(observing, a_listener_that_blocks_or_throws_delays_no_notice) {
-  const auto go_on = std::make_shared<std::latch>(1);
-  const auto record = log.listener();
-  const client slow = connect(redis.url(), {.on_event = [go_on, record](const event& what) {
-                                go_on->wait();
-                                record(what);
-                                throw std::runtime_error{"from the listener"};
-                              }});
+  std::latch go_on{1};
+  const auto listener = [&](const event& what) {
+    go_on.wait();
+    log.listener()(what);
+    throw std::runtime_error{"from the listener"};
+  };
+  const client slow = connect(redis.url(), {.on_event = std::ref(listener)});
   const lease held = mutex{slow, "a", {.ttl = 1s}}.acquire();
   const std::stop_token lost = held.stop_token();
   redis.call({"DEL", "a"});
   EXPECT_TRUE(eventually([&] { return lost.stop_requested(); }));
-  go_on->count_down();
+  go_on.count_down();
   EXPECT_EQ(log.first(event_type::lost).name, "a");
 }
 

@@ -28,12 +28,11 @@ class other_clients : public testing::Test {
 
   // What a Redisson client does to acquire, written from its format.
   [[nodiscard]] bool java_acquires(const std::string& name) const {
-    return redis
-               .call({"EVAL",
-                      "if redis.call('EXISTS', KEYS[1]) > redis.call('HEXISTS', KEYS[1], ARGV[1]) "
-                      "then return 0 end redis.call('HINCRBY', KEYS[1], ARGV[1], 1) "
-                      "return redis.call('PEXPIRE', KEYS[1], 60000)",
-                      "1", name, "0b9f7a52-6c1d-4e0a-9a55-3f2f1f6d7c11:57"})
+    const std::string script = R"lua(
+if redis.call('EXISTS', KEYS[1]) > redis.call('HEXISTS', KEYS[1], ARGV[1]) then return 0 end
+redis.call('HINCRBY', KEYS[1], ARGV[1], 1)
+return redis.call('PEXPIRE', KEYS[1], 60000))lua";
+    return redis.call({"EVAL", script, "1", name, "0b9f7a52-6c1d-4e0a-9a55-3f2f1f6d7c11:57"})
                .integer == 1;
   }
 

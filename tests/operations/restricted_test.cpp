@@ -3,6 +3,8 @@
 #include <future>
 #include <sstream>
 
+#include <redlatch/detail/core/keys.hpp>
+
 #include "clients.hpp"
 #include "support/deployment.hpp"
 #include "support/proxy.hpp"

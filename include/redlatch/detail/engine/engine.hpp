@@ -80,14 +80,6 @@ class engine final : public service {
     by = keeper_for(*spec->of, by);
     const auto thread = thread_identity::current();
     const auto asked = core().now();
-    auto held = core().loop.lock();
-    if (hold_ptr again = parts_.book.reenter(*spec, by, thread)) {
-      return again;
-    }
-    if (patience > clock::duration::zero()) {
-      parts_.book.forbid_deadlock(*spec, patience == forever && !stop.stop_possible(), thread);
-    }
-    monitor::count(*spec, &counters::attempts);
     outcome result;
     const auto record = [&](outcome ended) {
       result = std::move(ended);
@@ -97,16 +89,26 @@ class engine final : public service {
         monitor::count(*spec, counter_for(result, patience, stop));
       }
     };
-    if (stop.stop_requested()) {
-      record({});
-    } else if (spec->all_keys) {
-      held.unlock();
+    const auto wanted = [&] {
+      result.won = parts_.book.reenter(*spec, by, thread);
+      if (result.won) {
+        return false;
+      }
+      if (patience > clock::duration::zero()) {
+        parts_.book.forbid_deadlock(*spec, patience == forever && !stop.stop_possible(), thread);
+      }
+      monitor::count(*spec, &counters::attempts);
+      if (stop.stop_requested()) {
+        record({});
+        return false;
+      }
+      return true;
+    };
+    if (!spec->all_keys) {
+      parts_.acquire(spec, patience, stop, wanted, record);
+    } else if (parts_.locked(wanted)) {
       outcome gathered = gathering{parts_, spec, patience, stop}.run();
-      held.lock();
-      record(std::move(gathered));
-      core().loop.leave(held);
-    } else {
-      parts_.acquire(std::move(held), spec, patience, stop, record);
+      parts_.locked([&] { record(std::move(gathered)); });
     }
     return unwrap(*spec, std::move(result));
   }
@@ -115,14 +117,14 @@ class engine final : public service {
     refuse_child();
     const auto asked = core().now();
     outcome result = leases_.adopt(spec, token);
-    auto held = core().loop.lock();
-    monitor::count(*spec, &counters::attempts);
-    if (result.won) {
-      parts_.book.begin(result.won, asked, keeper::lease, {});
-    } else {
-      monitor::count(*spec, counter_for(result, {}, {}));
-    }
-    core().loop.leave(held);
+    parts_.locked([&] {
+      monitor::count(*spec, &counters::attempts);
+      if (result.won) {
+        parts_.book.begin(result.won, asked, keeper::lease, {});
+      } else {
+        monitor::count(*spec, counter_for(result, {}, {}));
+      }
+    });
     return unwrap(*spec, std::move(result));
   }
 
@@ -192,9 +194,10 @@ class engine final : public service {
     if (forked()) {
       return release_result::lost;
     }
-    auto held = core().loop.lock();
-    parts_.book.take_lease(*of);
-    return leases_.settle(of, std::move(held));
+    return leases_.settle([&] {
+      parts_.book.take_lease(*of);
+      return of;
+    });
   }
 
   std::string detach(const hold_ptr& of) override {
@@ -287,16 +290,18 @@ class engine final : public service {
     if (forked()) {
       return false;
     }
-    auto held = core().loop.lock();
-    const hold_ptr of = parts_.book.take_lock(spec, thread_identity::current(), destroyed);
-    if (destroyed == (of != nullptr)) {
-      parts_.watch.misuse(spec, destroyed ? "the lock object was destroyed while locked"
-                                          : "unlock by a thread that does not hold it");
-    }
-    if (of) {
-      leases_.settle(of, std::move(held));
-    }
-    return of != nullptr;
+    const auto thread = thread_identity::current();
+    bool found = false;
+    leases_.settle([&] {
+      hold_ptr of = parts_.book.take_lock(spec, thread, destroyed);
+      found = of != nullptr;
+      if (destroyed == found) {
+        parts_.watch.misuse(spec, destroyed ? "the lock object was destroyed while locked"
+                                            : "unlock by a thread that does not hold it");
+      }
+      return of;
+    });
+    return found;
   }
 
   pid_t process_ = ::getpid();

@@ -76,14 +76,16 @@ class gathering {
     stone->renewed_for = forever;
     stone->retry = spec_->retry;
     const std::size_t before = stones_.size();
-    engine_.acquire(engine_.core.loop.lock(), stone, patience, stop_, [&](outcome result) {
-      if (result.won) {
-        engine_.book.begin(result.won, started_, keeper::lease, {});
-        stones_.push_back(std::move(result.won));
-      }
-      final_ = result.trouble && (decisive || !result.trouble->transient());
-      result_.trouble = std::move(result.trouble);
-    });
+    engine_.acquire(
+        stone, patience, stop_, [] { return true; },
+        [&](outcome result) {
+          if (result.won) {
+            engine_.book.begin(result.won, started_, keeper::lease, {});
+            stones_.push_back(std::move(result.won));
+          }
+          final_ = result.trouble && (decisive || !result.trouble->transient());
+          result_.trouble = std::move(result.trouble);
+        });
     return stones_.size() > before;
   }
 
@@ -91,12 +93,12 @@ class gathering {
     if (stones_.empty()) {
       return;
     }
-    auto held = engine_.core.loop.lock();
-    for (const hold_ptr& each : std::exchange(stones_, {})) {
-      engine_.book.take_lease(*each);
-      engine_.book.settle(each);
-    }
-    engine_.core.loop.leave(held);
+    engine_.locked([this] {
+      for (const hold_ptr& each : std::exchange(stones_, {})) {
+        engine_.book.take_lease(*each);
+        engine_.book.settle(each);
+      }
+    });
   }
 
   // The indexes of the keys, in groups that one script can take.
@@ -149,7 +151,7 @@ class gathering {
       busy = result.won ? std::nullopt : std::optional{group[busy_index(votes) % group.size()]};
       note(std::move(result.trouble));
     };
-    step(hear, [&](auto listener) {
+    step(hear, [&](const auto& listener) {
       of = of ? of : core.new_hold(spec_);
       ballot::start(core, {.question = core.make.take_all(*of, keys, stones_),
                            .deadline = io_deadline_,
@@ -191,7 +193,7 @@ class gathering {
         }
       });
     };
-    engine_.await(engine_.core.loop.lock(), begin, stop_, close);
+    engine_.await(begin, stop_, close);
   }
 
   void note(std::optional<failure> trouble) {
@@ -214,7 +216,7 @@ class gathering {
         note(result.trouble.value_or(failure{errc::unavailable, "it was lost at once"}));
       }
     };
-    step(hear, [&](auto listener) {
+    step(hear, [&](const auto& listener) {
       if (spec_->fenced) {
         fencing::start(engine_.core, of, 0, listener);
       } else {

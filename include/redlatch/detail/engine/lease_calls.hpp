@@ -59,19 +59,24 @@ class lease_calls {
     });
   }
 
-  /// Releases a hold if nobody keeps it any more. `held` is the reactor's mutex.
-  release_result settle(const hold_ptr& of, reactor::lock_type held) {
-    auto result = release_result::unconfirmed;
-    caller me;
-    const auto end = [&](release_result known) {
-      result = known;
-      core_.loop.finish(me);
-    };
-    if (const auto known = engine_.book.settle(of, std::ref(end))) {
-      end(*known);
-    }
-    core_.loop.wait(held, me);
-    if (result == release_result::lost) {
+  /// `give_up` runs under the mutex, takes a keeper from a hold and returns that hold, or null. If
+  /// nobody keeps it any more, it is released.
+  template <class GiveUp>
+  release_result settle(GiveUp give_up) {
+    auto result = release_result::released;
+    hold_ptr of;
+    engine_.await([&](auto done) {
+      const auto end = [&, done](release_result known) {
+        result = known;
+        of = known == release_result::lost ? of : nullptr;
+        done();
+      };
+      of = give_up();
+      if (const auto known = of ? engine_.book.settle(of, end) : result) {
+        end(*known);
+      }
+    });
+    if (of) {
       await_alarm(*of);
     }
     return result;

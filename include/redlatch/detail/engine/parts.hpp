@@ -1,5 +1,9 @@
 #pragma once
 
+#include <exception>
+#include <functional>
+#include <memory>
+#include <stop_token>
 #include <utility>
 
 #include <redlatch/detail/engine/acquisition.hpp>
@@ -13,47 +17,79 @@ struct parts {
       : alarms{std::exchange(options.on_event, nullptr), time},
         core{std::move(nodes), std::move(options), time} {}
 
-  /// Calls `start` under the mutex, and blocks until it or something that it started calls the
-  /// function that it is given. Only then may the caller's variables go out of scope. If `stop`
-  /// fires meanwhile, `on_stop` runs under the mutex. `held` is that mutex, and is released.
-  template <class Start, class OnStop>
-  void await(reactor::lock_type held, Start start, const std::stop_token& stop, OnStop on_stop) {
-    caller me;
-    start([this, &me] { core.loop.finish(me); });
-    if (!stop.stop_possible()) {
-      core.loop.wait(held, me);
-      return;
-    }
-    // The callback takes the mutex, and may run inside its own constructor.
-    core.loop.leave(held);
-    const std::stop_callback cancel{stop, [&] {
-                                      auto guard = core.loop.lock();
-                                      on_stop();
-                                      core.loop.leave(guard);
-                                    }};
-    held.lock();
-    core.loop.wait(held, me);
+  /// Runs a function under the mutex, on this thread.
+  template <class Function>
+  auto locked(Function function) {
+    struct section {
+      reactor& loop;
+      mutable reactor::lock_type held;
+      ~section() { loop.leave(held); }
+    };
+    const section entered{core.loop, core.loop.lock()};
+    return function();
   }
 
+  /// Has `start` run under the mutex, perhaps on another thread, and blocks until it or something
+  /// that it started calls the function that it is given. Only then may the caller's variables go
+  /// out of scope. It may throw only before it has started anything.
   template <class Start>
   void await(Start start) {
-    await(core.loop.lock(), start, {}, [] {});
+    caller me;
+    std::exception_ptr thrown;
+    const auto done = [this, &me] { core.loop.finish(me); };
+    const auto guarded = [&] {
+      try {
+        start(done);
+      } catch (...) {
+        thrown = std::current_exception();
+        done();
+      }
+    };
+    me.start = std::ref(guarded);
+    core.loop.perform(me);
+    if (thrown) {
+      std::rethrow_exception(thrown);
+    }
   }
 
-  /// Runs an acquisition to its end. `on_end` gets the outcome under the mutex.
-  template <class Listener>
-  void acquire(reactor::lock_type held, const spec_ptr& spec, clock::duration patience,
-               const std::stop_token& stop, Listener on_end) {
-    std::shared_ptr<acquisition> run;
+  /// The same, but if `stop` fires, `on_stop` runs under the mutex. That may be before `start`, and
+  /// then it runs after it too.
+  template <class Start, class OnStop>
+  void await(Start start, const std::stop_token& stop, OnStop on_stop) {
+    const std::stop_callback cancel{stop, [&] { locked(on_stop); }};
+    await([&](auto done) {
+      start(done);
+      if (stop.stop_requested()) {
+        on_stop();
+      }
+    });
+  }
+
+  /// Runs an acquisition to its end, unless `wanted` says no. That and `on_end`, which gets the
+  /// outcome, run under the mutex.
+  template <class Check, class Listener>
+  void acquire(const spec_ptr& spec, clock::duration patience, const std::stop_token& stop,
+               Check wanted, Listener on_end) {
+    // Let go of on the core where it ends. Whatever ends it holds it too.
+    std::shared_ptr<acquisition> running;
     const auto start = [&](auto done) {
-      run = std::make_shared<acquisition>(core, waiting, cleanup, spec, patience,
-                                          [&on_end, done](outcome result) {
-                                            on_end(std::move(result));
-                                            done();
-                                          });
-      run->start();
+      if (!wanted()) {
+        done();
+        return;
+      }
+      running = std::make_shared<acquisition>(core, waiting, cleanup, spec, patience,
+                                              [&, done](outcome result) {
+                                                on_end(std::move(result));
+                                                running.reset();
+                                                done();
+                                              });
+      running->start();
     };
-    await(std::move(held), start, stop, [&] { run->cancel(); });
+    await(start, stop, [&] {
+      if (const auto kept = running) {
+        kept->cancel();
+      }
+    });
   }
 
   notifier alarms;

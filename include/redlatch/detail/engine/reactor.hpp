@@ -1,9 +1,9 @@
 #pragma once
 
 #include <poll.h>
-#include <semaphore.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
@@ -15,6 +15,7 @@
 
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/core/patience.hpp>
+#include <redlatch/detail/engine/caller.hpp>
 #include <redlatch/detail/engine/doorbell.hpp>
 #include <redlatch/detail/engine/node.hpp>
 #include <redlatch/detail/engine/threads.hpp>
@@ -29,23 +30,6 @@ struct errand : request {
   errand& operator=(const errand&) = delete;
   virtual ~errand() = default;
   virtual void finished() = 0;
-};
-
-/// A thread inside a blocking call.
-class caller {
- public:
-  caller() noexcept { ::sem_init(&signal_, 0, 0); }
-  caller(const caller&) = delete;
-  caller& operator=(const caller&) = delete;
-  ~caller() { ::sem_destroy(&signal_); }
-
- private:
-  friend class reactor;
-  sem_t signal_{};
-  std::size_t bed_ = 0;  // Its index among the sleepers.
-  bool done_ = false;
-  bool asleep_ = false;
-  bool dismissed_ = false;  // Woken because it is done, and not to drive.
 };
 
 /// The event loop under the engine's state machines. It has no thread of its own to hop to: a
@@ -102,36 +86,35 @@ class reactor {
   /// Says that a node was given something to send, other than by `submit`.
   void touch() noexcept { changed_ = true; }
 
-  /// Ends a caller's `wait`.
+  /// Ends a caller's `perform`.
   void finish(caller& who) {
-    who.done_ = true;
-    if (who.asleep_) {
-      who.dismissed_ = true;
-      rouse(who);
-    } else if (&who == driver_) {
-      changed_ = true;
-      looks_again_ = false;
-    }
+    who.done = true;
+    sleepers_.dismiss(who);
+    changed_ = changed_ || &who == driver_;
   }
 
-  /// Blocks until `finish(me)`, and returns with the mutex released.
-  void wait(lock_type& held, caller& me) noexcept {
-    while (!me.done_ && driver_ != nullptr) {
-      me.asleep_ = true;
-      me.bed_ = sleepers_.size();
-      sleepers_.push_back(&me);
-      leave(held);
-      while (::sem_wait(&me.signal_) != 0) {
+  /// Has `me.start` run under the mutex, and blocks until `finish(me)`. While calls come thick and
+  /// fast the driver runs it, so that the engine's state stays in one core's cache.
+  void perform(caller& me) noexcept {
+    lock_type held{mutex_, std::defer_lock};
+    if (attentive_) {
+      sleepers_.drop_off(me);
+      // The driver collects after it clears this, so one of the two sees the other.
+      if (!attentive_) {
+        held.lock();
+        sleepers_.collect();
+        leave(held);
       }
-      if (me.dismissed_) {
-        return;
-      }
+      me.sleep(crowded_.load(std::memory_order_relaxed));
+    } else {
       held.lock();
+      me.start();
+      drive_or_sleep(held, me);
     }
-    if (!me.done_) {
-      drive(held, me, [&me] { return !me.done_; });
+    while (!me.dismissed) {
+      held.lock();
+      drive_or_sleep(held, me);
     }
-    leave(held);
   }
 
   /// Drives until every request has finished, or `deadline`. For after `stop`.
@@ -146,9 +129,10 @@ class reactor {
   void leave(lock_type& held) noexcept {
     bool ring = false;
     if (driver_ != nullptr) {
-      ring = !rung_ && ((changed_ && !looks_again_) || next_timer() < polls_.wake_at);
+      ring = !rung_ && ((changed_ && !attentive_) || next_timer() < polls_.wake_at);
       rung_ = rung_ || ring;
     } else {
+      sleepers_.collect();
       prepare();
       hand_over();
     }
@@ -160,6 +144,8 @@ class reactor {
   static constexpr std::chrono::microseconds batching_time{200};
   // How long unfinished work may wait for another caller before the watchdog thread takes it.
   static constexpr std::chrono::milliseconds handover_time{1};
+  // From this many open requests on, the callers are a crowd.
+  static constexpr std::size_t crowd = 8;
   // Timed waits stand still during suspend, so none is longer than this.
   static constexpr std::chrono::seconds longest_sleep{1};
 
@@ -169,29 +155,35 @@ class reactor {
 
   [[nodiscard]] bool busy() const noexcept { return open_ > 0 || polls_.busy; }
 
-  void rouse(caller& who) {
-    who.asleep_ = false;
-    sleepers_[who.bed_] = sleepers_.back();
-    sleepers_[who.bed_]->bed_ = who.bed_;
-    sleepers_.pop_back();
-    roused_.push_back(&who);
+  // Releases the mutex.
+  void drive_or_sleep(lock_type& held, caller& me) {
+    if (!me.done && driver_ != nullptr) {
+      sleepers_.admit(me);
+      leave(held);
+      me.sleep(crowded_.load(std::memory_order_relaxed));
+      return;
+    }
+    if (!me.done) {
+      drive(held, me, [&me] { return !me.done; });
+    }
+    me.dismissed = true;
+    leave(held);
   }
 
-  // A thread woken under the mutex would only block on it.
   void unlock_and_wake(lock_type& held, bool ring = false) noexcept {
-    const std::vector<caller*> roused = std::exchange(roused_, {});
+    const std::vector<caller*> roused = sleepers_.take_roused();
     if (ring) {
       bell_.ring();
     }
     held.unlock();
     for (caller* each : roused) {
-      ::sem_post(&each->signal_);
+      each->wake();
     }
   }
 
   void hand_over() {
     if (!sleepers_.empty()) {
-      rouse(*sleepers_.back());
+      sleepers_.rouse_one();
       return;
     }
     const auto needed = std::min(polls_.wake_at, busy() ? polls_.now + handover_time : never);
@@ -216,16 +208,30 @@ class reactor {
   template <class Condition>
   void drive(lock_type& held, caller& me, Condition more) noexcept {
     driver_ = &me;
-    while (more()) {
+    for (gather(); more(); gather()) {
       turn(held);
     }
+    attend(false);
     driver_ = nullptr;
   }
 
+  void attend(bool closely) noexcept {
+    if (attentive_.load(std::memory_order_relaxed) != closely) {
+      attentive_ = closely;
+    }
+  }
+
+  // With requests going out and others waiting, more calls are likely before the reply.
+  void gather() {
+    sleepers_.collect();
+    attend(changed_ && open_ > 0 && !sleepers_.empty());
+    crowded_.store(open_ >= crowd, std::memory_order_relaxed);
+    sleepers_.collect();
+  }
+
   void turn(lock_type& held) {
-    looks_again_ = changed_ && open_ > 0 && !sleepers_.empty();
     prepare();
-    const clock::duration longest = looks_again_ ? clock::duration{batching_time} : longest_sleep;
+    const clock::duration longest = attentive_ ? clock::duration{batching_time} : longest_sleep;
     const auto patience = std::min(time_until(polls_.wake_at, polls_.now), longest).count();
     const timespec limit{patience / 1'000'000'000, patience % 1'000'000'000};
     unlock_and_wake(held);
@@ -292,10 +298,11 @@ class reactor {
   std::vector<request*> bounced_;
   std::size_t open_ = 0;
   caller* driver_ = nullptr;
-  std::vector<caller*> sleepers_;
-  std::vector<caller*> roused_;
-  bool changed_ = false;      // Since the last `prepare`.
-  bool looks_again_ = false;  // The driver's poll is short, so it need not be rung.
+  dormitory sleepers_;
+  // The driver's poll is short, so it need not be rung, and it will collect at the door.
+  std::atomic<bool> attentive_ = false;
+  std::atomic<bool> crowded_ = false;
+  bool changed_ = false;  // Since the last `prepare`.
   bool rung_ = false;
   std::condition_variable idle_;
   clock::time_point alarm_ = never;

@@ -14,11 +14,11 @@
 #include <redlatch/detail/kinds/kind.hpp>
 #include <redlatch/inspection.hpp>
 #include <redlatch/options.hpp>
+#include <redlatch/statistics.hpp>
 
 namespace redlatch {
 
 enum class release_result;
-struct statistics;
 
 namespace detail {
 
