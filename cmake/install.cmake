@@ -10,8 +10,8 @@ install(EXPORT redlatch-targets NAMESPACE redlatch:: DESTINATION ${package_dir})
 
 configure_package_config_file(cmake/redlatch-config.cmake.in redlatch-config.cmake
                               INSTALL_DESTINATION ${package_dir} NO_SET_AND_CHECK_MACRO)
-# Before 1.0 a new minor version may break its users.
-write_basic_package_version_file(redlatch-config-version.cmake COMPATIBILITY SameMinorVersion
+# A program written for one release keeps working with every later one.
+write_basic_package_version_file(redlatch-config-version.cmake COMPATIBILITY AnyNewerVersion
                                  ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/redlatch-config.cmake
               ${PROJECT_BINARY_DIR}/redlatch-config-version.cmake
