@@ -10,8 +10,18 @@ target_compile_definitions(
 set(includes $<TARGET_PROPERTY:redlatch,INTERFACE_INCLUDE_DIRECTORIES>)
 set(compile ${CMAKE_CXX_COMPILER} -std=c++20 "-I$<JOIN:${includes},$<SEMICOLON>-I>"
             $<$<BOOL:${REDLATCH_TLS}>:-DREDLATCH_TLS>)
-foreach(check docs headers)
-  add_test(NAME package.${check}_compile COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_${check}
-                                                 ${compile} COMMAND_EXPAND_LISTS)
-  set_tests_properties(package.${check}_compile PROPERTIES TIMEOUT 1200 COST 200)
-endforeach()
+add_test(NAME package.docs_compile COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_docs ${compile}
+         COMMAND_EXPAND_LISTS)
+
+# This takes minutes, so it is a target, and runs again only after a header has changed.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.hpp)
+add_custom_command(
+  OUTPUT headers.passed
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_headers ${compile}
+  COMMAND ${CMAKE_COMMAND} -E touch headers.passed
+  DEPENDS compile_headers ${headers}
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_custom_target(headers_alone DEPENDS headers.passed)
+add_test(NAME package.headers_compile COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target
+                                              headers_alone)
+set_tests_properties(package.docs_compile package.headers_compile PROPERTIES TIMEOUT 1200 COST 200)

@@ -55,7 +55,7 @@ std::string url_for(const server_options& options, const std::string& suffix,
                     const std::string& rest, const std::string& query) {
   std::string url = (options.tls ? "rediss" : "redis") + suffix + "://";
   if (!options.password.empty()) {
-    url += ":" + escaped(options.password, "%") + "@";
+    url.append(":").append(escaped(options.password, "%")).append("@");
   }
   url += rest;
   if (options.tls) {

@@ -58,6 +58,8 @@ class dormitory {
  public:
   [[nodiscard]] bool empty() const noexcept { return beds_.empty(); }
 
+  [[nodiscard]] std::size_t size() const noexcept { return beds_.size(); }
+
   void admit(caller& who) {
     who.asleep_ = true;
     who.bed_ = beds_.size();

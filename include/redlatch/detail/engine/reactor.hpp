@@ -34,7 +34,8 @@ struct errand : request {
 
 /// The event loop under the engine's state machines. It has no thread of its own to hop to: a
 /// caller that finds it idle drives it, and so sends and reads for everybody, while the others
-/// sleep. The watchdog thread drives only when there is work and no caller.
+/// sleep. The watchdog thread drives when there is work and no caller, and while the callers are a
+/// crowd: one steady driver then keeps the engine's state in one core's cache.
 ///
 /// One mutex guards the whole engine. It is released while polling, and no user code runs under it.
 class reactor {
@@ -93,8 +94,8 @@ class reactor {
     changed_ = changed_ || &who == driver_;
   }
 
-  /// Has `me.start` run under the mutex, and blocks until `finish(me)`. While calls come thick and
-  /// fast the driver runs it, so that the engine's state stays in one core's cache.
+  /// Has `me.start` run under the mutex, and blocks until `finish(me)`. The driver runs it
+  /// if it is about to look anyway.
   void perform(caller& me) noexcept {
     lock_type held{mutex_, std::defer_lock};
     if (attentive_) {
@@ -105,7 +106,7 @@ class reactor {
         sleepers_.collect();
         leave(held);
       }
-      me.sleep(crowded_.load(std::memory_order_relaxed));
+      me.sleep(crowded_);
     } else {
       held.lock();
       me.start();
@@ -144,8 +145,11 @@ class reactor {
   static constexpr std::chrono::microseconds batching_time{200};
   // How long unfinished work may wait for another caller before the watchdog thread takes it.
   static constexpr std::chrono::milliseconds handover_time{1};
-  // From this many open requests on, the callers are a crowd.
+  // Callers are a crowd for this long after so many had requests open and another came.
   static constexpr std::size_t crowd = 8;
+  static constexpr std::chrono::milliseconds crowd_time{1};
+  // In a crowd, the driver yields rather than sleeps for this many turns after the last new call.
+  static constexpr int eager_turns = 16;
   // Timed waits stand still during suspend, so none is longer than this.
   static constexpr std::chrono::seconds longest_sleep{1};
 
@@ -160,7 +164,7 @@ class reactor {
     if (!me.done && driver_ != nullptr) {
       sleepers_.admit(me);
       leave(held);
-      me.sleep(crowded_.load(std::memory_order_relaxed));
+      me.sleep(crowded_);
       return;
     }
     if (!me.done) {
@@ -182,11 +186,13 @@ class reactor {
   }
 
   void hand_over() {
-    if (!sleepers_.empty()) {
+    if (!sleepers_.empty() && !crowded_) {
       sleepers_.rouse_one();
       return;
     }
-    const auto needed = std::min(polls_.wake_at, busy() ? polls_.now + handover_time : never);
+    const auto needed = crowded_
+                            ? polls_.now
+                            : std::min(polls_.wake_at, busy() ? polls_.now + handover_time : never);
     if (needed < alarm_) {
       alarm_ = needed;
       idle_.notify_one();
@@ -211,30 +217,40 @@ class reactor {
     for (gather(); more(); gather()) {
       turn(held);
     }
-    attend(false);
+    update(attentive_, false);
     driver_ = nullptr;
   }
 
-  void attend(bool closely) noexcept {
-    if (attentive_.load(std::memory_order_relaxed) != closely) {
-      attentive_ = closely;
+  // A needless store would take the cache line from every caller.
+  static void update(std::atomic<bool>& flag, bool value) noexcept {
+    if (flag != value) {
+      flag = value;
     }
   }
 
-  // With requests going out and others waiting, more calls are likely before the reply.
   void gather() {
     sleepers_.collect();
-    attend(changed_ && open_ > 0 && !sleepers_.empty());
-    crowded_.store(open_ >= crowd, std::memory_order_relaxed);
+    if (changed_ && open_ >= crowd && sleepers_.size() >= crowd) {
+      crowd_until_ = polls_.now + crowd_time;
+    }
+    quiet_turns_ = changed_ ? 0 : std::min(quiet_turns_ + 1, eager_turns);
+    update(crowded_, polls_.now < crowd_until_);
+    // With requests going out and others waiting, more calls are likely before the reply.
+    update(attentive_, crowded_ || (changed_ && open_ > 0 && !sleepers_.empty()));
     sleepers_.collect();
   }
 
   void turn(lock_type& held) {
     prepare();
     const clock::duration longest = attentive_ ? clock::duration{batching_time} : longest_sleep;
-    const auto patience = std::min(time_until(polls_.wake_at, polls_.now), longest).count();
+    const bool eager = crowded_ && quiet_turns_ < eager_turns;
+    const auto patience =
+        eager ? 0 : std::min(time_until(polls_.wake_at, polls_.now), longest).count();
     const timespec limit{patience / 1'000'000'000, patience % 1'000'000'000};
     unlock_and_wake(held);
+    if (eager) {
+      std::this_thread::yield();
+    }
     ::ppoll(polls_.descriptors.data(), polls_.descriptors.size(), &limit, nullptr);
     held.lock();
     if (std::exchange(rung_, false) || polls_.descriptors.front().revents != 0) {
@@ -275,11 +291,11 @@ class reactor {
       }
       // Whoever stops driving sets the alarm again.
       alarm_ = never;
-      if (driver_ == nullptr && sleepers_.empty()) {
+      if (driver_ == nullptr) {
         prepare();
         drive(held, me, [&] {
           const bool due = std::min(polls_.wake_at, next_timer()) <= now();
-          return (due || busy()) && sleepers_.empty() && !stop.stop_requested();
+          return (crowded_ || ((due || busy()) && sleepers_.empty())) && !stop.stop_requested();
         });
         leave(held);
         held.lock();
@@ -302,6 +318,8 @@ class reactor {
   // The driver's poll is short, so it need not be rung, and it will collect at the door.
   std::atomic<bool> attentive_ = false;
   std::atomic<bool> crowded_ = false;
+  clock::time_point crowd_until_{};
+  int quiet_turns_ = 0;
   bool changed_ = false;  // Since the last `prepare`.
   bool rung_ = false;
   std::condition_variable idle_;
