@@ -107,37 +107,52 @@ class [[nodiscard]] scoped_lock {
     return taken.has_value();
   }
 
-  // Returns the index of a lock that stayed busy, or the count if it took them all.
-  std::size_t take_pass(const handles& locks, const detail::gather_plan& plan,
-                        clock::time_point deadline) {
-    const auto left = [deadline] { return detail::time_until(deadline, clock::now()); };
-    if (!take_one(*locks[plan.first()], left())) {
-      return plan.first();
-    }
-    for (std::size_t index = 0; index < locks.size(); ++index) {
-      if (index != plan.first() && !take_one(*locks[index], std::min(plan.grace(), left()))) {
-        return index;
+  // Stops with `next` at the index of a lock that stayed busy or threw, or at the count.
+  void take_rest(const handles& locks, std::size_t first, clock::duration grace,
+                 clock::time_point deadline, std::size_t& next) {
+    for (next = 0; next < locks.size(); ++next) {
+      const auto left = detail::time_until(deadline, clock::now());
+      // A single try is bounded only by `io_timeout`, so under a deadline it is a very short wait.
+      const clock::duration least{left == detail::forever ? 0 : 1};
+      if (next != first && !take_one(*locks[next], std::min(std::max(grace, least), left))) {
+        return;
       }
     }
-    return locks.size();
   }
 
   void take(const handles& given, clock::duration patience) {
     const handles locks = in_common_order(given);
     const auto deadline = detail::deadline_after(clock::now(), patience);
-    for (detail::gather_plan plan;;) {
-      const std::size_t busy = take_pass(locks, plan, deadline);
-      if (busy == locks.size()) {
-        return;
+    detail::gather_plan plan;
+    std::size_t first = 0;
+    std::size_t busy = 0;
+    for (auto left = patience; take_one(*locks[first], left);) {
+      try {
+        take_rest(locks, first, first == plan.first() ? plan.grace() : clock::duration{}, deadline,
+                  busy);
+        if (busy == locks.size()) {
+          return;
+        }
+        plan.blocked_at(busy);
+        first = plan.first();
+      } catch (const error& thrown) {
+        if (thrown.code() != errc::unavailable || clock::now() >= deadline) {
+          throw;
+        }
+        first = busy;  // Waiting for it, with nothing held, rides out its outage.
       }
       leases_.clear();
-      if (clock::now() >= deadline) {
-        throw error{errc::timed_out,
-                    detail::about(locks[busy]->name(), locks[busy]->engine().address()) +
-                        "someone else held it for the whole wait"};
+      left = detail::time_until(deadline, clock::now());
+      if (left == clock::duration::zero()) {
+        time_out(*locks[busy]);
       }
-      plan.blocked_at(busy);
     }
+    time_out(*locks[first]);
+  }
+
+  [[noreturn]] static void time_out(const detail::lock_handle& lock) {
+    throw error{errc::timed_out, detail::about(lock.name(), lock.engine().address()) +
+                                     "someone else held it for the whole wait"};
   }
 
   mutable std::mutex mutex_;

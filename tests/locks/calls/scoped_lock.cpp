@@ -39,6 +39,27 @@ TEST_F(own_guard, throws_at_its_timeout_and_keeps_none_of_its_locks) {
   EXPECT_FALSE(has_key("a"));
 }
 
+TEST_F(own_guard, keeps_its_deadline_and_rides_out_an_outage_of_a_later_lock) {
+  server other;
+  const test_client carol{other.url("io_timeout=1h")};
+  auto first = alice.open<mutex>("a");
+  auto later = carol.open<mutex>("b");
+  later.acquire().release();
+
+  other.freeze();
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return scoped_lock{1s, first, later}.valid(); }));
+  EXPECT_FALSE(has_key("a"));
+
+  other.kill();
+  const auto attempts = carol.stats().attempts;
+  const std::jthread mender{[&] {
+    EXPECT_TRUE(eventually([&] { return carol.stats().attempts > attempts + 1; }));
+    EXPECT_FALSE(has_key("a"));
+    other.restart();
+  }};
+  EXPECT_TRUE((scoped_lock{first, later}.valid()));
+}
+
 TEST_F(own_guard, takes_a_writer_and_a_permit_and_has_no_fence_for_several) {
   auto table = alice.open<shared_mutex>("a");
   auto pool = alice.open_semaphore("b", 2);
