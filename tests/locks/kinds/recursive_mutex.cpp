@@ -64,6 +64,17 @@ TEST_P(reentry, a_thread_that_ends_while_holding_frees_the_lock_and_no_later_one
 struct recursive_rules : in_each_setting {};
 REDLATCH_FOR_EACH_SETTING(recursive_rules);
 
+TEST_P(recursive_rules, a_level_outlives_its_object_and_a_new_object_at_that_address) {
+  auto lock = alice.open<recursive_mutex>("job");
+  lock.lock();
+  alice.open<recursive_mutex>("job").lock();
+  static_cast<void>(alice.open<mutex>("job"));
+  lock.unlock();
+  EXPECT_TRUE(lock.held_by_this_thread());
+  lock.unlock();
+  EXPECT_FALSE(lock.held_by_this_thread());
+}
+
 TEST_P(recursive_rules, nested_leases_are_one_hold) {
   auto lock = alice.open<recursive_mutex>("job");
   auto rival = bob.open<mutex>("job");

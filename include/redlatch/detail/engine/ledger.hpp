@@ -93,7 +93,9 @@ class ledger {
   hold_ptr take_lock(const lock_spec& spec, const thread_identity& thread, bool this_object) {
     const auto through = [&](bool exactly) {
       return owners_.find(spec.key, thread, [&](const owners::claim& each) {
-        return exactly ? each.via == &spec : each.via != nullptr && same_lock(*each.of->spec, spec);
+        // `via` may be gone, and its address may have passed to another lock.
+        return (exactly ? each.via == &spec : each.via != nullptr) &&
+               same_lock(*each.of->spec, spec);
       });
     };
     const auto* found = through(true);
