@@ -106,6 +106,13 @@ TEST_P(holding, the_watchdog_reports_a_deleted_key_and_does_not_bring_it_back) {
   EXPECT_EQ(held.release(), release_result::lost);
 }
 
+TEST_P(holding, the_watchdog_keeps_looking_after_a_long_extension) {
+  const lease held = take(*lock_with({.ttl = short_ttl}));
+  ASSERT_TRUE(held.extend(1h));
+  const auto renewals = alice->stats().renewals;
+  EXPECT_TRUE(eventually([&] { return alice->stats().renewals > renewals + 1; }));
+}
+
 TEST_P(holding, verify_reports_a_deleted_key_for_good) {
   const lease held = lock->acquire();
   const auto lost = held.stop_token();

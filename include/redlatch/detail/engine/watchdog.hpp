@@ -28,15 +28,15 @@ class watchdog {
     // A short hold of a handed-over lock ends before it would need its stretch.
     of->renew_at = of->provisional
                        ? now + std::min<clock::duration>(stretch_delay, (of->term.end() - now) / 4)
-                       : regular_renewal(*of);
+                       : regular_renewal(*of, now);
     plan(of);
   }
 
   /// Lets go of a hold that is about to be released or detached. The caller keeps it alive.
   void end(hold& of, clock::time_point now) {
     holds_.remove(of);
+    alarms_.end(of, false);  // First, or the alarm could take the end for a loss.
     of.term.finish();
-    alarms_.end(of, false);
     monitor::ended(*of.spec, now - of.acquired);
   }
 
@@ -80,9 +80,10 @@ class watchdog {
   // So that one turn of the loop never keeps callers waiting for long.
   static constexpr std::size_t holds_per_turn = 1000;
 
-  static clock::time_point regular_renewal(const hold& of) noexcept {
+  // An extended hold keeps the pace too, since a renewal is also how a loss is noticed.
+  static clock::time_point regular_renewal(const hold& of, clock::time_point now) noexcept {
     const clock::duration ttl = of.spec->ttl;
-    return of.term.end() + drift(ttl) - ttl + (ttl / 3);
+    return std::min(of.term.end() + drift(ttl) - ttl, now) + (ttl / 3);
   }
 
   static bool renewable(const hold& of, clock::time_point when) noexcept {
@@ -175,7 +176,7 @@ class watchdog {
     } else {
       monitor::count(*of->spec, &counters::renewals);
       of->provisional = false;
-      of->renew_at = regular_renewal(*of);
+      of->renew_at = regular_renewal(*of, now);
     }
     of->failing = result.trouble.has_value();
     plan(of);
