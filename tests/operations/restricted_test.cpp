@@ -88,6 +88,14 @@ TEST_F(restricted, a_cut_in_the_middle_of_a_transaction_starts_it_over) {
   EXPECT_THAT(redis.keys(), IsEmpty());
 }
 
+TEST_F(restricted, a_demoted_master_cannot_verify_a_hold) {
+  const lease held = mutex{connect(redis.url("scripting=false")), "a"}.acquire();
+  server absent;
+  absent.freeze();
+  redis.call({"REPLICAOF", "127.0.0.1", std::to_string(absent.port())});
+  EXPECT_EQ(code_of([&] { return held.verify(); }), errc::unavailable);
+}
+
 TEST_F(restricted, what_needs_scripts_says_so) {
   const client own = connect(redis.url("scripting=false"));
   EXPECT_EQ(code_of([&] { return fair_mutex{own, "a"}; }), errc::unsupported);

@@ -147,8 +147,9 @@ class releases {
   void follow(const leftover& part, const vote& cast) {
     backlog& kept = backlogs_[cast.node];
     kept.window = cast.trouble ? least_window : kept.window;
-    const bool again = cast.trouble ? cast.trouble->transient()
-                                    : !part.echo && has(part.whole->of->doubted, cast.node);
+    const bool again = cast.trouble
+                           ? cast.trouble->transient() || cast.trouble->code == errc::out_of_memory
+                           : !part.echo && has(part.whole->of->doubted, cast.node);
     if (!again || !still_needed(part, cast.node) ||
         kept.waiting.size() + kept.echoes.size() >= backlog_limit) {
       return;

@@ -43,7 +43,8 @@ inline call renew(const std::string& key, int slot, std::string token,
     if (!holds(state, token)) {
       return command{};
     }
-    return ttl.count() > 0 ? prolong(key, state, ttl) : command{"PTTL", key};
+    // Even a look writes if it can, so that a demoted master refuses it.
+    return ttl.count() > 0 || state.time_left > 0 ? prolong(key, state, ttl) : command{"PTTL", key};
   };
   return {.words = {key}, .decide = std::move(decide), .slot = slot, .replicated = ttl.count() > 0};
 }
