@@ -77,6 +77,8 @@ class watchdog {
 
  private:
   static constexpr std::chrono::milliseconds stretch_delay{20};
+  // Any more would bunch a million holds into bursts, which take memory and hold up callers.
+  static constexpr std::chrono::milliseconds most_early{20};
   // So that one turn of the loop never keeps callers waiting for long.
   static constexpr std::size_t holds_per_turn = 1000;
 
@@ -110,7 +112,8 @@ class watchdog {
   [[nodiscard]] bool first_is_due(clock::time_point now) const {
     const auto& [due, of] = holds_.first();
     const bool may_be_early = due == of->renew_at && !of->failing && !of->provisional;
-    return due <= now + (may_be_early ? clock::duration{of->spec->ttl} / 30 : clock::duration{});
+    return due <= now + (may_be_early ? std::min(of->spec->ttl / 30, most_early)
+                                      : std::chrono::milliseconds{});
   }
 
   void make_rounds() {
