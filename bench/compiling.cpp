@@ -6,8 +6,10 @@
 namespace bench {
 namespace {
 
-work compile(const std::string& file) {
+// Gives the seconds that it takes.
+std::function<double()> compile(const std::string& file) {
   return [file] {
+    const auto start = clock::now();
     const auto run = redlatch::test::run_program(
         {REDLATCH_BENCH_COMPILER, "-std=c++20", "-c", "-o", "/dev/null", "-I",
          std::string{REDLATCH_BENCH_ROOT} + "/include", "-idirafter", REDLATCH_BENCH_HIREDIS,
@@ -15,19 +17,19 @@ work compile(const std::string& file) {
     if (run.status != 0) {
       throw std::runtime_error{run.errors};
     }
+    return microseconds(clock::now() - start) / 1e6;
   };
 }
 
 void compiling(benchmark::State& state) {
   while (state.KeepRunning()) {
-    const auto us =
-        times({compile("standard.cpp"), compile("takes_a_lock.cpp"), compile("makes_a_client.cpp")},
-              3, 1);
+    const auto seconds = medians({compile("standard.cpp"), compile("takes_a_lock.cpp")}, 5);
     record(state, "lock",
-           {"Compiling a file that takes a lock, against 5 standard headers", us[1] / 1e6, "s",
-            us[0] / 1e6, at_most(3)});
-    record(state, "client",
-           {"The same if it also makes the client", us[2] / 1e6, "s", us[0] / 1e6});
+           {"Compiling a file that takes a lock, against 5 standard headers", seconds[1], "s",
+            seconds[0], at_most(3)});
+    record(
+        state, "client",
+        {"The same if it also makes the client", compile("makes_a_client.cpp")(), "s", seconds[0]});
   }
 }
 SCENARIO(compiling);

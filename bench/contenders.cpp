@@ -98,7 +98,9 @@ contender peer([[maybe_unused]] const std::vector<int>& ports, [[maybe_unused]] 
     pool.size = static_cast<std::size_t>(connections);
     masters.push_back(std::make_shared<sw::redis::Redis>(server, pool));
   }
-  return [masters, watcher = std::make_shared<sw::redis::LockWatcher>()](
+  // A watcher whose last owner is one of its locks may be destroyed on its own thread, and abort.
+  static std::vector<std::shared_ptr<sw::redis::LockWatcher>> watchers;
+  return [masters, watcher = watchers.emplace_back(std::make_shared<sw::redis::LockWatcher>())](
              const std::string& name, std::chrono::milliseconds ttl) {
     return erase(std::make_shared<sw::redis::RedMutex>(
         masters.begin(), masters.end(), name, [](const std::exception_ptr&) {},

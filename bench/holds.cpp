@@ -92,37 +92,12 @@ upkeep keep_apart(std::size_t count, std::chrono::seconds ttl) {
   return *found;
 }
 
-std::optional<double> lost_by_peer(std::size_t count, std::chrono::seconds ttl) {
-  const server redis;
-  if (!peer({redis.port()})) {
-    return std::nullopt;
-  }
-  const auto lost = make_shared_with_children<double>();
-  in_children(1, [&] {
-    const contender other = peer({redis.port()}, 2);
-    std::vector<any_lock> locks;
-    for (std::size_t index = 0; index < count; ++index) {
-      locks.emplace_back(other(name_of(index), ttl)).lock();
-    }
-    std::this_thread::sleep_for(3 * ttl);
-    *lost =
-        static_cast<double>(count) - static_cast<double>(redis.connect().call({"DBSIZE"}).integer);
-    ::_exit(0);
-  });
-  return *lost;
-}
-
 void many_holds(benchmark::State& state) {
   while (state.KeepRunning()) {
     const upkeep few = keep_apart(100'000, 3s);
     const upkeep many = keep_apart(1'000'000, 30s);
     record(state, "lost_100k",
-           {"100,000 holds at ttl 3 s: lost in three ttls",
-            few.lost,
-            "",
-            {},
-            at_most(0),
-            lost_by_peer(100'000, 3s)});
+           {"100,000 holds at ttl 3 s: lost in three ttls", few.lost, "", {}, at_most(0)});
     record(state, "bytes_100k",
            {"100,000 holds: memory each", few.bytes_each, "B", {}, at_most(450)});
     record(state, "lost_1m",

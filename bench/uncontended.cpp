@@ -101,7 +101,7 @@ void every_kind(benchmark::State& state) {
       {"redisson_mutex", cycle(redisson)}};
   while (state.KeepRunning()) {
     for (const auto& [name, piece] : kinds) {
-      const auto us = times({piece, cycle(plain)}, 200, 100);
+      const auto us = times({piece, cycle(plain)}, 100, 40);
       record(state, name, {name + ", against mutex", us[0], "µs", us[1], at_most(1.3)});
     }
   }

@@ -68,9 +68,9 @@ admin_connection::admin_connection(int port) : context_{nullptr, redisFree} {
 }
 
 answer admin_connection::call(const words& command) {
-  std::string request = "*" + std::to_string(command.size()) + "\r\n";
+  std::string request = '*' + std::to_string(command.size()) + "\r\n";
   for (const auto& word : command) {
-    request += "$" + std::to_string(word.size()) + "\r\n" + word + "\r\n";
+    request += '$' + std::to_string(word.size()) + "\r\n" + word + "\r\n";
   }
   check_errno(send_all(context_->fd, request), "sending to a test server");
   return receive();
