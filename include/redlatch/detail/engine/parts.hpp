@@ -86,7 +86,7 @@ struct parts {
       running->start();
     };
     await(start, stop, [&] {
-      if (const auto kept = running) {
+      if (const auto kept = running) {  // NOLINT(performance-unnecessary-copy-*): it resets that
         kept->cancel();
       }
     });
