@@ -152,7 +152,9 @@ class ballot {
     if (cast.doubt || !harmless) {
       subject.reached |= only(cast.node);
     }
-    subject.doubted |= cast.doubt ? only(cast.node) : 0;
+    // A token that landed long after its release began outlasts the time that release allows.
+    const bool late = subject.retired && !harmless && engine_.now() - sent_ > subject.spec->ttl / 2;
+    subject.doubted |= cast.doubt || late ? only(cast.node) : 0;
   }
 
   void consider() {

@@ -140,8 +140,8 @@ class releases {
 
   [[nodiscard]] bool still_needed(const leftover& part, std::size_t node) const {
     const hold& of = *part.whole->of;
-    return (has(of.reached, node) || of.landing > 0) &&
-           (has(of.doubted, node) || engine_.now() < part.whole->how.expires);
+    return of.landing > 0 || has(of.doubted, node) ||
+           (has(of.reached, node) && engine_.now() < part.whole->how.expires);
   }
 
   void follow(const leftover& part, const vote& cast) {
