@@ -90,7 +90,7 @@ TEST_F(observing, a_long_hold_is_reported_once_while_it_lasts) {
   ASSERT_TRUE(eventually([&] { return strict.stats().renewals > 1; }));
   EXPECT_EQ(strict.stats().long_holds, 1U);
   EXPECT_TRUE(held.valid());
-}
+}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of the std::function
 
 TEST_F(observing, a_listener_that_blocks_or_throws_delays_no_notice) {
   std::latch go_on{1};

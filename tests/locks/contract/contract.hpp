@@ -36,6 +36,12 @@ inline std::vector<pairing> pairings(bool (*wanted)(kind) = nullptr) {
 
 /// What every kind promises on every deployment and connection. Alice holds, and Bob is kept out.
 struct contract : testing::TestWithParam<pairing> {
+  // A short wait cannot also pay for a TLS handshake on a busy machine.
+  void SetUp() override {
+    ASSERT_EQ(alice->inspect(name).kind, lock_kind::none);
+    ASSERT_EQ(bob->inspect(name).kind, lock_kind::none);
+  }
+
   void TearDown() override { place.expect_tidy_keys(); }
 
   [[nodiscard]] lock_ptr lock_with(const lock_options& options) const {

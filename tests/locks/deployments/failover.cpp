@@ -29,7 +29,7 @@ struct failover : testing::TestWithParam<setting> {
     wait_until("the replica has everything", [&] { return !replica.keys("*marker").empty(); });
   }
 
-  void expect_crowd_carries_on(const std::function<void()>& fail_over) {
+  void expect_crowd_carries_on(const std::function<void()>& fail_over) const {
     const client_options patient{
         .outage_timeout = failover_time, .on_event = [](const event& news) {
           EXPECT_NE(news.type, event_type::lost) << news.name << ": " << news.detail;
