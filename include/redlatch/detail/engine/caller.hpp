@@ -15,7 +15,9 @@ namespace redlatch::detail {
 /// A thread inside a blocking call. Its fields are guarded by the reactor's mutex.
 class caller {
  public:
-  caller() noexcept { ::sem_init(&signal_, 0, 0); }
+  // Linux keeps a process's private futexes in a table of a few buckets. Thousands of waiters there
+  // would slow every wake-up in the process, so this one is declared shared.
+  caller() noexcept { ::sem_init(&signal_, 1, 0); }
   caller(const caller&) = delete;
   caller& operator=(const caller&) = delete;
   ~caller() { ::sem_destroy(&signal_); }
@@ -75,15 +77,22 @@ class dormitory {
 
   /// Admits those at the door, and begins their work in order of arrival.
   void collect() {
+    collect([](std::size_t) {});
+  }
+
+  /// The same, and after each calls `step` with the number so far.
+  template <class Step>
+  void collect(Step step) {
     caller* first = nullptr;
     for (caller* each = door_.load() != nullptr ? door_.exchange(nullptr) : nullptr;
          each != nullptr;) {
       caller* const earlier = std::exchange(each->next_, first);
       first = std::exchange(each, earlier);
     }
-    for (; first != nullptr; first = first->next_) {
+    for (std::size_t begun = 0; first != nullptr; first = first->next_) {
       admit(*first);
       first->start();
+      step(++begun);
     }
   }
 

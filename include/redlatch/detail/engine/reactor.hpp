@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <redlatch/connection.hpp>
+#include <redlatch/detail/core/pace.hpp>
 #include <redlatch/detail/core/patience.hpp>
 #include <redlatch/detail/engine/caller.hpp>
 #include <redlatch/detail/engine/doorbell.hpp>
@@ -141,15 +142,8 @@ class reactor {
   }
 
  private:
-  // How long others' commands may wait for the reply in flight, so as to go out together.
-  static constexpr std::chrono::microseconds batching_time{200};
   // How long unfinished work may wait for another caller before the watchdog thread takes it.
   static constexpr std::chrono::milliseconds handover_time{1};
-  // Callers are a crowd for this long after so many had requests open and another came.
-  static constexpr std::size_t crowd = 8;
-  static constexpr std::chrono::milliseconds crowd_time{1};
-  // In a crowd, the driver yields rather than sleeps for this many turns after the last new call.
-  static constexpr int eager_turns = 16;
   // Timed waits stand still during suspend, so none is longer than this.
   static constexpr std::chrono::seconds longest_sleep{1};
 
@@ -228,30 +222,54 @@ class reactor {
     }
   }
 
+  // For the driver alone: `prepare` rewrites what it polls.
+  void collect() {
+    sleepers_.collect([this](std::size_t begun) {
+      if (begun % pace::batch_size == 0) {
+        prepare();
+        changed_ = true;
+      }
+    });
+  }
+
   void gather() {
-    sleepers_.collect();
-    if (changed_ && open_ >= crowd && sleepers_.size() >= crowd) {
-      crowd_until_ = polls_.now + crowd_time;
+    collect();
+    pace_.observe({changed_, open_, sleepers_.size()}, polls_.now);
+    update(crowded_, pace_.crowded());
+    update(attentive_, pace_.attentive());
+    collect();
+  }
+
+  // Returns whether any descriptor is ready.
+  bool poll(clock::duration patience) noexcept {
+    const timespec limit{patience.count() / 1'000'000'000, patience.count() % 1'000'000'000};
+    return ::ppoll(polls_.descriptors.data(), polls_.descriptors.size(), &limit, nullptr) > 0;
+  }
+
+  // On the real clock, since the reactor's may stand still.
+  bool spin() noexcept {
+    using std::chrono::steady_clock;
+    bool caught = false;
+    for (const auto limit = steady_clock::now() + pace::spin_time;
+         !caught && steady_clock::now() < limit;) {
+      caught = poll({});
     }
-    quiet_turns_ = changed_ ? 0 : std::min(quiet_turns_ + 1, eager_turns);
-    update(crowded_, polls_.now < crowd_until_);
-    // With requests going out and others waiting, more calls are likely before the reply.
-    update(attentive_, crowded_ || (changed_ && open_ > 0 && !sleepers_.empty()));
-    sleepers_.collect();
+    pace_.spun(caught);
+    return caught;
   }
 
   void turn(lock_type& held) {
     prepare();
-    const clock::duration longest = attentive_ ? clock::duration{batching_time} : longest_sleep;
-    const bool eager = crowded_ && quiet_turns_ < eager_turns;
-    const auto patience =
-        eager ? 0 : std::min(time_until(polls_.wake_at, polls_.now), longest).count();
-    const timespec limit{patience / 1'000'000'000, patience % 1'000'000'000};
+    const clock::duration longest =
+        attentive_ ? clock::duration{pace::batching_time} : longest_sleep;
+    const auto patience = std::min(time_until(polls_.wake_at, polls_.now), longest);
     unlock_and_wake(held);
-    if (eager) {
+    if (pace_.yields()) {
       std::this_thread::yield();
+      poll({});
+    } else if (patience <= pace::spin_time || !pace_.spins() || !spin()) {
+      poll(patience);
     }
-    ::ppoll(polls_.descriptors.data(), polls_.descriptors.size(), &limit, nullptr);
     held.lock();
     if (std::exchange(rung_, false) || polls_.descriptors.front().revents != 0) {
       bell_.silence();
@@ -318,8 +336,7 @@ class reactor {
   // The driver's poll is short, so it need not be rung, and it will collect at the door.
   std::atomic<bool> attentive_ = false;
   std::atomic<bool> crowded_ = false;
-  clock::time_point crowd_until_{};
-  int quiet_turns_ = 0;
+  pace pace_;             // The driver's alone, so it needs no mutex.
   bool changed_ = false;  // Since the last `prepare`.
   bool rung_ = false;
   std::condition_variable idle_;
