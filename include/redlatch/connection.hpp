@@ -38,6 +38,11 @@ struct reply {
   /// The string, the error, or why there is no answer. Never a password.
   std::string text{};
   std::vector<reply> elements{};
+
+  /// Whether the server said anything, if only an error.
+  [[nodiscard]] bool answered() const noexcept {
+    return type != reply_type::not_sent && type != reply_type::unknown;
+  }
 };
 
 /// The least that a connection must do. `run` sends the commands in order on one server connection

@@ -26,6 +26,15 @@ enum class errc {
 
 namespace detail {
 
+/// An error before it is thrown: the thrower adds the lock and the servers. Never a password.
+struct failure {
+  errc code = errc::unavailable;
+  std::string text{};
+
+  /// Whether trying again may help.
+  [[nodiscard]] bool transient() const noexcept { return code == errc::unavailable; }
+};
+
 class category final : public std::error_category {
  public:
   [[nodiscard]] const char* name() const noexcept override { return "redlatch"; }

@@ -16,7 +16,7 @@ std::vector<reply> read_in_pieces(std::string_view bytes, std::size_t piece) {
   std::vector<reply> replies;
   for (std::size_t at = 0; at < bytes.size(); at += piece) {
     if (const wire::trouble found = reader.feed(bytes.substr(at, piece), replies)) {
-      require(found->cause == redlatch::errc::protocol);
+      require(found->code == redlatch::errc::protocol);
       break;
     }
   }
@@ -26,7 +26,7 @@ std::vector<reply> read_in_pieces(std::string_view bytes, std::size_t piece) {
 void compare(const std::vector<reply>& left, const std::vector<reply>& right, int depth) {
   require(left.size() == right.size() && (left.empty() || depth <= wire::max_reply_depth));
   for (std::size_t at = 0; at < left.size(); ++at) {
-    require(wire::is_answer(left[at]) && left[at].type == right[at].type);
+    require(left[at].answered() && left[at].type == right[at].type);
     require(left[at].integer == right[at].integer && left[at].text == right[at].text);
     compare(left[at].elements, right[at].elements, depth + 1);
   }

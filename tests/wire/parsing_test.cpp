@@ -199,7 +199,7 @@ TEST(wire_reply, is_refused_from_its_header_when_past_a_limit) {
        }) {
     std::vector<reply> replies;
     const failure found = reply_reader{}.feed(bytes, replies).value_or(failure{});
-    EXPECT_EQ(found.cause, errc::protocol) << printable(bytes);
+    EXPECT_EQ(found.code, errc::protocol) << printable(bytes);
     EXPECT_THAT(found.text, HasSubstr(part));
   }
   EXPECT_EQ(decode(repeat("*1\r\n", 7) + ":1\r\n").type, reply_type::array);

@@ -169,7 +169,7 @@ class cluster final : public deployment {
     std::size_t at = 0;
     for (; at < count && !is_redirect(batch.replies[at]); ++at) {
       stale_ =
-          stale_ || !is_answer(batch.replies[at]) || is_error(batch.replies[at], "CLUSTERDOWN");
+          stale_ || !batch.replies[at].answered() || is_error(batch.replies[at], "CLUSTERDOWN");
     }
     // Only reads come before a follow-up. Anything else that has run must not run again.
     if (at == count || (at != 0 && !batch.follow_up)) {
@@ -206,7 +206,7 @@ class cluster final : public deployment {
     }
     refresh_at_ = retry_time(polls.now, survey_failures_++);
     if (owners_.empty()) {
-      const failure why{survey_.verdict().cause,
+      const failure why{survey_.verdict().code,
                         "no Cluster node gave the slot map: " + survey_.verdict().text};
       lobby_.requests.line().excuse(why.text);
       lobby_.requests.fail_queued(why, done_);

@@ -27,12 +27,6 @@ struct endpoint {
   }
 };
 
-/// Why a server cannot be used. The text never holds a password.
-struct failure {
-  errc cause = errc::unavailable;
-  std::string text{};
-};
-
 /// Empty if all went well.
 using trouble = std::optional<failure>;
 

@@ -123,7 +123,7 @@ class link {
 
   /// Closes it for a reason. It may come back at once, unless it has only just been opened.
   link_change drop(const failure& why) {
-    last_failure_ = {why.cause, server_.name() + ": " + why.text};
+    last_failure_ = {why.code, server_.name() + ": " + why.text};
     close();
     retry_at_ = started_at_ + min_reconnect_pause;
     return link_change::lost;

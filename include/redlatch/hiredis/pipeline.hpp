@@ -24,7 +24,7 @@ struct job {
 
 /// Gives a request `count` replies, by adding ones that say why there is no answer.
 inline void fill_replies(request& batch, std::size_t count, reply_type type, const failure& why) {
-  batch.replies.resize(count, reply{.type = type, .cause = why.cause, .text = why.text});
+  batch.replies.resize(count, reply{.type = type, .cause = why.code, .text = why.text});
 }
 
 /// The requests of one link: it writes them in order, matches their replies and times them out.
@@ -217,7 +217,7 @@ class pipeline {
       return true;
     }
     fill_replies(batch, item->total, reply_type::unknown,
-                 {why.cause, link_.server().name() + ": " + why.text});
+                 {why.code, link_.server().name() + ": " + why.text});
     release(*item, done);
     return false;
   }
@@ -231,7 +231,7 @@ class pipeline {
       }
       remove(entries_.begin(), done);
       // Only the first can have drawn a bad reply. The others are worth another try.
-      why.cause = errc::unavailable;
+      why.code = errc::unavailable;
     }
   }
 

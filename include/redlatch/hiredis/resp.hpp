@@ -43,11 +43,6 @@ inline bool is_error(const reply& answer, std::string_view code) noexcept {
          (answer.text.size() == code.size() || answer.text[code.size()] == ' ');
 }
 
-/// Whether the server gave this reply, rather than the connection.
-inline bool is_answer(const reply& answer) noexcept {
-  return answer.type != reply_type::not_sent && answer.type != reply_type::unknown;
-}
-
 /// Turns bytes into replies. hiredis parses and calls back for each value, so that the limits are
 /// checked before anything is allocated.
 class reply_reader {

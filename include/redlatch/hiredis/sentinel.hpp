@@ -123,7 +123,7 @@ class sentinel final : public deployment {
       ask_at_ = retry_time(polls.now, survey_failures_++);
     }
     if (failed && !confirmed_ && master_.requests.line().down()) {
-      const failure why{survey_.verdict().cause,
+      const failure why{survey_.verdict().code,
                         "no Sentinel gave the master's address: " + survey_.verdict().text};
       master_.requests.line().excuse(why.text);
       master_.requests.fail_queued(why, done_);

@@ -84,11 +84,11 @@ class survey {
       done_.clear();
       const endpoint& server = each.requests.line().server();
       const reply& answer = each.batch.replies.front();
-      if (!is_answer(answer)) {
+      if (!answer.answered()) {
         note({answer.cause, answer.text});
       } else if (const trouble found =
                      answer.type == reply_type::error ? refusal(answer) : judge(server, answer)) {
-        note({found->cause, server.name() + ": " + found->text});
+        note({found->code, server.name() + ": " + found->text});
       } else {
         stop();
         return false;
@@ -140,10 +140,10 @@ class survey {
   void note(const failure& why) {
     --open_;
     next_at_ = {};
-    if (verdict_.cause != errc::unavailable) {
+    if (verdict_.code != errc::unavailable) {
       return;
     }
-    if (verdict_.text.empty() || why.cause != errc::unavailable) {
+    if (verdict_.text.empty() || why.code != errc::unavailable) {
       verdict_ = why;
     } else if (verdict_.text.size() < 300) {
       verdict_.text += "; " + why.text;

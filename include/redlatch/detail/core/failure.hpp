@@ -9,15 +9,6 @@
 
 namespace redlatch::detail {
 
-/// An error before it is thrown: the thrower adds the lock's name and the servers.
-struct failure {
-  errc code = errc::unavailable;
-  std::string text{};
-
-  /// Whether trying again may help.
-  [[nodiscard]] bool transient() const noexcept { return code == errc::unavailable; }
-};
-
 constexpr bool contains(std::string_view text, std::string_view part) noexcept {
   return text.find(part) != std::string_view::npos;
 }

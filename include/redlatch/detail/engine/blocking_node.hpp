@@ -103,9 +103,9 @@ class blocking_node final : public node {
       return false;
     }
     const reply& last = batch.replies.back();
-    const auto state = answered(last) ? notice_type::connected : notice_type::disconnected;
+    const auto state = last.answered() ? notice_type::connected : notice_type::disconnected;
     if (std::exchange(state_, state) != state) {
-      results.notices.push_back({state, address_, answered(last) ? "" : last.text});
+      results.notices.push_back({state, address_, last.answered() ? "" : last.text});
     }
     results.finished.push_back(std::exchange(each.original, nullptr));
     return true;
@@ -144,7 +144,7 @@ class blocking_node final : public node {
       each->copy.replies.assign(first, next);
     }
     request& last = jobs.back()->copy;
-    if (last.follow_up && std::ranges::all_of(last.replies, answered)) {
+    if (last.follow_up && std::ranges::all_of(last.replies, &reply::answered)) {
       for (reply& each : run(connection, last.follow_up(last.replies), last.deadline)) {
         last.replies.push_back(std::move(each));
       }

@@ -117,7 +117,7 @@ class exchange : public errand {
 
   void finished() final {
     const auto now = engine_->now();
-    const auto missing = std::ranges::find_if_not(replies, answered);
+    const auto missing = std::ranges::find_if_not(replies, &reply::answered);
     node_record& node = record();
     --node.open;
     node.failed = missing != replies.end();
@@ -202,7 +202,7 @@ class exchange : public errand {
 
   std::optional<failure> judge(clock::time_point now) {
     const reply& answer = result.answer;
-    if (!answered(answer)) {
+    if (!answer.answered()) {
       // The message names the node already.
       const std::string named = record().address + ": ";
       return failure{answer.cause,

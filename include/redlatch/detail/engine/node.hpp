@@ -31,11 +31,6 @@ class node {
 
 using node_list = std::vector<std::unique_ptr<node>>;
 
-/// Whether the server said anything, if only an error.
-inline bool answered(const reply& to) noexcept {
-  return to.type != reply_type::not_sent && to.type != reply_type::unknown;
-}
-
 template <class Connection>
 std::string address_of(const Connection& connection) {
   if constexpr (requires { connection.address(); }) {
