@@ -85,7 +85,7 @@ class lease_calls {
   std::string detach(const hold_ptr& of) {
     const lock_spec& spec = *of->spec;
     auto held = core_.loop.lock();
-    if (spec.of->store != kinds::token_store || spec.all_keys || of->leases + of->locks > 1) {
+    if (spec.of->rules != kinds::token_rules || spec.all_keys || of->leases + of->locks > 1) {
       core_.raise(spec.key, {errc::unsupported, "only the sole hold of one mutex can be detached"});
     }
     if (of->provisional) {

@@ -94,7 +94,7 @@ inline std::string inspect_source() { return join_text({basics, recognise, inspe
 
 inline std::string force_source(bool sharded) {
   return join_text({"local sharded = ", sharded ? "true" : "false", basics, recognise,
-                    require_master, queue, redisson_announcement, force});
+                    require_master, queue, redisson_rules, force});
 }
 
 }  // namespace redlatch::detail::kinds

@@ -8,8 +8,8 @@ namespace redlatch::detail {
 /// A kind of lock, as data. All holders of a name live in the one key of that name, so two kinds
 /// can never hold it at once.
 ///
-/// `store` is Lua that says how holders are kept in that key. The scripts in operations.hpp are
-/// built on the functions that it defines:
+/// `store` and `rules` are Lua that says how holders are kept in that key. The scripts in
+/// operations.hpp are built on the functions that they define:
 ///
 ///     objection(key, mode)        an error text if the key is of another kind, else nil
 ///     accepts(key, mode)          whether a waiter in this mode is of this kind
@@ -30,9 +30,10 @@ namespace redlatch::detail {
 ///     replace(key, token, mode, ms)   makes the token the only holder
 struct kind {
   std::string_view name;
+  /// The functions that it shares with other kinds: `sole_holder` or `lease_set`.
   std::string_view store;
-  /// More of the store, for kinds that share its first part.
-  std::string_view rules{};
+  /// The rest of them.
+  std::string_view rules;
   /// What a holder is to the store. A lock's number of permits, if any, is appended.
   std::string_view mode{};
   /// One holder at a time, and so it has fences.

@@ -242,7 +242,7 @@ inline std::string source(operation what, const kind& of, bool quorum, bool shar
       return join_text({store, acquire_start, prolong, queue, queue_serve, queue_join,
                         acquire_contended, mint, acquire_fenced});
     case operation::release:
-      return join_text({of.store == token_store ? release_plain : "", store, release_start,
+      return join_text({of.rules == token_rules ? release_plain : "", store, release_start,
                         require_master, queue, queue_serve, release_contended});
     case operation::renew:
       return join_text({store, prolong, require_master, renew});

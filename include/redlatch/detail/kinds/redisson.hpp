@@ -4,12 +4,13 @@
 #include <string_view>
 
 #include <redlatch/detail/kinds/kind.hpp>
+#include <redlatch/detail/kinds/sole_holder.hpp>
 
 namespace redlatch::detail::kinds {
 
 /// Redisson's `RLock`: a hash from `<UUID>:<thread>` to a hold count. Re-entry is counted in the
 /// process, so ours stays 1.
-inline constexpr std::string_view redisson_store = R"lua(
+inline constexpr std::string_view redisson_rules = R"lua(
 local function objection(key)
   local found = redis.call('TYPE', key).ok
   if found ~= 'hash' and found ~= 'none' then
@@ -19,9 +20,6 @@ end
 local function accepts()
   return false
 end
-local function admits(key)
-  return redis.call('EXISTS', key) == 0
-end
 local function put(key, token, _, ms)
   redis.call('HSET', key, token, '1')
   redis.call('PEXPIRE', key, ms)
@@ -29,28 +27,19 @@ end
 local function holds(key, token)
   return peek('HEXISTS', key, token) == 1
 end
-local function left(key)
-  return redis.call('PTTL', key)
-end
-local function expire(key, _, ms)
-  redis.call('PEXPIRE', key, ms)
+local function announce_release(key)
+  -- A denied channel must not fail the release.
+  local tagged = string.find(key, '{', 1, true) and key or '{' .. key .. '}'
+  local channel = 'redisson_lock__channel:' .. tagged
+  if not sharded or type(redis.pcall('SPUBLISH', channel, '0')) == 'table' then
+    redis.pcall('PUBLISH', channel, '0')
+  end
 end
 local function drop(key, token)
   if not holds(key, token) then return false end
   redis.call('DEL', key)
   announce_release(key)
   return true
-end
-)lua";
-
-/// Publishes Redisson's release message. A denied channel must not fail the release.
-inline constexpr std::string_view redisson_announcement = R"lua(
-local function announce_release(key)
-  local tagged = string.find(key, '{', 1, true) and key or '{' .. key .. '}'
-  local channel = 'redisson_lock__channel:' .. tagged
-  if not sharded or type(redis.pcall('SPUBLISH', channel, '0')) == 'table' then
-    redis.pcall('PUBLISH', channel, '0')
-  end
 end
 )lua";
 
@@ -64,8 +53,8 @@ inline std::string redisson_channel(std::string_view key) {
 }
 
 inline constexpr kind redisson_mutex{.name = "redisson_mutex",
-                                     .store = redisson_announcement,
-                                     .rules = redisson_store,
+                                     .store = sole_holder,
+                                     .rules = redisson_rules,
                                      .mode = "redisson",
                                      .reentrant = true,
                                      .token_suffix = ":1",
