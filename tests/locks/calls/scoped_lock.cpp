@@ -90,20 +90,10 @@ TEST_F(own_guard, hears_of_the_loss_of_any_of_its_locks) {
 }
 
 TEST_F(own_guard, in_opposite_orders_makes_progress) {
-  constexpr int rounds = 25;
-  int counter = 0;
-  on_threads(8, [&](std::size_t index) {
-    const test_client& owner = index < 4 ? alice : bob;
-    auto first = owner.open<mutex>(index % 2 == 0 ? "a" : "b");
-    auto second = owner.open<mutex>(index % 2 == 0 ? "b" : "a");
-    for (int round = 0; round < rounds; ++round) {
-      const scoped_lock guard{patience, first, second};
-      const int seen = counter;
-      std::this_thread::sleep_for(100us);
-      counter = seen + 1;
-    }
-  });
-  EXPECT_EQ(counter, 8 * rounds);
+  EXPECT_TRUE(takes_turns_in_opposite_orders([](mutex& first, mutex& second, auto work) {
+    const scoped_lock guard{patience, first, second};
+    work();
+  }));
 }
 
 }  // namespace

@@ -34,20 +34,10 @@ TEST_F(standard_guards, scoped_lock_leaves_the_free_lock_alone_while_it_waits_fo
 }
 
 TEST_F(standard_guards, scoped_lock_in_opposite_orders_makes_progress) {
-  constexpr int rounds = 25;
-  int counter = 0;
-  on_threads(8, [&](std::size_t index) {
-    const test_client& owner = index < 4 ? alice : bob;
-    auto first = owner.open<mutex>(index % 2 == 0 ? "a" : "b");
-    auto second = owner.open<mutex>(index % 2 == 0 ? "b" : "a");
-    for (int round = 0; round < rounds; ++round) {
-      const std::scoped_lock guard{first, second};
-      const int seen = counter;
-      std::this_thread::sleep_for(100us);
-      counter = seen + 1;
-    }
-  });
-  EXPECT_EQ(counter, 8 * rounds);
+  EXPECT_TRUE(takes_turns_in_opposite_orders([](mutex& first, mutex& second, auto work) {
+    const std::scoped_lock guard{first, second};
+    work();
+  }));
 }
 
 TEST_F(standard_guards, unique_lock_defers_tries_and_times_out) {
@@ -101,19 +91,14 @@ REDLATCH_FOR_EACH_KIND(one_object);
 TEST_P(one_object, sixteen_threads_take_turns) {
   constexpr int rounds = 25;
   int counter = 0;
-  const auto count = [&] {
-    const int seen = counter;
-    std::this_thread::sleep_for(50us);
-    counter = seen + 1;
-  };
   on_threads(16, [&](std::size_t) {
     for (int round = 0; round < rounds; ++round) {
       if (is_lockable(GetParam())) {
         const std::scoped_lock guard{*rival};
-        count();
+        count_slowly(counter);
       } else {
         const lease held = rival->acquire();
-        count();
+        count_slowly(counter);
       }
     }
   });

@@ -142,6 +142,13 @@ inline void on_threads(std::size_t count, const std::function<void(std::size_t)>
   }
 }
 
+/// Adds one, in a way that loses counts unless callers take turns.
+inline void count_slowly(int& counter) {
+  const int seen = counter;
+  std::this_thread::sleep_for(100us);
+  counter = seen + 1;
+}
+
 /// Whether the lease's stop token fires, and the lease is then invalid.
 inline bool hears_of_loss(const lease& held) {
   const auto lost = held.stop_token();

@@ -36,6 +36,23 @@ struct on_one_server : testing::Test {
     return redis.calls("evalsha") + redis.calls("eval");
   }
 
+  /// Whether threads of both clients get through `guarded(first, second, work)`, one at a time,
+  /// when half of them give it two mutexes the other way round.
+  template <class Guarded>
+  [[nodiscard]] bool takes_turns_in_opposite_orders(Guarded guarded) const {
+    constexpr int rounds = 25;
+    int counter = 0;
+    on_threads(8, [&](std::size_t index) {
+      const test_client& owner = index < 4 ? alice : bob;
+      auto first = owner.open<mutex>(index % 2 == 0 ? "a" : "b");
+      auto second = owner.open<mutex>(index % 2 == 0 ? "b" : "a");
+      for (int round = 0; round < rounds; ++round) {
+        guarded(first, second, [&] { count_slowly(counter); });
+      }
+    });
+    return counter == 8 * rounds;
+  }
+
   server redis;
   test_client alice{redis.url()};
   test_client bob{redis.url()};

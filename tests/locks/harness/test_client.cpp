@@ -8,42 +8,13 @@
 namespace redlatch::test {
 
 test_client::test_client(const std::string& url, const client_options& options)
-    : client_{std::make_shared<client>(url, options)} {}
+    : client_{url, options} {}
 
 test_client::test_client(const std::vector<std::string>& urls, const client_options& options)
-    : client_{std::make_shared<client>(quorum(urls, options))} {}
-
-template <class Lock>
-Lock test_client::open(const std::string& name, const lock_options& options) const {
-  return Lock{*client_, name, options};
-}
-
-template mutex test_client::open(const std::string&, const lock_options&) const;
-template recursive_mutex test_client::open(const std::string&, const lock_options&) const;
-template fair_mutex test_client::open(const std::string&, const lock_options&) const;
-template shared_mutex test_client::open(const std::string&, const lock_options&) const;
-
-semaphore test_client::open_semaphore(const std::string& name, std::int64_t permits,
-                                      const lock_options& options) const {
-  return {*client_, name, permits, options};
-}
-
-multi_mutex test_client::open_multi(const std::vector<std::string>& names,
-                                    const lock_options& options) const {
-  return {*client_, names, options};
-}
-
-striped_mutex test_client::open_striped(const std::string& name, std::int64_t stripes,
-                                        const lock_options& options) const {
-  return {*client_, name, stripes, options};
-}
-
-statistics test_client::stats() const { return client_->stats(); }
-
-lock_info test_client::inspect(const std::string& name) const { return client_->inspect(name); }
+    : client_{quorum(urls, options)} {}
 
 lock_ptr test_client::define(kind of, const std::string& name, const lock_options& options) const {
-  return make_lock(*client_, of, name, options);
+  return make_lock(client_, of, name, options);
 }
 
 std::vector<setting> settings() {
