@@ -72,6 +72,28 @@ TEST_F(regression, a_late_copy_of_a_multi_acquire_does_not_undo_an_extension) {
   EXPECT_GT(std::chrono::milliseconds{server.call({"PTTL", "a"}).integer}, 30min);
 }
 
+TEST_F(regression, an_acquire_that_lands_a_ttl_after_its_release_began_is_still_released) {
+  const auto patient = open_client({path.connection()}, {.io_timeout = 1h});
+  basic_mutex<relay> lock{patient, "job", {.ttl = 100ms}};
+  std::atomic<bool> overdue = false;
+  std::atomic<int> releases = 0;
+  path.tamper([&](const command& words) {
+    if (words.front() != "SET") {
+      return releases++ == 0 ? tampered_path::unreachable(words) : path.pass_on(words);
+    }
+    EXPECT_TRUE(test::eventually([&] { return overdue.load(); }));
+    // With no expiry, only a release can remove it.
+    return path.pass_on({"SET", words[1], words[2]});
+  });
+  EXPECT_THROW(static_cast<void>(lock.try_acquire_for(1ms)), error);
+  server.call({"SET", "one ttl", "", "PX", "100"});
+  EXPECT_TRUE(test::eventually([&] { return server.keys().empty(); }));
+  overdue = true;
+
+  EXPECT_TRUE(test::eventually([&] { return releases > 1 && server.keys().empty(); }));
+  path.mend();
+}
+
 // Sending each several times over kept a slow server from ever catching up.
 TEST_F(regression, unanswered_releases_are_repeated_in_turn) {
   constexpr std::size_t sampled = 32;

@@ -65,6 +65,8 @@ TEST_P(wall_clock, no_hold_is_taken_or_lost) {
 TEST_P(wall_clock, no_deadline_moves) {
   const lock_ptr lock = alice.make(GetParam(), "job");
   const lease held = rival->acquire();
+  // A short wait cannot also pay for connecting on a busy machine.
+  ASSERT_FALSE(is_free(*lock));
   for (const auto error : {1h, -1h}) {
     const auto attempts = alice.stats().attempts;
     const stopwatch watch;
