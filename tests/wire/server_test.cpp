@@ -205,6 +205,30 @@ TEST(wire_server, discards_a_late_reply_and_keeps_a_live_link) {
   EXPECT_EQ(client.count(notice_type::disconnected), 0);
 }
 
+TEST(wire_server, leaves_a_link_that_answers_but_falls_ever_further_behind) {
+  const server redis;
+  driver client{redis.url("io_timeout=500ms")};
+  client.call({"PING"});
+  for (int sent = 0; sent < 1000; ++sent) {
+    client.submit({{"WAIT", "1", "100"}}, -1, 500ms);
+  }
+  EXPECT_TRUE(eventually([&] { return client.call({"PING"}, -1, 1s).text == "PONG"; }));
+  EXPECT_EQ(client.count(notice_type::disconnected), 1);
+}
+
+TEST(wire_server, writes_to_a_closed_socket_without_a_signal) {
+  const server redis{{.unix_socket = true}};
+  const auto before = std::signal(SIGPIPE, SIG_DFL);
+  driver client{"unix://" + redis.socket_path()};
+  // With a request open, the next is written without a look at the socket.
+  client.submit({{"BLPOP", "list", "0"}});
+  ASSERT_TRUE(client.run_beside([&] { return redis.info("blocked_clients") == "1"; }));
+  ASSERT_EQ(redis.call({"CLIENT", "KILL", "TYPE", "normal"}).integer, 1);
+  EXPECT_EQ(client.call({"PING"}).type, unknown);
+  EXPECT_EQ(client.call({"PING"}).text, "PONG");
+  EXPECT_NE(std::signal(SIGPIPE, before), SIG_ERR);
+}
+
 TEST(wire_server, lets_nothing_between_the_halves_of_a_follow_up) {
   const server redis;
   driver client{redis.url()};

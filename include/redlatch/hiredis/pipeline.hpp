@@ -89,7 +89,7 @@ class pipeline {
       fail_queued(link_.last_failure(), done);
     }
     while (!idle() && deadlines_.begin()->first <= polls.now) {
-      if (expire(deadlines_.begin()->second, done)) {
+      if (expire(deadlines_.begin()->second, polls.now, done)) {
         change = link_change::lost;
       }
     }
@@ -137,6 +137,7 @@ class pipeline {
     /// So many of those, from the first, alternate between `ASKING` and a command.
     std::size_t paired = 0;
     std::uint64_t received_at_write = 0;
+    clock::time_point expired_at = clock::time_point::max();
   };
 
   [[nodiscard]] bool can_write(clock::time_point now) const noexcept {
@@ -203,7 +204,7 @@ class pipeline {
   }
 
   /// Returns whether it closed the link.
-  bool expire(position item, std::vector<job>& done) {
+  bool expire(position item, clock::time_point now, std::vector<job>& done) {
     request& batch = *item->work.batch;
     if (item->awaited == 0) {
       fill_replies(batch, item->total, reply_type::not_sent, {errc::unavailable, link_.delay()});
@@ -212,12 +213,15 @@ class pipeline {
     }
     const failure why{errc::unavailable, "timed out waiting for a reply"};
     const bool between_halves = exclusive_ && std::next(item) == unwritten_;
-    if (between_halves || item->received_at_write == link_.io().received()) {
+    // Replies that trickle in, as behind one WAIT after another, must not keep a backlog growing.
+    const bool far_behind = entries_.front().expired_at < now - link_.settings().io_timeout;
+    if (between_halves || far_behind || item->received_at_write == link_.io().received()) {
       drop(why, done);
       return true;
     }
     fill_replies(batch, item->total, reply_type::unknown,
                  {why.code, link_.server().name() + ": " + why.text});
+    item->expired_at = now;
     release(*item, done);
     return false;
   }
