@@ -73,6 +73,20 @@ TEST(wire_sentinel, asks_again_after_losing_its_sentinel) {
   EXPECT_EQ(new_master.keys().size(), 1U);
 }
 
+TEST(wire_sentinel, keeps_asking_if_it_may_not_listen) {
+  const server old_master;
+  const server new_master;
+  const server sentinel = lone_sentinel(old_master);
+  sentinel.call({"ACL", "SETUSER", "default", "resetchannels"});
+  driver client{"redis+sentinel://" + sentinel.address() + "/main"};
+  EXPECT_EQ(client.call({"SET", "k", "v"}).text, "OK");
+  ASSERT_TRUE(client.run_beside([&] { return !sentinel.call({"ACL", "LOG"}).elements.empty(); }));
+  sentinel.call({"SENTINEL", "REMOVE", "main"});
+  sentinel.call(
+      {"SENTINEL", "MONITOR", "main", "127.0.0.1", std::to_string(new_master.port()), "1"});
+  EXPECT_TRUE(eventually([&] { return client.call({"GET", "k"}).type == reply_type::nil; }));
+}
+
 TEST(wire_sentinel, leaves_a_live_master_as_soon_as_it_is_replaced) {
   deployment group{{.shape = topology::sentinel, .sentinels = 1}};
   const server& old_master = group.master_of();

@@ -108,8 +108,13 @@ class sentinel final : public deployment {
   }
 
   void discover(const poll_set& polls, progress& results) {
+    // A user who is denied the announcements has to keep asking.
+    if (!watcher_.wanted() && master_.in_use() && polls.now - asked_at_ > heartbeat) {
+      recheck_ = true;
+    }
     if (wants_survey() && polls.now >= ask_at_) {
       recheck_ = false;
+      asked_at_ = polls.now;
       survey_.start(sentinels_);
       if (master_.requests.line().down()) {
         master_.requests.line().excuse("timed out asking the Sentinels, first " +
@@ -198,6 +203,7 @@ class sentinel final : public deployment {
   bool confirmed_ = false;
   bool recheck_ = false;
   clock::time_point ask_at_;
+  clock::time_point asked_at_;
   unsigned survey_failures_ = 0;
   std::size_t watcher_failures_ = 0;
 };
