@@ -1,6 +1,7 @@
 // A server that forgets its scripts, is full, or lets the user do little.
 
 #include "locks/harness/fixtures.hpp"
+#include "support/net.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -36,6 +37,21 @@ TEST_P(limited_server, a_full_one_refuses_new_holds_but_renews_and_releases) {
   EXPECT_EQ(redis.keys(), words{});
 }
 
+TEST_P(limited_server, a_full_one_releases_a_lock_that_has_a_waiter) {
+  lease held = alice.make(GetParam(), "job")->acquire();
+  auto waiter = take_in_background(*rival);
+  ASSERT_TRUE(someone_listens());
+  redis.call({"CONFIG", "SET", "maxmemory", "1"});
+  EXPECT_EQ(held.release(), release_result::released);
+  // The waiter gets the lock, unless one of its own requests is refused first.
+  try {
+    EXPECT_TRUE(waiter.get().verify());
+  } catch (const error& thrown) {
+    EXPECT_EQ(thrown.code(), errc::out_of_memory);
+  }
+  EXPECT_TRUE(loses_key(key));
+}
+
 TEST_P(limited_server, a_user_with_one_prefix_and_no_channels_waits_by_polling) {
   redis.call({"ACL", "SETUSER", "app", "on", ">secret", "~app:*", "resetchannels", "+@all"});
   const std::string url = "redis://app:secret@" + redis.address();
@@ -66,6 +82,24 @@ TEST_P(limited_server, a_holder_with_no_channels_still_hands_over_to_a_listener)
   EXPECT_TRUE(still_waits(waiter));
   EXPECT_EQ(held.release(), release_result::released);
   EXPECT_TRUE(waiter.get().verify());
+}
+
+using refusing_server = on_one_server;
+
+TEST_F(refusing_server, a_full_one_downgrades) {
+  auto lock = alice.open<shared_mutex>("job");
+  lease writing = lock.acquire();
+  redis.call({"CONFIG", "SET", "maxmemory", "1"});
+  EXPECT_TRUE(lock.downgrade(std::move(writing)).verify());
+}
+
+TEST_F(refusing_server, a_demoted_one_is_not_believed_that_several_names_are_busy) {
+  auto both = alice.open_multi({"a", "b"});
+  const lease held = bob.open<mutex>("b").acquire();
+  EXPECT_FALSE(is_free(both));
+  const reserved_port nobody;
+  redis.call({"REPLICAOF", "127.0.0.1", std::to_string(nobody.number())});
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return is_free(both); }));
 }
 
 }  // namespace

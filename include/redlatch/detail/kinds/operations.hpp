@@ -210,7 +210,10 @@ if not absent then
     local problem = objection(key, ARGV[2])
     if problem then return {err = problem .. ' (name ' .. index .. ' in byte order)'} end
     local holder = redis.call('GET', key)
-    if holder and not ours[holder] then return {index - 1} end
+    if holder and not ours[holder] then
+      require_master(key, ARGV[1])
+      return {index - 1}
+    end
   end
 end
 for _, key in ipairs(KEYS) do
@@ -253,7 +256,7 @@ inline std::string source(operation what, const kind& of, bool quorum, bool shar
     case operation::take_all:
       break;
   }
-  return join_text({store, prolong, take_all});
+  return join_text({store, prolong, require_master, take_all});
 }
 
 }  // namespace redlatch::detail::kinds

@@ -23,6 +23,8 @@ local function admits(key, mode)
   return found == 'none' or (found == 'read' and mode == 'read')
 end
 local function replace(key, token, mode, ms)
+  -- A full server refuses ZADD unless the script has written already.
+  redis.call('ZREM', key, token)
   -- The key must not vanish in between: a migrating slot would refuse to make it again.
   redis.call('ZADD', key, '0', token)
   redis.call('ZREMRANGEBYSCORE', key, '-inf', '(0')
