@@ -56,6 +56,20 @@ TEST_P(five_nodes, work_with_two_killed_and_are_unavailable_with_three) {
   lose_two_then_three(&server::kill);
 }
 
+TEST(five_guarded_nodes, work_with_two_frozen_once_they_are_older_than_the_ttl) {
+  deployment nodes{{.shape = topology::redlock, .masters = 5}};
+  // A call that waited for the silent nodes would never return.
+  auto lock = test_client{nodes.url("io_timeout=1h")}.open<mutex>("job", {.ttl = 2 * short_ttl});
+  ASSERT_TRUE(is_free(lock));
+  ASSERT_TRUE(
+      eventually([&] { return std::stoi(nodes.servers()[4].info("uptime_in_seconds")) > 3; }));
+  nodes.servers()[0].freeze();
+  nodes.servers()[3].freeze();
+  for (int round = 0; round < 10; ++round) {
+    EXPECT_EQ(or_empty(lock.try_acquire()).release(), release_result::released);
+  }
+}
+
 struct three_nodes : testing::Test {
   /// A client that cannot reach one of the nodes.
   std::unique_ptr<test_client> client_without(std::size_t missing) {

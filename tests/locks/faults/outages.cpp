@@ -32,41 +32,38 @@ TEST_F(dead_server, guards_end_quietly_and_the_failure_is_reported) {
 }
 
 TEST_F(dead_server, a_frozen_one_lets_no_holder_outlast_its_key) {
-  constexpr auto ttl = 3s;
   constexpr std::size_t count = 300;
-  // No request times out, so only the clock can tell the holders.
-  auto owner = std::make_unique<test_client>(redis.url("io_timeout=60s"));
+  proxy wire{redis.port()};
+  const test_client owner{wire.url()};
   std::vector<lease> held;
+  std::vector<clock::time_point> told_at(count);
   std::atomic<std::size_t> told = 0;
   std::deque<std::stop_callback<std::function<void()>>> callbacks;
   for (std::size_t index = 0; index < count; ++index) {
-    held.push_back(owner->open<mutex>(std::to_string(index), {.ttl = ttl}).acquire());
-    callbacks.emplace_back(held.back().stop_token(), [&] { ++told; });
+    held.push_back(owner.open<mutex>(std::to_string(index), {.ttl = 4s}).acquire());
+    callbacks.emplace_back(held.back().stop_token(), [&, index] {
+      told_at[index] = clock::now();
+      ++told;
+    });
   }
-  ASSERT_TRUE(renews(*owner, count));
-  redis.freeze();
-  const auto frozen = std::chrono::steady_clock::now();
-  EXPECT_EQ(told, 0);
-
-  std::this_thread::sleep_until(frozen + ttl);
-  EXPECT_TRUE(std::ranges::none_of(held, &lease::valid));
-  // The tokens are due already, but the thread that fires them may be waiting for a core.
-  EXPECT_TRUE(eventually([&] { return told == count; }, slack / 4));
-  redis.thaw();
-  EXPECT_TRUE(std::ranges::none_of(held, &lease::verify));
-}
-
-TEST_F(dead_server, the_stop_token_fires_while_the_key_still_stands) {
   // The margin is a hundredth of the ttl plus the time on the wire, so a slow wire widens it to
   // what a busy machine needs.
-  proxy wire{redis.port()};
-  auto lock = test_client{wire.url()}.open<mutex>("job", {.ttl = 2s});
-  ASSERT_TRUE(is_free(lock));
   wire.delay_requests(500ms);
-  const lease held = lock.acquire();
+  ASSERT_TRUE(renews(owner, 2 * count));
   wire.black_hole();
-  EXPECT_TRUE(hears_of_loss(held));
-  EXPECT_TRUE(has_key("job"));
+  std::vector<clock::time_point> expires;
+  for (std::size_t index = 0; index < count; ++index) {
+    const auto asked = clock::now();
+    expires.push_back(asked + milliseconds{redis.call({"PTTL", std::to_string(index)}).integer});
+  }
+  redis.freeze();
+
+  ASSERT_TRUE(eventually([&] { return told == count; }));
+  EXPECT_TRUE(std::ranges::equal(told_at, expires, std::less{}));
+  EXPECT_TRUE(std::ranges::none_of(held, &lease::valid));
+  redis.thaw();
+  wire.heal();
+  EXPECT_TRUE(std::ranges::none_of(held, &lease::verify));
 }
 
 TEST_F(dead_server, does_not_delay_the_leases_of_another) {

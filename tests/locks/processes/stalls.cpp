@@ -25,7 +25,8 @@ TEST_P(paused_holder, sees_its_loss_and_makes_no_key) {
 struct dead_waiters : with_each_kind {
   /// Three live waiters, each of another client and behind two that `stop` takes out of action.
   void expect_live_ones_served_in_order(void (process::*stop)(), milliseconds hold) {
-    const kind of = rival_of(GetParam());
+    // Writers wait for a reader. Readers wait for a writer, with one writer to give them an order.
+    const kind of = GetParam() == kind::writer ? kind::reader : rival_of(GetParam());
     lease held = alice.make(GetParam(), "job")->acquire();
     std::vector<process> doomed;
     std::vector<lock_ptr> locks;
@@ -37,7 +38,7 @@ struct dead_waiters : with_each_kind {
         doomed.push_back(start_worker({.url = redis.url(), .of = of}));
         ASSERT_TRUE(is_queued());
       }
-      locks.push_back(test_client{redis.url()}.make(of, "job"));
+      locks.push_back(test_client{redis.url()}.make(index == 1 ? rival_of(of) : of, "job"));
       live.push_back(in_background([&served, &lock = *locks.back(), index] {
         const lease turn = take(lock, 3 * patience);
         ASSERT_TRUE(turn.valid());
