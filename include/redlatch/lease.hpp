@@ -114,6 +114,11 @@ class [[nodiscard]] lease {
   lease(std::shared_ptr<detail::service> service, detail::hold_ptr hold) noexcept
       : service_{std::move(service)}, handle_{std::move(hold)} {}
 
+  void roll_back() noexcept {
+    service_->roll_back(handle_);
+    handle_.reset();
+  }
+
   void require_hold() const {
     if (!handle_) {
       throw error{errc::lease_lost, "redlatch: the lease is empty: released, detached or moved"};

@@ -24,7 +24,8 @@ namespace redlatch {
 class [[nodiscard]] scoped_lock {
  public:
   /// Waits for all of the locks, with no deadlock whatever their order. A mutex that is given
-  /// twice, as two keys of one stripe are, is taken once.
+  /// twice, as two keys of one stripe are, is taken once. Other exclusive locks that share a name
+  /// throw `errc::would_deadlock`.
   template <std::derived_from<leasable>... More>
   explicit scoped_lock(leasable& first, More&... more)
       : scoped_lock{detail::forever, first, more...} {}
@@ -109,12 +110,10 @@ class [[nodiscard]] scoped_lock {
 
   // Stops with `next` at the index of a lock that stayed busy or threw, or at the count.
   void take_rest(const handles& locks, std::size_t first, clock::duration grace,
-                 clock::time_point deadline, std::size_t& next) {
+                 clock::time_point deadline, clock::duration least, std::size_t& next) {
     for (next = 0; next < locks.size(); ++next) {
       const auto left = detail::time_until(deadline, clock::now());
-      // A single try is bounded only by `io_timeout`, so under a deadline it is a very short wait.
-      const clock::duration least{left == detail::forever ? 0 : 1};
-      if (next != first && !take_one(*locks[next], std::min(std::max(grace, least), left))) {
+      if (next != first && !take_one(*locks[next], std::max(std::min(grace, left), least))) {
         return;
       }
     }
@@ -123,31 +122,46 @@ class [[nodiscard]] scoped_lock {
   void take(const handles& given, clock::duration patience) {
     const handles locks = in_common_order(given);
     const auto deadline = detail::deadline_after(clock::now(), patience);
+    // A single try is bounded only by `io_timeout`, so under a deadline it is a very short wait.
+    const auto least = std::min(patience, clock::duration{patience == detail::forever ? 0 : 1});
     detail::gather_plan plan;
     std::size_t first = 0;
     std::size_t busy = 0;
     for (auto left = patience; take_one(*locks[first], left);) {
       try {
         take_rest(locks, first, first == plan.first() ? plan.grace() : clock::duration{}, deadline,
-                  busy);
+                  least, busy);
         if (busy == locks.size()) {
-          return;
+          if (valid()) {
+            return;
+          }
+          // An earlier hold did not last through the wait for a later one, which must go first.
+          plan = {};
+          --busy;
         }
         plan.blocked_at(busy);
         first = plan.first();
       } catch (const error& thrown) {
         if (thrown.code() != errc::unavailable || clock::now() >= deadline) {
+          roll_back();
           throw;
         }
         first = busy;  // Waiting for it, with nothing held, rides out its outage.
       }
-      leases_.clear();
+      roll_back();
       left = detail::time_until(deadline, clock::now());
       if (left == clock::duration::zero()) {
         time_out(*locks[busy]);
       }
     }
     time_out(*locks[first]);
+  }
+
+  void roll_back() noexcept {
+    for (lease& each : leases_) {
+      detail::access::roll_back(each);
+    }
+    leases_.clear();
   }
 
   [[noreturn]] static void time_out(const detail::lock_handle& lock) {

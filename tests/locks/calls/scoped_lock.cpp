@@ -28,7 +28,7 @@ TEST_F(own_guard, holds_for_its_scope_with_a_fence) {
 }
 
 TEST_F(own_guard, throws_at_its_timeout_and_keeps_none_of_its_locks) {
-  auto idle = alice.open<mutex>("a");
+  auto idle = alice.open<mutex>("a", {.min_hold = 1h});
   auto busy = alice.open<mutex>("the busy one");
   const lease held = bob.open<mutex>("the busy one").acquire();
   const stopwatch watch;
@@ -36,7 +36,7 @@ TEST_F(own_guard, throws_at_its_timeout_and_keeps_none_of_its_locks) {
   EXPECT_TRUE(fails_with(
       errc::timed_out, [&] { return scoped_lock{100ms, idle, busy}.valid(); }, "the busy one"));
   EXPECT_GE(watch.elapsed_ms(), 200);
-  EXPECT_FALSE(has_key("a"));
+  EXPECT_TRUE(loses_key("a"));
 }
 
 TEST_F(own_guard, keeps_its_deadline_and_rides_out_an_outage_of_a_later_lock) {
@@ -48,16 +48,54 @@ TEST_F(own_guard, keeps_its_deadline_and_rides_out_an_outage_of_a_later_lock) {
 
   other.freeze();
   EXPECT_TRUE(fails_with(errc::unavailable, [&] { return scoped_lock{1s, first, later}.valid(); }));
-  EXPECT_FALSE(has_key("a"));
+  EXPECT_TRUE(loses_key("a"));
 
   other.kill();
   const auto attempts = carol.stats().attempts;
   const std::jthread mender{[&] {
     EXPECT_TRUE(eventually([&] { return carol.stats().attempts > attempts + 1; }));
-    EXPECT_FALSE(has_key("a"));
+    EXPECT_TRUE(loses_key("a"));
     other.restart();
   }};
   EXPECT_TRUE((scoped_lock{first, later}.valid()));
+}
+
+TEST_F(own_guard, keeps_its_deadline_when_what_it_has_taken_cannot_be_released) {
+  proxy wire{redis.port()};
+  const test_client distant{wire.url("io_timeout=1m")};
+  auto first = distant.open<mutex>("first");
+  auto later = distant.open<mutex>("later");
+  ASSERT_TRUE(is_free(first));
+  wire.drop_reply_to("later");
+  const stopwatch watch;
+  EXPECT_TRUE(
+      fails_with(errc::unavailable, [&] { return scoped_lock{1ns, first, later}.valid(); }));
+  EXPECT_LT(watch.elapsed_ms(), ms(500ms + slack));
+}
+
+TEST_F(own_guard, starts_again_if_a_hold_ends_while_it_waits_for_another) {
+  auto brief = alice.open<mutex>("a", {.ttl = short_ttl, .auto_renew = false});
+  auto later = alice.open<mutex>("b");
+  auto rival_a = bob.open<mutex>("a");
+  auto rival_b = bob.open<mutex>("b");
+  lease held = rival_a.acquire();
+  auto waiter = in_background([&] { return scoped_lock{3 * patience, brief, later}.valid(); });
+  held = outlast_the_hasty_passes(std::move(held), rival_a, rival_b, bob);
+  EXPECT_TRUE(eventually([&] { return alice.stats().lost_leases > 0; }));
+  held.release();
+  EXPECT_TRUE(waiter.get());
+}
+
+TEST_F(own_guard, refuses_locks_that_would_wait_for_each_other) {
+  auto left = alice.open_multi({"a", "b"});
+  auto right = alice.open_multi({"b", "c"});
+  auto plain = alice.open<mutex>("c");
+  auto recursive = alice.open<recursive_mutex>("c");
+  EXPECT_TRUE(fails_with(
+      errc::would_deadlock, [&] { return scoped_lock{1s, left, right}.valid(); }, "\"b\""));
+  EXPECT_TRUE(
+      fails_with(errc::would_deadlock, [&] { return scoped_lock{1s, plain, recursive}.valid(); }));
+  EXPECT_TRUE((scoped_lock{left, plain}.valid()));
 }
 
 TEST_F(own_guard, takes_a_writer_and_a_permit_and_has_no_fence_for_several) {

@@ -160,6 +160,19 @@ inline bool queue_reaches(std::size_t count, const any_client& observer, const s
   return eventually([&] { return observer.inspect(name).waiters == count; });
 }
 
+/// Leads a waiter for both `first` and `second`, who is in the queue of `first` behind `held`, from
+/// one to the other until it keeps `first` while it waits. Returns the hold of `second`.
+template <class Lock>
+lease outlast_the_hasty_passes(lease held, Lock& first, Lock& second, const any_client& observer) {
+  for (Lock* next : {&second, &first, &second}) {
+    const Lock& last = next == &first ? second : first;
+    EXPECT_TRUE(queue_reaches(1, observer, std::string{last.name()}));
+    held = take(*next);
+  }
+  EXPECT_TRUE(queue_reaches(1, observer, std::string{second.name()}));
+  return held;
+}
+
 /// Whether the client gets `count` more renewals confirmed.
 inline bool renews(const any_client& holder, std::size_t count = 1) {
   const auto wanted = holder.stats().renewals + count;

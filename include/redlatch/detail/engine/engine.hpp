@@ -68,8 +68,19 @@ class engine final : public service {
     return parts_.core.name_of(spec.key);
   }
 
-  [[nodiscard]] bool covers(const lock_spec& a, const lock_spec& b) const noexcept override {
-    return a.of->exclusive && same_lock(a, b);
+  [[nodiscard]] bool covers(const lock_spec& a, const lock_spec& b) const override {
+    if (!a.of->exclusive || !same_store(*a.of, *b.of)) {
+      return false;
+    }
+    if (same_lock(a, b)) {
+      return true;
+    }
+    for (const std::string& key : a.keys()) {
+      if (std::ranges::binary_search(b.keys(), key)) {
+        parts_.core.raise(key, {errc::would_deadlock, "two locks of one guard share this name"});
+      }
+    }
+    return false;
   }
 
   [[nodiscard]] std::string_view address() const noexcept override { return parts_.core.address; }
@@ -199,6 +210,8 @@ class engine final : public service {
       return of;
     });
   }
+
+  void roll_back(const hold_ptr& of) noexcept override { leases_.roll_back(of); }
 
   std::string detach(const hold_ptr& of) override {
     refuse_child();

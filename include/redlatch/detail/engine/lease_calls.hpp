@@ -82,6 +82,16 @@ class lease_calls {
     return result;
   }
 
+  void roll_back(const hold_ptr& of) {
+    engine_.await([&](auto done) {
+      const auto end = engine_.cleanup.briefly(done);
+      engine_.book.take_lease(*of);
+      if (engine_.book.settle(of, end, false)) {
+        end();
+      }
+    });
+  }
+
   std::string detach(const hold_ptr& of) {
     const lock_spec& spec = *of->spec;
     auto held = core_.loop.lock();

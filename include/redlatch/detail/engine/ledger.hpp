@@ -69,8 +69,7 @@ class ledger {
     for (const std::string& key : spec.keys()) {
       const auto* found = owners_.find(key, thread, [&](const owners::claim& each) {
         const kind& held = *each.of->spec->of;
-        return held.store == spec.of->store && held.rules == spec.of->rules &&
-               (held.exclusive ? endless : spec.of->exclusive) &&
+        return same_store(held, *spec.of) && (held.exclusive ? endless : spec.of->exclusive) &&
                each.of->term.stands(engine_.now());
       });
       if (found != nullptr) {
@@ -118,10 +117,11 @@ class ledger {
   }
 
   /// Releases a hold if nobody keeps it any more. Returns the result if that is known now, and
-  /// otherwise gives it to the listener later.
-  std::optional<release_result> settle(const hold_ptr& of, listener on_done = {}) {
+  /// otherwise gives it to the listener later. `min_hold` is only for a hold that was `used`.
+  std::optional<release_result> settle(const hold_ptr& of, listener on_done = {},
+                                       bool used = true) {
     const auto now = engine_.now();
-    const releases::manner how{.keep_until = of->acquired + of->spec->min_hold,
+    const releases::manner how{.keep_until = used ? of->acquired + of->spec->min_hold : now,
                                .expires = of->term.end() + drift(of->term.end() - now)};
     const bool stood = dog.check(*of, now);
     if (of->leases + of->locks > 0) {

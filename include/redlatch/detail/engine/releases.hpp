@@ -53,6 +53,17 @@ class releases {
     }
   }
 
+  /// A listener that calls `then` when it hears, or after a moment if that comes first.
+  [[nodiscard]] auto briefly(std::function<void()> then) {
+    const auto limit = std::make_shared<timer>();
+    engine_.loop.set(*limit, engine_.now() + cleanup_time, std::move(then));
+    return [limit](const auto&...) {
+      if (limit->due() != never) {
+        limit->fire();
+      }
+    };
+  }
+
   /// Releases a token that never became a hold. Calls `then`, perhaps at once, when it has left no
   /// trace or when that is taking too long.
   void abandon(const hold_ptr& of, std::function<void()> then) {
@@ -61,13 +72,7 @@ class releases {
       then();
       return;
     }
-    const auto limit = std::make_shared<timer>();
-    engine_.loop.set(*limit, engine_.now() + cleanup_time, std::move(then));
-    start(of, {}, [limit](release_result, const failure&) {
-      if (limit->due() != never) {
-        limit->fire();
-      }
-    });
+    start(of, {}, briefly(std::move(then)));
   }
 
   /// Gives everything that is kept one more try, now.

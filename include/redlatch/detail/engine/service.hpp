@@ -50,8 +50,8 @@ class service {
   virtual void forget(const lock_spec& spec) noexcept = 0;
   /// A lock's first name, which also gives the common order of locks.
   [[nodiscard]] virtual std::string_view name(const lock_spec& spec) const noexcept = 0;
-  /// Whether one hold of `a` serves for `b` too.
-  [[nodiscard]] virtual bool covers(const lock_spec& a, const lock_spec& b) const noexcept = 0;
+  /// Whether one hold of `a` serves for `b` too. Throws if it would keep `b` out instead.
+  [[nodiscard]] virtual bool covers(const lock_spec& a, const lock_spec& b) const = 0;
   /// The servers' addresses, for messages.
   [[nodiscard]] virtual std::string_view address() const noexcept = 0;
 
@@ -74,6 +74,8 @@ class service {
   virtual bool verify(const hold_ptr& of) = 0;
   virtual bool extend(const hold_ptr& of, clock::duration ttl) = 0;
   virtual release_result release(const hold_ptr& of) noexcept = 0;
+  /// Releases a lease that was never used: with no `min_hold`, and waiting only for a moment.
+  virtual void roll_back(const hold_ptr& of) noexcept = 0;
   virtual std::string detach(const hold_ptr& of) = 0;
 
   [[nodiscard]] virtual statistics stats() = 0;
@@ -93,6 +95,11 @@ struct access {
   template <class T>
   static auto& handle_of(T& owner) noexcept {
     return owner.handle_;
+  }
+
+  template <class T>
+  static void roll_back(T& unused) noexcept {
+    unused.roll_back();
   }
 
   template <class T, class... Arguments>

@@ -52,4 +52,9 @@ struct kind {
   std::string (*release_channel)(std::string_view key) = nullptr;
 };
 
+/// Whether two kinds keep their holders alike, so that on one name they wait for each other.
+constexpr bool same_store(const kind& a, const kind& b) noexcept {
+  return a.store == b.store && a.rules == b.rules;
+}
+
 }  // namespace redlatch::detail
