@@ -91,6 +91,21 @@ TEST_P(multi_rules, works_at_the_limit_of_names) {
   EXPECT_TRUE(eventually([&] { return place.servers().keys(place.prefix() + "*").empty(); }));
 }
 
+TEST(multi_outage, ends_a_long_wait_when_a_later_name_is_out_of_reach) {
+  deployment shards{{.shape = topology::cluster, .failure_timeout = 1min}};
+  ASSERT_NE(&shards.master_of("a"), &shards.master_of("b"));
+  const test_client bob{shards.url()};
+  auto first = bob.open<mutex>("a");
+  auto second = bob.open<mutex>("b");
+  auto both = test_client{shards.url("outage_timeout=1s")}.open_multi({"a", "b"});
+  lease held = first.acquire();
+  auto waiter = take_in_background(both, 3 * patience);
+  held = outlast_the_hasty_passes(std::move(held), first, second, bob);
+  shards.master_of("b").kill();
+  EXPECT_FALSE(still_waits(waiter, patience));
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return waiter.get(); }));
+}
+
 using multi_format = on_one_server;
 
 TEST_F(multi_format, names_on_one_server_are_taken_in_one_step) {

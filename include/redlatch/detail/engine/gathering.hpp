@@ -36,8 +36,9 @@ class gathering {
     gather_plan plan;
     for (auto busy = take_all(); !result_.won && !ended(); busy = take_all()) {
       drop_stones();
-      plan.blocked_at(busy);
-      if (!lay_stones(plan) && ended()) {
+      // Waiting for a name that is out of reach, with nothing held, rides out its outage.
+      const bool ready = result_.trouble ? wait_for(busy, left(), true) : lay_stones(plan, busy);
+      if (!ready && ended()) {
         break;
       }
     }
@@ -55,7 +56,8 @@ class gathering {
     return final_ || stop_.stop_requested() || left() == clock::duration::zero();
   }
 
-  bool lay_stones(const gather_plan& plan) {
+  bool lay_stones(gather_plan& plan, std::size_t busy) {
+    plan.blocked_at(busy);
     if (!wait_for(plan.first(), left(), true)) {
       return false;
     }
