@@ -1,15 +1,18 @@
-// Orders of events that once broke a promise, each replayed step by step on a real server.
+// Rare orders of events that could break a promise, each replayed step by step on a real server.
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 #include <future>
 #include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <redlatch/multi_mutex.hpp>
 #include <redlatch/mutex.hpp>
+#include <redlatch/redisson_mutex.hpp>
 #include <redlatch/shared_mutex.hpp>
 
 #include "faults/history.hpp"
@@ -28,6 +31,12 @@ class regression : public testing::Test {
                  ? reply{.type = reply_type::error, .text = "TRYAGAIN the slot is migrating"}
                  : path.pass_on(words);
     });
+  }
+
+  /// Returns when a key that was set for `ttl` now would have expired.
+  void let_pass(std::chrono::milliseconds ttl) const {
+    server.call({"SET", "timer", "", "PX", std::to_string(ttl.count())});
+    EXPECT_TRUE(test::eventually([&] { return server.keys("timer").empty(); }));
   }
 
   test::server server;
@@ -86,11 +95,69 @@ TEST_F(regression, an_acquire_that_lands_a_ttl_after_its_release_began_is_still_
     return path.pass_on({"SET", words[1], words[2]});
   });
   EXPECT_THROW(static_cast<void>(lock.try_acquire_for(1ms)), error);
-  server.call({"SET", "one ttl", "", "PX", "100"});
-  EXPECT_TRUE(test::eventually([&] { return server.keys().empty(); }));
+  let_pass(100ms);
   overdue = true;
 
   EXPECT_TRUE(test::eventually([&] { return releases > 1 && server.keys().empty(); }));
+  path.mend();
+}
+
+TEST_F(regression, an_extension_that_ran_unanswered_is_released_after_a_long_outage) {
+  lease held = basic_mutex<relay>{locks, "job", {.ttl = 1s, .auto_renew = false}}.acquire();
+  path.tamper([&](const command& words) {
+    static_cast<void>(path.pass_on(words));
+    return reply{.type = reply_type::unknown, .text = "no reply"};
+  });
+  EXPECT_THROW(held.extend(1h), error);
+  path.tamper(tampered_path::unreachable);
+  held.release();
+  let_pass(1200ms);
+  EXPECT_EQ(server.keys().size(), 1);
+  path.mend();
+  EXPECT_TRUE(test::eventually([&] { return server.keys().empty(); }));
+}
+
+TEST_F(regression, a_renewal_is_not_sent_again_behind_a_release_under_min_hold) {
+  lease held = basic_mutex<relay>{locks, "tick", {.ttl = 6s, .min_hold = 4s}}.acquire();
+  std::atomic<int> renewals = 0;
+  path.tamper([&](const command& words) {
+    if (words[key_count_at] != "1" || renewals++ > 0) {
+      return path.pass_on(words);
+    }
+    EXPECT_TRUE(test::eventually([&] { return locks.stats().current_holds == 0; }));
+    return reply{.type = reply_type::error, .text = "NOSCRIPT No matching script"};
+  });
+  EXPECT_TRUE(test::eventually([&] { return renewals > 0; }));
+  EXPECT_EQ(held.release(), release_result::released);
+  EXPECT_LT(locks.inspect("tick").time_left, 3s);
+  path.mend();
+}
+
+TEST_F(regression, an_unanswered_waiter_with_no_queue_does_not_block_the_one_ahead_of_it) {
+  constexpr std::size_t token_at = key_count_at + 4;
+  server.call({"HSET", "job", "another holder", "1"});
+  basic_redisson_mutex<relay> lock{locks, "job", {.ttl = 1h}};
+  std::string first;
+  path.tamper([&](const command& words) {
+    EXPECT_TRUE(test::eventually([&] { return locks.stats().attempts == 2; }));
+    first = first.empty() ? words.at(token_at) : first;
+    if (words.size() == token_at + 1 || words.at(token_at) == first) {
+      return path.pass_on(words);
+    }
+    server.call({"HDEL", "job", "another holder"});
+    static_cast<void>(path.pass_on(words));
+    return reply{.type = reply_type::unknown, .text = "no reply"};
+  });
+  std::atomic<bool> won = false;
+  {
+    const auto wait = [&](const std::stop_token& stop) {
+      if (lock.acquire(stop)) {
+        won = true;
+      }
+    };
+    const std::array waiters{std::jthread{wait}, std::jthread{wait}};
+    EXPECT_TRUE(test::eventually([&] { return won.load(); }));
+  }
   path.mend();
 }
 

@@ -229,8 +229,9 @@ class acquisition final : public waiter, public std::enable_shared_from_this<acq
       give_up(std::move(why));
       return;
     }
-    // What some nodes granted, or no replica has, must go. One server's word can wait for later.
-    if (engine_.is_quorum() || engine_.options.min_replicas > 0) {
+    // What some nodes granted, or no replica has, must go. One server's word can wait for later,
+    // unless there is no queue: then only the first in the room will ask again.
+    if (engine_.is_quorum() || engine_.options.min_replicas > 0 || !engine_.make.queues(spec_)) {
       candidate_.start_over(0, nullptr);
     }
     enter();

@@ -39,6 +39,8 @@ class ballot {
     node_set nodes = 0;
     std::function<void(const ballot&)> on_decision{};
     std::function<void(const vote&)> on_vote{};
+    /// For a call with no subject: whether it may still be sent again.
+    std::function<bool()> wanted{};
   };
 
   ballot(context& engine, terms given)
@@ -105,7 +107,8 @@ class ballot {
     ballot* owner = nullptr;
     using exchange::begin;
     [[nodiscard]] bool wanted() const override {
-      return !owner->terms_.subject || !owner->terms_.subject->retired;
+      const terms& given = owner->terms_;
+      return given.subject ? !given.subject->retired : !given.wanted || given.wanted();
     }
     void voted() override { owner->hear(result); }
   };

@@ -108,7 +108,15 @@ class confirmation : public std::enable_shared_from_this<confirmation> {
     ballot::start(engine_, {.question = engine_.make.renew(keys),
                             .deadline = sent_ + patience,
                             .on_vote = [self = shared_from_this(), open = batch{std::move(items)}](
-                                           const vote& cast) mutable { self->hear(open, cast); }});
+                                           const vote& cast) mutable { self->hear(open, cast); },
+                            .wanted = [this] { return !would_undo_a_release(); }});
+  }
+
+  // Under `min_hold` a released token stays on the server, where a renewal would find it.
+  [[nodiscard]] bool would_undo_a_release() const {
+    return std::ranges::any_of(subjects_, [](const subject& each) {
+      return each.of->retired && each.of->spec->min_hold.count() > 0;
+    });
   }
 
   void hear(batch& open, const vote& cast) {

@@ -53,9 +53,14 @@ class lease_calls {
   bool confirm(const hold_ptr& of, std::chrono::milliseconds ttl) {
     return ask(of, [&](auto hear) {
       core_.longest_ttl = std::max<clock::duration>(core_.longest_ttl, ttl);
-      std::make_shared<confirmation>(core_, ttl, [hear](const hold_ptr&, const verdict& result) {
-        hear(result);
-      })->start({of});
+      std::make_shared<confirmation>(
+          core_, ttl,
+          [hear, ttl](const hold_ptr& asked, const verdict& result) {
+            // It may have run all the same, so the release cannot count on the key's expiring soon.
+            asked->doubted |= !result.stands && ttl > asked->spec->ttl ? asked->reached : 0;
+            hear(result);
+          })
+          ->start({of});
     });
   }
 
