@@ -3,12 +3,10 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <thread>
-#include <utility>
 
 #include <redlatch/detail/engine/parts.hpp>
 #include <redlatch/detail/kinds/mutex.hpp>

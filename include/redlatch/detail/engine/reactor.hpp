@@ -234,7 +234,7 @@ class reactor {
 
   void gather() {
     collect();
-    pace_.observe({changed_, open_, sleepers_.size()}, polls_.now);
+    pace_.observe({changed_, open_, sleepers_.size()}, clock::now());
     update(crowded_, pace_.crowded());
     update(attentive_, pace_.attentive());
     collect();
@@ -246,12 +246,9 @@ class reactor {
     return ::ppoll(polls_.descriptors.data(), polls_.descriptors.size(), &limit, nullptr) > 0;
   }
 
-  // On the real clock, since the reactor's may stand still.
   bool spin() noexcept {
-    using std::chrono::steady_clock;
     bool caught = false;
-    for (const auto limit = steady_clock::now() + pace::spin_time;
-         !caught && steady_clock::now() < limit;) {
+    for (const auto limit = clock::now() + pace::spin_time; !caught && clock::now() < limit;) {
       caught = poll({});
     }
     pace_.spun(caught);
@@ -336,7 +333,8 @@ class reactor {
   // The driver's poll is short, so it need not be rung, and it will collect at the door.
   std::atomic<bool> attentive_ = false;
   std::atomic<bool> crowded_ = false;
-  pace pace_;             // The driver's alone, so it needs no mutex.
+  // The driver's alone, so it needs no mutex. It goes by the real clock, as ours may stand still.
+  pace pace_;
   bool changed_ = false;  // Since the last `prepare`.
   bool rung_ = false;
   std::condition_variable idle_;

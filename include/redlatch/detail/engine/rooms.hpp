@@ -10,7 +10,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include <redlatch/detail/core/backoff.hpp>
 #include <redlatch/detail/engine/context.hpp>
