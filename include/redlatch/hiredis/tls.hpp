@@ -60,9 +60,10 @@ class openssl_session final : public tls_session {
       throw std::bad_alloc{};
     }
     SSL_set_connect_state(ssl_.get());
+    X509_VERIFY_PARAM* const checks = SSL_get0_param(ssl_.get());
     // An IP address is checked as one, and SNI must not carry it.
-    named_ = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl_.get()), name.c_str()) == 1 ||
-             (SSL_set1_host(ssl_.get(), name.c_str()) == 1 &&
+    named_ = X509_VERIFY_PARAM_set1_ip_asc(checks, name.c_str()) == 1 ||
+             (X509_VERIFY_PARAM_set1_host(checks, name.data(), name.size()) == 1 &&
               SSL_ctrl(ssl_.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
                        name.data()) == 1);
     ERR_clear_error();
