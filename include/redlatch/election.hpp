@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <concepts>
-#include <condition_variable>
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -11,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include <redlatch/detail/engine/steady_condition.hpp>
 #include <redlatch/inspection.hpp>
 #include <redlatch/mutex.hpp>
 
@@ -80,12 +80,21 @@ class basic_election {
         throw;
       }
     }
-    // Keeps a very short `outage_timeout` from making this a busy loop.
-    std::mutex unshared;
-    std::unique_lock guard{unshared};
-    std::condition_variable_any{}.wait_for(guard, stop, std::chrono::milliseconds{100},
-                                           [] { return false; });
+    pause(stop);
     return std::nullopt;
+  }
+
+  // Keeps a very short `outage_timeout` from making the campaign a busy loop.
+  static void pause(const std::stop_token& stop) {
+    std::mutex guarding;
+    detail::steady_condition stopped;
+    const auto wake = [&] {
+      const std::scoped_lock guard{guarding};
+      stopped.notify_one();
+    };
+    const std::stop_callback on_stop{stop, wake};
+    std::unique_lock held{guarding};
+    stopped.wait_for(held, std::chrono::milliseconds{100}, [&] { return stop.stop_requested(); });
   }
 
   basic_mutex<Connection> office_;

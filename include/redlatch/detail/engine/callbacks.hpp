@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include <redlatch/detail/engine/steady_condition.hpp>
 #include <redlatch/detail/engine/threads.hpp>
 
 namespace redlatch::detail {
@@ -70,7 +71,7 @@ class callbacks {
   struct state {
     std::mutex mutex;
     std::condition_variable work;
-    std::condition_variable ended;
+    steady_condition ended;
     std::deque<job> jobs;
     std::vector<std::thread::id> runners;
     std::size_t running = 0;
@@ -105,7 +106,7 @@ class callbacks {
       --shared.running;
     }
     std::erase(shared.runners, std::this_thread::get_id());
-    shared.ended.notify_all();
+    shared.ended.notify_one();
   }
 
   std::shared_ptr<state> shared_ = std::make_shared<state>();

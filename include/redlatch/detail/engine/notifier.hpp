@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -14,6 +13,7 @@
 #include <redlatch/detail/engine/callbacks.hpp>
 #include <redlatch/detail/engine/hold.hpp>
 #include <redlatch/detail/engine/reactor.hpp>
+#include <redlatch/detail/engine/steady_condition.hpp>
 #include <redlatch/event.hpp>
 
 namespace redlatch::detail {
@@ -163,7 +163,7 @@ class notifier {
 
   reactor::clock_source time_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  steady_condition changed_;
   alarm_queue watched_;
   clock::time_point wake_at_ = never;
   bool posted_ = false;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <functional>
 #include <mutex>
@@ -19,6 +18,7 @@
 #include <redlatch/detail/engine/caller.hpp>
 #include <redlatch/detail/engine/doorbell.hpp>
 #include <redlatch/detail/engine/node.hpp>
+#include <redlatch/detail/engine/steady_condition.hpp>
 #include <redlatch/detail/engine/threads.hpp>
 #include <redlatch/detail/engine/timer.hpp>
 
@@ -337,7 +337,7 @@ class reactor {
   pace pace_;
   bool changed_ = false;  // Since the last `prepare`.
   bool rung_ = false;
-  std::condition_variable idle_;
+  steady_condition idle_;
   clock::time_point alarm_ = never;
   std::jthread thread_;
 };
