@@ -5,8 +5,10 @@
 #include <string_view>
 
 #include <redlatch/detail/kinds/kind.hpp>
+#include <redlatch/detail/kinds/lease_set.hpp>
 #include <redlatch/detail/kinds/mutex.hpp>
 #include <redlatch/detail/kinds/queue.hpp>
+#include <redlatch/detail/kinds/shortcuts.hpp>
 
 // The scripts that every kind shares. Each is idempotent per token, and each answers yes with an
 // integer and no with an array. While a slot migrates, a script can reach only one key, so those
@@ -119,16 +121,6 @@ inline constexpr std::string_view acquire_fenced = R"lua(
 return mint(KEYS[4], token, 0)
 )lua";
 
-/// The commonest release of a plain kind, before Lua has paid for anything else.
-inline constexpr std::string_view release_plain = R"lua(
-local call, lock = redis.call, KEYS[1]
-if #KEYS == 3 and #ARGV == 1 and call('EXISTS', KEYS[2], KEYS[3]) == 0 and
-  redis.pcall('GET', lock) == ARGV[1] then
-  call('DEL', lock)
-  return 0
-end
-)lua";
-
 /// KEYS: for each name: lock, queue, waiters; or one lock alone
 /// ARGV: token, [ms to leave the hold standing or 0, the token's entry or '', 'serve' or 'quiet']
 /// Yes:  the token held every name
@@ -202,22 +194,19 @@ return 0
 /// ARGV: token, mode, ttl, and tokens whose holds it may take over
 /// No:   {the index, from 0, of a busy one}
 inline constexpr std::string_view take_all = R"lua(
-local absent = redis.call('EXISTS', unpack(KEYS)) == 0
-if not absent then
-  local ours = {[ARGV[1]] = true}
-  for index = 4, #ARGV do ours[ARGV[index]] = true end
-  for index, key in ipairs(KEYS) do
-    local problem = objection(key, ARGV[2])
-    if problem then return {err = problem .. ' (name ' .. index .. ' in byte order)'} end
-    local holder = redis.call('GET', key)
-    if holder and not ours[holder] then
-      require_master(key, ARGV[1])
-      return {index - 1}
-    end
+local ours = {[ARGV[1]] = true}
+for index = 4, #ARGV do ours[ARGV[index]] = true end
+for index, key in ipairs(KEYS) do
+  local problem = objection(key, ARGV[2])
+  if problem then return {err = problem .. ' (name ' .. index .. ' in byte order)'} end
+  local holder = redis.call('GET', key)
+  if holder and not ours[holder] then
+    require_master(key, ARGV[1])
+    return {index - 1}
   end
 end
 for _, key in ipairs(KEYS) do
-  if not absent and holds(key, ARGV[1]) then
+  if holds(key, ARGV[1]) then
     prolong(key, ARGV[1], ARGV[3])
   else
     put(key, ARGV[1], ARGV[2], ARGV[3])
@@ -234,19 +223,34 @@ inline std::string join_text(std::initializer_list<std::string_view> parts) {
   return text;
 }
 
+inline std::string_view shortcut(operation what, const kind& of) {
+  const bool tokens = of.rules == token_rules;
+  const bool leases = of.store == lease_set;
+  if (what == operation::take_all && tokens) {
+    return shortcuts::take_tokens;
+  }
+  if (what == operation::release && tokens) {
+    return shortcuts::release_tokens;
+  }
+  if (what == operation::acquire && leases) {
+    return shortcuts::take_first_lease;
+  }
+  return what == operation::release && leases ? shortcuts::release_last_lease : "";
+}
+
 /// The source of an operation on a kind. Lua pays for each function that a run defines, so the
 /// rarely needed ones come after the common case has returned.
 inline std::string source(operation what, const kind& of, bool quorum, bool sharded) {
-  const std::string store =
-      join_text({"local seating, sharded = ", quorum && of.seated ? "true" : "false", ", ",
-                 sharded ? "true" : "false", basics, of.store, of.rules});
+  const std::string store = join_text(
+      {shortcut(what, of), "local seating, sharded = ", quorum && of.seated ? "true" : "false",
+       ", ", sharded ? "true" : "false", basics, of.store, of.rules});
   switch (what) {
     case operation::acquire:
       return join_text({store, acquire_start, prolong, queue, queue_serve, queue_join,
                         acquire_contended, mint, acquire_fenced});
     case operation::release:
-      return join_text({of.rules == token_rules ? release_plain : "", store, release_start,
-                        require_master, queue, queue_serve, release_contended});
+      return join_text(
+          {store, release_start, require_master, queue, queue_serve, release_contended});
     case operation::renew:
       return join_text({store, prolong, require_master, renew});
     case operation::fence:
