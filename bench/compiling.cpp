@@ -23,7 +23,7 @@ std::function<double()> compile(const std::string& file) {
 
 void compiling(benchmark::State& state) {
   while (state.KeepRunning()) {
-    const auto seconds = medians({compile("standard.cpp"), compile("takes_a_lock.cpp")}, 5);
+    const auto seconds = median_round({compile("standard.cpp"), compile("takes_a_lock.cpp")}, 5);
     record(state, "lock",
            {"Compiling a file that takes a lock, against 5 standard headers", seconds[1], "s",
             seconds[0], at_most(3)});

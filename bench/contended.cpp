@@ -166,7 +166,7 @@ void crowds(benchmark::State& state) {
            {"A read among 10,000 readers, against 10", us[0], "µs", us[1], at_most(2)});
     readers.clear();
 
-    us = medians(
+    us = median_round(
         {[&] { return time_per_turn(client, 10'000); }, [&] { return time_per_turn(client, 10); }},
         3);
     record(state, "waiters",

@@ -29,21 +29,21 @@ inline double percentile(std::vector<double> samples, double fraction) {
   return samples.at(static_cast<std::size_t>(fraction * static_cast<double>(samples.size() - 1)));
 }
 
-/// The median, over `rounds`, of what each trial returns. The trials take turns, so that whatever
-/// else the machine is doing falls on all alike.
-inline std::vector<double> medians(const std::vector<std::function<double()>>& trials, int rounds) {
-  std::vector<std::vector<double>> samples(trials.size());
-  for (int round = 0; round < rounds; ++round) {
-    for (std::size_t index = 0; index < trials.size(); ++index) {
-      samples[index].push_back(trials[index]());
+/// Runs the trials by turns, and gives what they returned in the round where the first over the
+/// second is the median. Figures from different rounds would not compare: a shared machine changes
+/// its speed from one second to the next.
+inline std::vector<double> median_round(const std::vector<std::function<double()>>& trials,
+                                        int rounds) {
+  std::vector<std::vector<double>> results(static_cast<std::size_t>(rounds));
+  for (auto& round : results) {
+    for (const auto& trial : trials) {
+      round.push_back(trial());
     }
   }
-  std::vector<double> result;
-  result.reserve(samples.size());
-  for (const auto& each : samples) {
-    result.push_back(percentile(each, 0.5));
-  }
-  return result;
+  std::ranges::sort(results, {}, [](const std::vector<double>& round) {
+    return round.size() > 1 ? round[0] / round[1] : round[0];
+  });
+  return results.at(results.size() / 2);
 }
 
 /// The microseconds that each piece of work takes, timed in `rounds` blocks of `block` runs.
@@ -60,7 +60,7 @@ inline std::vector<double> times(const std::vector<work>& pieces, int rounds, in
       return microseconds(clock::now() - start) / block;
     });
   }
-  return medians(trials, rounds);
+  return median_round(trials, rounds);
 }
 
 /// An object that forked children share with their parent.

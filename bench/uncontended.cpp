@@ -70,7 +70,7 @@ void many_threads(benchmark::State& state) {
     if (const contender other = peer({redis.port()}, 64)) {
       trials.push_back(threaded_rate(other, "peer:"));
     }
-    const auto rate = medians(trials, 7);
+    const auto rate = median_round(trials, 7);
     record(state, "ratio",
            {"64 threads, 64 names: cycles, against the recipe", rate[0], "k/s", rate[1],
             at_least(2.5), rate.size() > 2 ? std::optional{rate[2] / rate[1]} : std::nullopt});
