@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include <redlatch/detail/engine/service.hpp>
+#include <redlatch/detail/api/client_interface.hpp>
 #include <redlatch/inspection.hpp>
 #include <redlatch/options.hpp>
 #include <redlatch/statistics.hpp>

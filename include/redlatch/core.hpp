@@ -7,9 +7,9 @@
 #include <vector>
 
 #include <redlatch/connection.hpp>
-#include <redlatch/detail/engine/blocking_node.hpp>
-#include <redlatch/detail/engine/engine.hpp>
-#include <redlatch/detail/engine/node.hpp>
+#include <redlatch/detail/api/node.hpp>
+#include <redlatch/detail/runtime/client_impl.hpp>
+#include <redlatch/detail/runtime/threaded_connection.hpp>
 #include <redlatch/locks.hpp>
 
 namespace redlatch {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include <redlatch/detail/engine/steady_condition.hpp>
+#include <redlatch/detail/os/steady_condition.hpp>
 #include <redlatch/inspection.hpp>
 #include <redlatch/mutex.hpp>
 

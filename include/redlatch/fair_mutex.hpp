@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include <redlatch/detail/kinds/mutex.hpp>
+#include <redlatch/detail/store/mutex.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {

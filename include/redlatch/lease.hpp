@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include <redlatch/detail/core/patience.hpp>
-#include <redlatch/detail/engine/service.hpp>
+#include <redlatch/detail/api/client_interface.hpp>
+#include <redlatch/detail/util/timeout.hpp>
 #include <redlatch/error.hpp>
 
 namespace redlatch {
@@ -83,7 +83,7 @@ class [[nodiscard]] lease {
   template <class Rep, class Period>
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is also a command
   bool extend(std::chrono::duration<Rep, Period> ttl) const {
-    return handle_ && service_->extend(handle_, detail::to_patience(ttl));
+    return handle_ && service_->extend(handle_, detail::to_timeout(ttl));
   }
 
   /// Ends the hold and empties the lease. An empty lease gives `lost`.

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include <redlatch/basic_client.hpp>
-#include <redlatch/detail/core/patience.hpp>
-#include <redlatch/detail/lock_handle.hpp>
+#include <redlatch/detail/api/lock_handle.hpp>
+#include <redlatch/detail/util/timeout.hpp>
 #include <redlatch/lease.hpp>
 
 namespace redlatch {
@@ -40,7 +40,7 @@ class leasable {
   template <class Rep, class Period>
   [[nodiscard]] std::optional<lease> try_acquire_for(std::chrono::duration<Rep, Period> timeout,
                                                      const std::stop_token& stop = {}) {
-    return handle_.try_acquire(detail::to_patience(timeout), stop);
+    return handle_.try_acquire(detail::to_timeout(timeout), stop);
   }
 
   leasable(const leasable&) = delete;
@@ -73,13 +73,13 @@ class lockable : public leasable {
   /// Waits as `try_acquire_for` does.
   template <class Rep, class Period>
   [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> timeout) {
-    return handle().lock(detail::to_patience(timeout));
+    return handle().lock(detail::to_timeout(timeout));
   }
 
   /// Waits for the time that is left now; a later step of `Clock` does not move the deadline.
   template <class Clock, class Duration>
   [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> deadline) {
-    return handle().lock(detail::to_patience(deadline));
+    return handle().lock(detail::to_timeout(deadline));
   }
 
   /// Releases this thread's hold, never another's. A hold that was lost, a release with no answer

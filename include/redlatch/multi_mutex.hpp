@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include <redlatch/detail/kinds/mutex.hpp>
+#include <redlatch/detail/store/mutex.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include <redlatch/detail/kinds/mutex.hpp>
+#include <redlatch/detail/store/mutex.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {

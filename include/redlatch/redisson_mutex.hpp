@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include <redlatch/detail/kinds/redisson.hpp>
+#include <redlatch/detail/store/redisson.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {

@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include <redlatch/detail/core/gather.hpp>
-#include <redlatch/detail/core/text.hpp>
+#include <redlatch/detail/api/lock_order_plan.hpp>
+#include <redlatch/detail/util/text.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {
@@ -40,7 +40,7 @@ class [[nodiscard]] scoped_lock {
   scoped_lock(std::chrono::duration<Rep, Period> timeout, leasable& first, More&... more) {
     take({&detail::access::handle_of(first),
           &detail::access::handle_of(static_cast<leasable&>(more))...},
-         detail::to_patience(timeout));
+         detail::to_timeout(timeout));
   }
 
   scoped_lock(const scoped_lock&) = delete;
@@ -124,7 +124,7 @@ class [[nodiscard]] scoped_lock {
     const auto deadline = detail::deadline_after(clock::now(), patience);
     // A single try is bounded only by `io_timeout`, so under a deadline it is a very short wait.
     const auto least = std::min(patience, clock::duration{patience == detail::forever ? 0 : 1});
-    detail::gather_plan plan;
+    detail::lock_order_plan plan;
     std::size_t first = 0;
     std::size_t busy = 0;
     for (auto left = patience; take_one(*locks[first], left);) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include <redlatch/detail/kinds/semaphore.hpp>
+#include <redlatch/detail/store/semaphore.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {

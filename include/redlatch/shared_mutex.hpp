@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include <redlatch/detail/kinds/shared_mutex.hpp>
+#include <redlatch/detail/store/shared_mutex.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {
@@ -32,12 +32,12 @@ class basic_shared_mutex : public lockable {
 
   template <class Rep, class Period>
   [[nodiscard]] bool try_lock_shared_for(std::chrono::duration<Rep, Period> timeout) {
-    return reader_.lock(detail::to_patience(timeout));
+    return reader_.lock(detail::to_timeout(timeout));
   }
 
   template <class Clock, class Duration>
   [[nodiscard]] bool try_lock_shared_until(std::chrono::time_point<Clock, Duration> deadline) {
-    return reader_.lock(detail::to_patience(deadline));
+    return reader_.lock(detail::to_timeout(deadline));
   }
 
   void unlock_shared() noexcept { reader_.unlock(); }
@@ -57,7 +57,7 @@ class basic_shared_mutex : public lockable {
   template <class Rep, class Period>
   [[nodiscard]] std::optional<lease> try_acquire_shared_for(
       std::chrono::duration<Rep, Period> timeout, const std::stop_token& stop = {}) {
-    return reader_.try_acquire(detail::to_patience(timeout), stop);
+    return reader_.try_acquire(detail::to_timeout(timeout), stop);
   }
 
   /// Turns a write lease into a read lease with no writer in between, and lets in the readers at

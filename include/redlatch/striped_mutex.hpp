@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include <redlatch/detail/core/stripe.hpp>
+#include <redlatch/detail/api/stripe.hpp>
 #include <redlatch/mutex.hpp>
 
 namespace redlatch {

@@ -2,9 +2,9 @@
 #include <map>
 #include <set>
 
-#include <redlatch/detail/core/checks.hpp>
-#include <redlatch/detail/core/keys.hpp>
-#include <redlatch/detail/core/stripe.hpp>
+#include <redlatch/detail/api/stripe.hpp>
+#include <redlatch/detail/lock/option_checks.hpp>
+#include <redlatch/detail/store/keys.hpp>
 
 #include "property.hpp"
 #include "support/server.hpp"

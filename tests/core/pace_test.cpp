@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include <redlatch/detail/core/pace.hpp>
+#include <redlatch/detail/runtime/poll_policy.hpp>
 
 namespace redlatch::detail {
 namespace {

@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
-#include <redlatch/detail/core/checks.hpp>
-#include <redlatch/detail/core/failure.hpp>
-#include <redlatch/detail/core/node_record.hpp>
-#include <redlatch/detail/core/sha1.hpp>
-#include <redlatch/detail/core/uuid.hpp>
+#include <redlatch/detail/lock/option_checks.hpp>
+#include <redlatch/detail/quorum/node_health.hpp>
+#include <redlatch/detail/util/redis_error.hpp>
+#include <redlatch/detail/util/sha1.hpp>
+#include <redlatch/detail/util/uuid.hpp>
 
 #include "property.hpp"
 #include "support/server.hpp"

@@ -1,12 +1,12 @@
 #include <limits>
 #include <set>
 
-#include <redlatch/detail/core/backoff.hpp>
-#include <redlatch/detail/core/gather.hpp>
-#include <redlatch/detail/core/livelock.hpp>
-#include <redlatch/detail/core/patience.hpp>
-#include <redlatch/detail/core/validity.hpp>
-#include <redlatch/detail/engine/schedule.hpp>
+#include <redlatch/detail/api/lock_order_plan.hpp>
+#include <redlatch/detail/lock/hold_heap.hpp>
+#include <redlatch/detail/lock/validity.hpp>
+#include <redlatch/detail/runtime/livelock.hpp>
+#include <redlatch/detail/util/backoff.hpp>
+#include <redlatch/detail/util/timeout.hpp>
 
 #include "property.hpp"
 
@@ -54,14 +54,14 @@ TEST_F(timing, validity_never_shrinks_and_never_comes_back) {
 
 TEST_F(timing, waits_saturate) {
   using seconds = std::chrono::duration<double>;
-  EXPECT_EQ(to_patience(std::chrono::hours::max()), forever);
-  EXPECT_EQ(to_patience(std::chrono::nanoseconds::max()), forever);
-  EXPECT_EQ(to_patience(seconds{std::numeric_limits<double>::infinity()}), forever);
-  EXPECT_EQ(to_patience(std::chrono::sys_days::max()), forever);
-  EXPECT_EQ(to_patience(std::chrono::hours::min()), 0ns);
-  EXPECT_EQ(to_patience(std::chrono::steady_clock::time_point::min()), 0ns);
-  EXPECT_EQ(to_patience(seconds{std::numeric_limits<double>::quiet_NaN()}), 0ns);
-  EXPECT_EQ(to_patience(seconds{1.5}), 1500ms);
+  EXPECT_EQ(to_timeout(std::chrono::hours::max()), forever);
+  EXPECT_EQ(to_timeout(std::chrono::nanoseconds::max()), forever);
+  EXPECT_EQ(to_timeout(seconds{std::numeric_limits<double>::infinity()}), forever);
+  EXPECT_EQ(to_timeout(std::chrono::sys_days::max()), forever);
+  EXPECT_EQ(to_timeout(std::chrono::hours::min()), 0ns);
+  EXPECT_EQ(to_timeout(std::chrono::steady_clock::time_point::min()), 0ns);
+  EXPECT_EQ(to_timeout(seconds{std::numeric_limits<double>::quiet_NaN()}), 0ns);
+  EXPECT_EQ(to_timeout(seconds{1.5}), 1500ms);
   EXPECT_EQ(time_until(deadline_after(start, forever), start + 1h), forever);
   EXPECT_EQ(time_until(deadline_after(start, 1s), start + 2s), 0ns);
 }
@@ -81,7 +81,7 @@ TEST_F(timing, pauses_double_to_their_limit_with_jitter) {
 }
 
 TEST_F(timing, gathering_waits_while_holding_only_in_the_common_order) {
-  gather_plan plan;
+  lock_order_plan plan;
   plan.blocked_at(2);
   EXPECT_EQ(plan.first(), 2U);
   for (int pass = 0; pass < 100; ++pass) {

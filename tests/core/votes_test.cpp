@@ -1,6 +1,6 @@
 #include <bit>
 
-#include <redlatch/detail/core/tally.hpp>
+#include <redlatch/detail/quorum/quorum_count.hpp>
 
 #include "property.hpp"
 

@@ -1,21 +1,21 @@
 // Any bytes give replies within the limits, and the same ones however the network cuts them up.
 #include <vector>
 
-#include <redlatch/hiredis/resp.hpp>
+#include <redlatch/detail/net/resp.hpp>
 
 #include "fuzz.hpp"
 
 namespace {
 
-namespace wire = redlatch::detail::wire;
+namespace net = redlatch::detail::net;
 using redlatch::reply;
 using redlatch::fuzz::require;
 
 std::vector<reply> read_in_pieces(std::string_view bytes, std::size_t piece) {
-  wire::reply_reader reader;
+  net::reply_reader reader;
   std::vector<reply> replies;
   for (std::size_t at = 0; at < bytes.size(); at += piece) {
-    if (const wire::trouble found = reader.feed(bytes.substr(at, piece), replies)) {
+    if (const net::trouble found = reader.feed(bytes.substr(at, piece), replies)) {
       require(found->code == redlatch::errc::protocol);
       break;
     }
@@ -24,7 +24,7 @@ std::vector<reply> read_in_pieces(std::string_view bytes, std::size_t piece) {
 }
 
 void compare(const std::vector<reply>& left, const std::vector<reply>& right, int depth) {
-  require(left.size() == right.size() && (left.empty() || depth <= wire::max_reply_depth));
+  require(left.size() == right.size() && (left.empty() || depth <= net::max_reply_depth));
   for (std::size_t at = 0; at < left.size(); ++at) {
     require(left[at].answered() && left[at].type == right[at].type);
     require(left[at].integer == right[at].integer && left[at].text == right[at].text);

@@ -2,38 +2,38 @@
 #include <string>
 #include <vector>
 
-#include <redlatch/hiredis/routing.hpp>
+#include <redlatch/detail/net/routing/replies.hpp>
 
 #include "fuzz.hpp"
 
 namespace {
 
-namespace wire = redlatch::detail::wire;
+namespace net = redlatch::detail::net;
 using redlatch::reply;
 using redlatch::fuzz::require;
 
 /// Port 0 would let a server point the client at a Unix socket.
-void check_address(const std::optional<wire::endpoint>& server) {
-  require(!server || (server->port != 0 && wire::is_host(server->host)));
+void check_address(const std::optional<net::endpoint>& server) {
+  require(!server || (server->port != 0 && net::is_host(server->host)));
 }
 
 void check(const reply& answer) {
-  const wire::endpoint sender{"sender", 1};
-  if (const auto next = wire::parse_redirect(answer, sender)) {
-    require(next->slot >= 0 && next->slot < wire::slot_count && !wire::is_demotion(answer));
+  const net::endpoint sender{"sender", 1};
+  if (const auto next = net::parse_redirect(answer, sender)) {
+    require(next->slot >= 0 && next->slot < net::slot_count && !net::is_demotion(answer));
     check_address(next->target);
   }
-  if (const auto ranges = wire::parse_slot_map(answer, sender)) {
-    for (const wire::slot_range& range : *ranges) {
-      require(range.first >= 0 && range.first <= range.last && range.last < wire::slot_count);
+  if (const auto ranges = net::parse_slot_map(answer, sender)) {
+    for (const net::slot_range& range : *ranges) {
+      require(range.first >= 0 && range.first <= range.last && range.last < net::slot_count);
       check_address(range.master);
-      for (const wire::endpoint& replica : range.replicas) {
+      for (const net::endpoint& replica : range.replicas) {
         check_address(replica);
       }
     }
   }
-  check_address(wire::parse_master_address(answer));
-  check_address(wire::parse_switch_master(answer.text, "main"));
+  check_address(net::parse_master_address(answer));
+  check_address(net::parse_switch_master(answer.text, "main"));
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ void check(const reply& answer) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view bytes = redlatch::fuzz::as_text(data, size);
   std::vector<reply> replies{{.type = redlatch::reply_type::error, .text = std::string{bytes}}};
-  wire::reply_reader{}.feed(bytes, replies);
+  net::reply_reader{}.feed(bytes, replies);
   for (const reply& answer : replies) {
     check(answer);
   }

@@ -1,25 +1,25 @@
 // Any text is a usable URL or an `invalid_argument`, and any text can be a password.
 #include <string>
 
-#include <redlatch/hiredis/url.hpp>
+#include <redlatch/detail/net/url.hpp>
 
 #include "fuzz.hpp"
 
 namespace {
 
-namespace wire = redlatch::detail::wire;
+namespace net = redlatch::detail::net;
 using redlatch::fuzz::require;
 
 void check_as_url(std::string_view text) {
   try {
     redlatch::client_options options;
-    const wire::url parsed = wire::parse_url(text, options);
+    const net::url parsed = net::parse_url(text, options);
     require(!parsed.servers.empty() && parsed.database >= 0);
     require(options.io_timeout.count() >= 0 && options.io_timeout <= redlatch::max_ttl);
-    for (const wire::endpoint& server : parsed.servers) {
-      require(parsed.shape == wire::layout::unix_socket
+    for (const net::endpoint& server : parsed.servers) {
+      require(parsed.shape == net::layout::unix_socket
                   ? server.port == 0 && server.host.size() < sizeof(sockaddr_un::sun_path)
-                  : server.port != 0 && wire::is_host(server.host));
+                  : server.port != 0 && net::is_host(server.host));
     }
   } catch (const redlatch::error& failure) {
     require(failure.code() == redlatch::errc::invalid_argument);
@@ -29,9 +29,9 @@ void check_as_url(std::string_view text) {
 void check_as_password(const std::string& text) {
   try {
     redlatch::client_options options;
-    wire::parse_url("redis://user:s3cret" + text + "s3cret@host:0", options);
+    net::parse_url("redis://user:s3cret" + text + "s3cret@host:0", options);
   } catch (const redlatch::error& failure) {
-    require(!wire::contains(failure.what(), "s3cret"));
+    require(!net::contains(failure.what(), "s3cret"));
   }
 }
 

@@ -3,7 +3,7 @@
 #include <future>
 #include <sstream>
 
-#include <redlatch/detail/core/keys.hpp>
+#include <redlatch/detail/store/keys.hpp>
 
 #include "clients.hpp"
 #include "support/deployment.hpp"

@@ -6,11 +6,11 @@
 #include <utility>
 #include <vector>
 
-#include <redlatch/hiredis/resp.hpp>
-#include <redlatch/hiredis/routing.hpp>
-#include <redlatch/hiredis/url.hpp>
+#include <redlatch/detail/net/resp.hpp>
+#include <redlatch/detail/net/routing/replies.hpp>
+#include <redlatch/detail/net/url.hpp>
 
-namespace redlatch::detail::wire {
+namespace redlatch::detail::net {
 namespace {
 
 using namespace std::chrono_literals;
@@ -246,4 +246,4 @@ TEST(wire_routing, reads_switches_of_its_own_master_only) {
 }
 
 }  // namespace
-}  // namespace redlatch::detail::wire
+}  // namespace redlatch::detail::net

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include <redlatch/connection.hpp>
+#include <redlatch/detail/net/routing/cluster.hpp>
+#include <redlatch/detail/net/routing/sentinel.hpp>
+#include <redlatch/detail/net/routing/standalone.hpp>
+#include <redlatch/detail/net/url.hpp>
 #include <redlatch/error.hpp>
-#include <redlatch/hiredis/cluster.hpp>
-#include <redlatch/hiredis/sentinel.hpp>
-#include <redlatch/hiredis/standalone.hpp>
-#include <redlatch/hiredis/url.hpp>
 #include <redlatch/options.hpp>
 
 namespace redlatch {
@@ -27,34 +27,34 @@ class hiredis_connection {
   /// it, and then leaves `options` as they were.
   [[nodiscard]] static std::vector<hiredis_connection> open(std::string_view url,
                                                             client_options& options) {
-    namespace wire = detail::wire;
+    namespace net = detail::net;
     client_options merged = options;
-    const wire::url parsed = wire::parse_url(url, merged);
-    wire::profile settings{
+    const net::url parsed = net::parse_url(url, merged);
+    net::profile settings{
         .user = parsed.user,
         .password = parsed.password,
         .database = parsed.database,
         .connect_timeout = checked("connect_timeout", merged.connect_timeout),
         .io_timeout = checked("io_timeout", merged.io_timeout),
-        .tls = parsed.tls ? std::make_shared<wire::tls_context>(merged.tls) : nullptr};
+        .tls = parsed.tls ? std::make_shared<net::tls_context>(merged.tls) : nullptr};
     std::vector<hiredis_connection> opened;
-    if (parsed.shape == wire::layout::sentinel) {
-      settings.role = wire::server_role::monitored_master;
-      wire::profile for_sentinels = settings;
-      for_sentinels.role = wire::server_role::sentinel;
+    if (parsed.shape == net::layout::sentinel) {
+      settings.role = net::server_role::monitored_master;
+      net::profile for_sentinels = settings;
+      for_sentinels.role = net::server_role::sentinel;
       for_sentinels.user = merged.sentinel_user;
       for_sentinels.password = merged.sentinel_password;
       for_sentinels.database = 0;
-      opened.push_back({std::make_unique<wire::sentinel>(settings, for_sentinels, parsed.servers,
-                                                         parsed.master_name),
-                        joined(parsed.servers) + "/" + wire::printable(parsed.master_name)});
-    } else if (parsed.shape == wire::layout::cluster) {
-      settings.role = wire::server_role::cluster_node;
+      opened.push_back({std::make_unique<net::sentinel>(settings, for_sentinels, parsed.servers,
+                                                        parsed.master_name),
+                        joined(parsed.servers) + "/" + net::printable(parsed.master_name)});
+    } else if (parsed.shape == net::layout::cluster) {
+      settings.role = net::server_role::cluster_node;
       opened.push_back(
-          {std::make_unique<wire::cluster>(settings, parsed.servers), joined(parsed.servers)});
+          {std::make_unique<net::cluster>(settings, parsed.servers), joined(parsed.servers)});
     } else {
-      for (const wire::endpoint& server : parsed.servers) {
-        opened.push_back({std::make_unique<wire::standalone>(settings, server), server.name()});
+      for (const net::endpoint& server : parsed.servers) {
+        opened.push_back({std::make_unique<net::standalone>(settings, server), server.name()});
       }
     }
     options = std::move(merged);
@@ -82,7 +82,7 @@ class hiredis_connection {
   [[nodiscard]] std::vector<int> shards() const { return deployment_->shards(); }
 
  private:
-  hiredis_connection(std::unique_ptr<detail::wire::deployment> deployment, std::string address)
+  hiredis_connection(std::unique_ptr<detail::net::deployment> deployment, std::string address)
       : deployment_{std::move(deployment)}, address_{std::move(address)} {}
 
   static std::chrono::milliseconds checked(const char* name, std::chrono::milliseconds timeout) {
@@ -92,9 +92,9 @@ class hiredis_connection {
     return timeout;
   }
 
-  static std::string joined(const std::vector<detail::wire::endpoint>& servers) {
+  static std::string joined(const std::vector<detail::net::endpoint>& servers) {
     std::string text;
-    for (const detail::wire::endpoint& server : servers) {
+    for (const detail::net::endpoint& server : servers) {
       text += text.empty() ? "" : ",";
       text += server.name();
     }
@@ -110,7 +110,7 @@ class hiredis_connection {
     return std::move(opened.front());
   }
 
-  std::unique_ptr<detail::wire::deployment> deployment_;
+  std::unique_ptr<detail::net::deployment> deployment_;
   std::string address_;
 };
 

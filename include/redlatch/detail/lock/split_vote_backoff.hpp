@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+
+#include <redlatch/detail/util/backoff.hpp>
+
+namespace redlatch::detail {
+
+/// When to ask again after Redlock's nodes were split between rivals.
+class rivalry {
+ public:
+  /// Whether to try at once for the other seat that a semaphore has offered.
+  constexpr bool try_other_seat() noexcept { return ++retries_ <= 16; }
+
+  /// Whether a single try should go on. Without that, rivals could all fail on a free lock.
+  constexpr bool try_again() noexcept { return ++retries_ <= 4; }
+
+  /// Starts a pause of at least one `round_trip`, which grows to `most`.
+  constexpr void pause(clock::time_point now, clock::duration round_trip, clock::duration most,
+                       std::uint64_t random) noexcept {
+    const auto least = std::max<clock::duration>(round_trip, std::chrono::milliseconds{1});
+    resumes_ = now + pauses_.next(least, std::max(least, most), random);
+  }
+
+  [[nodiscard]] constexpr clock::time_point resumes() const noexcept { return resumes_; }
+
+ private:
+  int retries_ = 0;
+  backoff pauses_;
+  clock::time_point resumes_{};
+};
+
+}  // namespace redlatch::detail

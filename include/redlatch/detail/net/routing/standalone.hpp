@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <redlatch/connection.hpp>
+#include <redlatch/detail/net/routing/router.hpp>
+#include <redlatch/detail/net/server_links.hpp>
+
+namespace redlatch::detail::net {
+
+/// One server at a fixed address.
+class standalone final : public deployment {
+ public:
+  standalone(profile settings, const endpoint& server)
+      : settings_{std::move(settings)}, node_{settings_, server} {}
+
+  void submit(request& batch) override { node_.requests.submit({&batch}); }
+
+  void prepare(poll_set& polls) override { node_.prepare(polls); }
+
+  void advance(const poll_set& polls, progress& results) override {
+    node_.advance(polls, true, done_, results.notices);
+    report(done_, results);
+  }
+
+  void subscribe(const std::string& channel, int /*slot*/) override {
+    node_.channels.subscribe(channel);
+  }
+
+  void unsubscribe(const std::string& channel) override { node_.channels.unsubscribe(channel); }
+
+ private:
+  profile settings_;
+  node node_;
+  std::vector<job> done_;
+};
+
+}  // namespace redlatch::detail::net

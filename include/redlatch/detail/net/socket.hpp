@@ -1,0 +1,83 @@
+#pragma once
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+namespace redlatch::detail::net {
+
+/// Owns a file descriptor. It only ever closes, so a forked child cannot disturb its parent's peer.
+class descriptor {
+ public:
+  descriptor() = default;
+  explicit descriptor(int number) noexcept : number_{number} {}
+  descriptor(descriptor&& other) noexcept : number_{std::exchange(other.number_, -1)} {}
+  descriptor& operator=(descriptor&& other) noexcept {
+    descriptor taken{std::move(other)};
+    std::swap(number_, taken.number_);
+    return *this;
+  }
+  ~descriptor() {
+    if (number_ >= 0) {
+      ::close(number_);
+    }
+  }
+
+  [[nodiscard]] int get() const noexcept { return number_; }
+  explicit operator bool() const noexcept { return number_ >= 0; }
+
+ private:
+  int number_ = -1;
+};
+
+/// An address of any family.
+struct socket_address {
+  socket_address(const void* address, socklen_t length) noexcept : size{length} {
+    std::memcpy(&storage, address, length);
+  }
+
+  sockaddr_storage storage{};
+  socklen_t size;
+};
+
+/// Starts to connect a new non-blocking socket. Returns 0 or an `errno`.
+inline int start_connect(const socket_address& address, descriptor& result) noexcept {
+  const int family = address.storage.ss_family;
+  descriptor opened{::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  if (!opened) {
+    return errno;
+  }
+  if (family != AF_UNIX) {
+    const auto set = [&opened](int level, int option, int value) {
+      ::setsockopt(opened.get(), level, option, &value, sizeof value);
+    };
+    set(IPPROTO_TCP, TCP_NODELAY, 1);
+    // A subscriber only listens, so nothing else would find that its peer has vanished.
+    set(SOL_SOCKET, SO_KEEPALIVE, 1);
+    set(IPPROTO_TCP, TCP_KEEPIDLE, 15);
+    set(IPPROTO_TCP, TCP_KEEPINTVL, 5);
+    set(IPPROTO_TCP, TCP_KEEPCNT, 3);
+  }
+  const auto* target = reinterpret_cast<const sockaddr*>(&address.storage);
+  // After EINTR, too, the attempt goes on in the background.
+  if (::connect(opened.get(), target, address.size) != 0 && errno != EINPROGRESS &&
+      errno != EINTR) {
+    return errno;
+  }
+  result = std::move(opened);
+  return 0;
+}
+
+/// How a connect ended, once the socket is writable: 0 or an `errno`.
+inline int connect_result(const descriptor& socket) noexcept {
+  int number = 0;
+  socklen_t size = sizeof number;
+  return ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &number, &size) == 0 ? number : errno;
+}
+
+}  // namespace redlatch::detail::net

@@ -1,0 +1,191 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <redlatch/clock.hpp>
+#include <redlatch/connection.hpp>
+#include <redlatch/detail/net/link.hpp>
+#include <redlatch/detail/net/routing/replies.hpp>
+
+namespace redlatch::detail::net {
+
+/// The subscriptions of one link. It connects for the first and restores them all after a cut.
+class subscriber {
+ public:
+  subscriber(profile& settings, endpoint server) : link_{settings, std::move(server)} {}
+
+  [[nodiscard]] link& line() noexcept { return link_; }
+  [[nodiscard]] const link& line() const noexcept { return link_; }
+  [[nodiscard]] bool wanted() const noexcept { return !channels_.empty(); }
+
+  void subscribe(const std::string& channel) {
+    subscription& state = channels_[channel];
+    if (link_.up()) {
+      ask_for(channel, state);
+    }
+  }
+
+  void unsubscribe(const std::string& channel) {
+    if (channels_.erase(channel) != 0 && link_.up()) {
+      link_.io().write({sharded_ ? "SUNSUBSCRIBE" : "UNSUBSCRIBE", channel});
+      awaited_.push_back({channel, 0});
+    }
+  }
+
+  /// Asks for a sign of life, if there has been none since `time`. The link ends without one.
+  void ping_if_quiet_since(clock::time_point time) {
+    if (link_.up() && wanted() && awaited_.empty() && heard_at_ < time) {
+      link_.io().write({"PING"});
+      awaited_.emplace_back();
+    }
+  }
+
+  /// Channels whose slot this Cluster node does not serve. The caller has to move them.
+  std::vector<std::string> take_displaced() noexcept { return std::move(displaced_); }
+
+  void prepare(poll_set& polls, bool may_connect) {
+    link_.prepare(polls, may_connect && wanted());
+    if (!awaited_.empty()) {
+      if (deadline_ == never) {
+        deadline_ = polls.now + link_.settings().io_timeout;
+      }
+      polls.busy = true;
+      polls.wake_by(deadline_);
+    }
+  }
+
+  link_change advance(const poll_set& polls, bool may_connect, std::vector<notice>& notices) {
+    link_change change = link_.advance(polls, may_connect && wanted());
+    for (reply& answer : link_.inbox()) {
+      heard_at_ = polls.now;
+      deadline_ = never;
+      if (is_error(answer, "BUSY") || is_error(answer, "LOADING") || is_demotion(answer)) {
+        change = link_.drop({errc::unavailable, printable(answer.text)});
+        link_.pause_until(polls.now + max_reconnect_pause);
+        break;
+      }
+      accept(answer, notices);
+    }
+    if (link_.up() && polls.now >= deadline_) {
+      change = link_.drop({errc::unavailable, "timed out waiting for a reply"});
+    }
+    if (change == link_change::lost) {
+      cut_off(notices);
+    } else if (change == link_change::up) {
+      heard_at_ = polls.now;
+      sharded_ = link_.settings().role == server_role::cluster_node;
+      for (auto& [channel, state] : channels_) {
+        ask_for(channel, state);
+      }
+    }
+    return change;
+  }
+
+  /// Takes the subscriptions to another server.
+  void move_to(const endpoint& server, std::vector<notice>& notices) {
+    link_.close();
+    link_.aim_at(server);
+    cut_off(notices);
+  }
+
+ private:
+  static constexpr clock::time_point never = clock::time_point::max();
+
+  struct subscription {
+    /// Of the latest command for it. The replies to earlier ones say nothing about the present.
+    std::uint64_t ticket = 0;
+    bool active = false;
+  };
+
+  /// A command that awaits its reply. Ticket 0 is one that subscribes to nothing.
+  struct question {
+    std::string channel{};
+    std::uint64_t ticket = 0;
+    bool sharded = false;
+  };
+
+  /// One command each, since a denied channel fails the whole command.
+  void ask_for(const std::string& channel, subscription& state) {
+    state.ticket = ++tickets_;
+    link_.io().write({sharded_ ? "SSUBSCRIBE" : "SUBSCRIBE", channel});
+    awaited_.push_back({channel, state.ticket, sharded_});
+  }
+
+  void accept(reply& answer, std::vector<notice>& notices) {
+    std::vector<reply>& parts = answer.elements;
+    if (parts.size() != 3) {
+      settle(answer, notices);
+      return;
+    }
+    const std::string& kind = parts[0].text;
+    const std::string& channel = parts[1].text;
+    const bool leaves = kind.ends_with("unsubscribe");
+    if (kind.ends_with("message")) {
+      if (channels_.contains(channel)) {
+        notices.push_back({notice_type::message, channel, std::move(parts[2].text)});
+      }
+    } else if (!awaited_.empty() && awaited_.front().channel == channel &&
+               leaves == (awaited_.front().ticket == 0)) {
+      settle(answer, notices);
+    } else if (kind == "sunsubscribe" && channels_.contains(channel)) {
+      displaced_.push_back(channel);
+    }
+  }
+
+  /// Takes the reply to the oldest command.
+  void settle(const reply& answer, std::vector<notice>& notices) {
+    if (awaited_.empty()) {
+      return;
+    }
+    const question asked = std::move(awaited_.front());
+    awaited_.pop_front();
+    const bool too_old = asked.sharded && is_error(answer, "ERR unknown command");
+    sharded_ = sharded_ && !too_old;
+    const auto found = channels_.find(asked.channel);
+    if (asked.ticket == 0 || found == channels_.end() || found->second.ticket != asked.ticket) {
+      return;
+    }
+    if (answer.type != reply_type::error) {
+      found->second.active = true;
+      notices.push_back(
+          {asked.sharded ? notice_type::ssubscribed : notice_type::subscribed, asked.channel, {}});
+    } else if (too_old) {
+      if (link_.up()) {
+        ask_for(asked.channel, found->second);
+      }
+    } else if (asked.sharded && (is_redirect(answer) || is_error(answer, "CLUSTERDOWN") ||
+                                 is_error(answer, "TRYAGAIN"))) {
+      displaced_.push_back(asked.channel);
+    } else {
+      channels_.erase(found);
+      notices.push_back({notice_type::unsubscribed, asked.channel,
+                         link_.server().name() + ": " + printable(answer.text)});
+    }
+  }
+
+  void cut_off(std::vector<notice>& notices) {
+    awaited_.clear();
+    deadline_ = never;
+    for (auto& [channel, state] : channels_) {
+      if (std::exchange(state.active, false)) {
+        notices.push_back({notice_type::unsubscribed, channel, link_.last_failure().text});
+      }
+    }
+  }
+
+  link link_;
+  std::map<std::string, subscription> channels_;
+  std::list<question> awaited_;
+  std::vector<std::string> displaced_;
+  std::uint64_t tickets_ = 0;
+  bool sharded_ = false;
+  clock::time_point deadline_ = never;
+  clock::time_point heard_at_;
+};
+
+}  // namespace redlatch::detail::net

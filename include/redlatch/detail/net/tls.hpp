@@ -1,0 +1,228 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <redlatch/detail/net/endpoint.hpp>
+#include <redlatch/error.hpp>
+#include <redlatch/options.hpp>
+
+#ifdef REDLATCH_TLS
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <unistd.h>
+
+#include <array>
+#include <new>
+#endif
+
+namespace redlatch::detail::net {
+
+/// One TLS connection as a filter of bytes. It never touches the socket, so it cannot raise
+/// SIGPIPE, block, or cost a system call.
+class tls_session {
+ public:
+  tls_session() = default;
+  tls_session(const tls_session&) = delete;
+  tls_session& operator=(const tls_session&) = delete;
+  virtual ~tls_session() = default;
+
+  /// Takes bytes from the peer, and appends what they decrypt to.
+  virtual trouble decrypt(std::string_view received, std::string& plain) = 0;
+  /// Takes all of `plain` once the handshake is over, and appends what there is to send.
+  virtual trouble encrypt(std::string& plain, std::string& to_send) = 0;
+  [[nodiscard]] virtual bool established() const noexcept = 0;
+};
+
+#ifdef REDLATCH_TLS
+
+/// The oldest reason in this thread's OpenSSL error queue, which it leaves empty.
+inline std::string take_tls_error() {
+  std::array<char, 256> text{};
+  const auto code = ERR_get_error();
+  ERR_error_string_n(code, text.data(), text.size());
+  ERR_clear_error();
+  if (ERR_GET_LIB(code) == ERR_LIB_SYS) {
+    return std::generic_category().message(ERR_GET_REASON(code));
+  }
+  const char* reason = ERR_reason_error_string(code);
+  return reason ? reason : text.data();
+}
+
+class openssl_session final : public tls_session {
+ public:
+  openssl_session(SSL_CTX* context, std::string name) : ssl_{SSL_new(context)} {
+    if (ssl_) {
+      SSL_set_bio(ssl_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+    }
+    if (!ssl_ || !SSL_get_rbio(ssl_.get()) || !SSL_get_wbio(ssl_.get())) {
+      throw std::bad_alloc{};
+    }
+    SSL_set_connect_state(ssl_.get());
+    X509_VERIFY_PARAM* const checks = SSL_get0_param(ssl_.get());
+    // An IP address is checked as one, and SNI must not carry it.
+    named_ = X509_VERIFY_PARAM_set1_ip_asc(checks, name.c_str()) == 1 ||
+             (X509_VERIFY_PARAM_set1_host(checks, name.data(), name.size()) == 1 &&
+              SSL_ctrl(ssl_.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
+                       name.data()) == 1);
+    ERR_clear_error();
+  }
+
+  trouble decrypt(std::string_view received, std::string& plain) override {
+    if (!heard_ && !received.empty() && received[0] != SSL3_RT_HANDSHAKE &&
+        received[0] != SSL3_RT_ALERT) {
+      return failure{errc::tls, "does not speak TLS; use redis:// instead of rediss://"};
+    }
+    heard_ = true;
+    ERR_clear_error();
+    BIO_write(SSL_get_rbio(ssl_.get()), received.data(), static_cast<int>(received.size()));
+    std::array<char, 4096> block;
+    for (;;) {
+      std::size_t size = 0;
+      if (SSL_read_ex(ssl_.get(), block.data(), block.size(), &size) != 1) {
+        return diagnose(0);
+      }
+      plain.append(block.data(), size);
+    }
+  }
+
+  trouble encrypt(std::string& plain, std::string& to_send) override {
+    if (!named_) {
+      return failure{errc::tls, "the TLS server name is not valid"};
+    }
+    trouble found;
+    if (!established()) {
+      ERR_clear_error();
+      found = diagnose(SSL_do_handshake(ssl_.get()));
+    } else if (!plain.empty()) {
+      ERR_clear_error();
+      std::size_t size = 0;
+      found = diagnose(SSL_write_ex(ssl_.get(), plain.data(), plain.size(), &size));
+      plain.erase(0, size);
+    }
+    BIO* output = SSL_get_wbio(ssl_.get());
+    if (const std::size_t size = BIO_ctrl_pending(output); size != 0) {
+      to_send.resize(to_send.size() + size);
+      BIO_read(output, &to_send[to_send.size() - size], static_cast<int>(size));
+    }
+    return found;
+  }
+
+  [[nodiscard]] bool established() const noexcept override {
+    return SSL_is_init_finished(ssl_.get()) == 1;
+  }
+
+ private:
+  struct free_ssl {
+    void operator()(SSL* ssl) const noexcept { SSL_free(ssl); }
+  };
+
+  [[nodiscard]] trouble diagnose(int result) const {
+    const int kind = SSL_get_error(ssl_.get(), result);
+    if (kind == SSL_ERROR_NONE || kind == SSL_ERROR_WANT_READ) {
+      return std::nullopt;
+    }
+    if (kind == SSL_ERROR_ZERO_RETURN) {
+      return failure{errc::unavailable, "closed the connection"};
+    }
+    std::string text = "TLS failed: " + take_tls_error();
+    const long verdict = SSL_get_verify_result(ssl_.get());
+    if (verdict != X509_V_OK && SSL_get_verify_mode(ssl_.get()) != SSL_VERIFY_NONE) {
+      const bool name =
+          verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH;
+      text += std::string{": "} + X509_verify_cert_error_string(verdict) +
+              (name ? "; use the certificate's host name, or set server_name"
+                    : "; check the server's certificate and ca_file");
+    } else if (contains(text, "alert")) {
+      text += "; if the server wants a client certificate, check cert_file and key_file";
+    }
+    return failure{errc::tls, text};
+  }
+
+  std::unique_ptr<SSL, free_ssl> ssl_;
+  bool named_ = false;
+  bool heard_ = false;
+};
+
+/// The certificates and rules that a client's TLS sessions share.
+class tls_context {
+ public:
+  /// Loads the files. Throws `errc::tls`.
+  explicit tls_context(const tls_options& options)
+      : context_{SSL_CTX_new(TLS_client_method())}, server_name_{options.server_name} {
+    require(context_ ? 1 : 0, "cannot set up OpenSSL");
+    SSL_CTX* context = context_.get();
+    ERR_clear_error();
+    if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) {
+      SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    }
+    SSL_CTX_set_verify(context, options.verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
+    // OpenSSL would otherwise ask on the terminal for the pass phrase of a key.
+    SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
+    if (!options.ca_file.empty()) {
+      require(SSL_CTX_load_verify_locations(context, options.ca_file.c_str(), nullptr),
+              "cannot load the CA file " + options.ca_file);
+    }
+    if (!options.ca_path.empty()) {
+      if (::access(options.ca_path.c_str(), X_OK) != 0) {
+        throw error{errc::tls, "cannot open the CA directory " + options.ca_path};
+      }
+      require(SSL_CTX_load_verify_locations(context, nullptr, options.ca_path.c_str()),
+              "cannot load the CA directory " + options.ca_path);
+    }
+    if (options.verify && options.ca_file.empty() && options.ca_path.empty()) {
+      require(SSL_CTX_set_default_verify_paths(context), "cannot load the system's authorities");
+    }
+    if (!options.cert_file.empty()) {
+      const std::string& key = options.key_file.empty() ? options.cert_file : options.key_file;
+      require(SSL_CTX_use_certificate_chain_file(context, options.cert_file.c_str()),
+              "cannot load the certificate file " + options.cert_file);
+      require(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM),
+              "cannot load the key file " + key);
+      require(SSL_CTX_check_private_key(context), "the certificate does not match the key " + key);
+    } else if (!options.key_file.empty()) {
+      throw error{errc::tls, "the key file " + options.key_file + " needs cert_file"};
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<tls_session> start(const std::string& host) const {
+    return std::make_unique<openssl_session>(context_.get(),
+                                             server_name_.empty() ? host : server_name_);
+  }
+
+ private:
+  struct free_context {
+    void operator()(SSL_CTX* context) const noexcept { SSL_CTX_free(context); }
+  };
+
+  static void require(int result, const std::string& otherwise) {
+    if (result != 1) {
+      throw error{errc::tls, otherwise + ": " + take_tls_error()};
+    }
+  }
+
+  std::unique_ptr<SSL_CTX, free_context> context_;
+  std::string server_name_;
+};
+
+#else
+
+/// Without OpenSSL, asking for TLS throws `errc::unsupported`.
+class tls_context {
+ public:
+  explicit tls_context(const tls_options& /*options*/) { refuse(); }
+
+  [[noreturn]] static std::unique_ptr<tls_session> start(const std::string& /*host*/) { refuse(); }
+
+ private:
+  [[noreturn]] static void refuse() {
+    throw error{errc::unsupported,
+                "a rediss URL needs TLS, which this build leaves out; install OpenSSL and build "
+                "with REDLATCH_TLS"};
+  }
+};
+
+#endif
+
+}  // namespace redlatch::detail::net

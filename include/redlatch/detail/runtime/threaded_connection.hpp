@@ -1,0 +1,189 @@
+#pragma once
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <exception>
+#include <iterator>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include <redlatch/connection.hpp>
+#include <redlatch/detail/api/node.hpp>
+#include <redlatch/detail/os/thread.hpp>
+#include <redlatch/detail/os/wakeup_fd.hpp>
+
+namespace redlatch::detail {
+
+/// Makes a blocking connection a polled one by giving it a thread. That thread works on copies, so
+/// requests end by their deadlines even if the connection overruns them.
+template <blocking_connection Connection>
+class blocking_node final : public node {
+ public:
+  explicit blocking_node(Connection connection)
+      : address_{address_of(connection)},
+        desk_{std::make_shared<desk>()},
+        worker_{start_thread(
+            "redlatch-conn",
+            [shared = desk_, own = std::make_unique<Connection>(std::move(connection))](
+                const std::stop_token&) { work(*shared, *own); })} {}
+
+  blocking_node(const blocking_node&) = delete;
+  blocking_node& operator=(const blocking_node&) = delete;
+
+  ~blocking_node() override {
+    const std::scoped_lock guard{desk_->mutex};
+    desk_->closing = true;
+    desk_->wanted.notify_one();
+    if (desk_->running) {
+      worker_.detach();  // It may be stuck, and it owns all that it touches.
+    }
+  }
+
+  void submit(request& batch) override {
+    auto copy = std::make_shared<job>(job{batch, &batch});
+    open_.push_back(copy);
+    next_deadline_ = std::min(next_deadline_, batch.deadline);
+    const std::scoped_lock guard{desk_->mutex};
+    desk_->inbox.push_back(std::move(copy));
+    desk_->wanted.notify_one();
+  }
+
+  void prepare(poll_set& polls) override {
+    polls.watch(desk_->bell.descriptor(), POLLIN);
+    polls.wake_by(next_deadline_);
+  }
+
+  void advance(const poll_set& polls, progress& results) override {
+    if (polls.ready(desk_->bell.descriptor()) == 0 && polls.now < next_deadline_) {
+      return;
+    }
+    const std::scoped_lock guard{desk_->mutex};
+    desk_->bell.drain();
+    next_deadline_ = clock::time_point::max();
+    std::erase_if(open_, [&](const job_ptr& each) { return finish(*each, polls.now, results); });
+    std::erase_if(desk_->inbox, [](const job_ptr& each) { return each->original == nullptr; });
+  }
+
+  [[nodiscard]] std::string address() const override { return address_; }
+
+ private:
+  struct job {
+    request copy;
+    request* original;
+    bool taken = false;
+    bool done = false;
+  };
+  using job_ptr = std::shared_ptr<job>;
+
+  struct desk {
+    std::mutex mutex;
+    std::condition_variable wanted;
+    std::deque<job_ptr> inbox;
+    wakeup_fd bell;
+    bool running = false;
+    bool closing = false;
+  };
+
+  bool finish(job& each, clock::time_point now, progress& results) {
+    request& batch = *each.original;
+    if (each.done) {
+      batch.replies = std::move(each.copy.replies);
+    } else if (now >= batch.deadline) {
+      batch.replies.assign(batch.commands.size(),
+                           {.type = each.taken ? reply_type::unknown : reply_type::not_sent,
+                            .text = "no answer in time"});
+    } else {
+      next_deadline_ = std::min(next_deadline_, batch.deadline);
+      return false;
+    }
+    const reply& last = batch.replies.back();
+    const auto state = last.answered() ? notice_type::connected : notice_type::disconnected;
+    if (std::exchange(state_, state) != state) {
+      results.notices.push_back({state, address_, last.answered() ? "" : last.text});
+    }
+    results.finished.push_back(std::exchange(each.original, nullptr));
+    return true;
+  }
+
+  static std::vector<reply> run(Connection& connection, const std::vector<command>& commands,
+                                clock::time_point deadline) {
+    reply trouble{.type = reply_type::unknown};
+    try {
+      auto replies = connection.run(commands, deadline);
+      if (replies.size() == commands.size()) {
+        return replies;
+      }
+      trouble.cause = errc::protocol;
+      trouble.text = "the connection did not return one reply for each command";
+    } catch (const std::exception& thrown) {
+      trouble.text = thrown.what();
+    } catch (...) {
+      trouble.text = "the connection threw";
+    }
+    return {commands.size(), trouble};
+  }
+
+  static void run_together(Connection& connection, const std::vector<job_ptr>& jobs) {
+    std::vector<command> commands;
+    auto deadline = clock::time_point::max();
+    for (const job_ptr& each : jobs) {
+      commands.insert(commands.end(), each->copy.commands.begin(), each->copy.commands.end());
+      deadline = std::min(deadline, each->copy.deadline);
+    }
+    auto replies = run(connection, commands, deadline);
+    auto next = std::make_move_iterator(replies.begin());
+    for (const job_ptr& each : jobs) {
+      const auto first = next;
+      next += static_cast<std::ptrdiff_t>(each->copy.commands.size());
+      each->copy.replies.assign(first, next);
+    }
+    request& last = jobs.back()->copy;
+    if (last.follow_up && std::ranges::all_of(last.replies, &reply::answered)) {
+      for (reply& each : run(connection, last.follow_up(last.replies), last.deadline)) {
+        last.replies.push_back(std::move(each));
+      }
+    }
+  }
+
+  static void work(desk& shared, Connection& connection) {
+    std::unique_lock lock{shared.mutex};
+    while (!shared.closing) {
+      // A request with a follow-up ends the batch, so that nothing comes between its halves.
+      std::vector<job_ptr> jobs;
+      while (!shared.inbox.empty() && jobs.size() < 256 &&
+             (jobs.empty() || !jobs.back()->copy.follow_up)) {
+        jobs.push_back(std::move(shared.inbox.front()));
+        shared.inbox.pop_front();
+        jobs.back()->taken = true;
+      }
+      if (jobs.empty()) {
+        shared.wanted.wait(lock);  // NOLINT(*-spuriously-wake-up-functions,cert-con*): in a loop
+        continue;
+      }
+      shared.running = true;
+      lock.unlock();
+      run_together(connection, jobs);
+      lock.lock();
+      shared.running = false;
+      for (const job_ptr& each : jobs) {
+        each->done = true;
+      }
+      shared.bell.signal();
+    }
+  }
+
+  std::string address_;
+  std::vector<job_ptr> open_;
+  clock::time_point next_deadline_ = clock::time_point::max();
+  notice_type state_ = notice_type::message;  // Neither connected nor disconnected yet.
+  std::shared_ptr<desk> desk_;
+  std::jthread worker_;
+};
+
+}  // namespace redlatch::detail
