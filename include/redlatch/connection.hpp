@@ -70,6 +70,14 @@ struct request {
   std::vector<reply> replies{};
   /// Set by the connection: a number that changes whenever it reconnects, or 0 if it cannot tell.
   std::uint64_t link = 0;
+  /// It can put a token on the server. If it times out, it may still be on its way there.
+  bool leaves_token = false;
+  /// It removes a token that such a request may yet leave. A connection that still has the link of
+  /// that request should write it there too, because nothing overtakes on one link.
+  bool removes_late_token = false;
+  /// Set by the connection if it has no answer, yet some server or Sentinel of the deployment has
+  /// spoken, if only to refuse. So the address is right, and waiting may help.
+  bool deployment_answered = false;
 };
 
 /// What polled connections wait for. The client polls for all of its connections at once.
@@ -108,6 +116,8 @@ enum class notice_type : std::uint8_t {
   ssubscribed,   ///< `subject` is a channel that now hears `SPUBLISH`.
   unsubscribed,  ///< `subject` is a channel that was denied or cut off.
   message,       ///< `subject` is a channel and `text` the payload.
+  warning,       ///< `subject` is a server's address and `text` a setting that is unsafe for locks.
+  error,         ///< `subject` is a server's address and `text` a failure that cut no connection.
 };
 
 /// One piece of news from a polled connection.

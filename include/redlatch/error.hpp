@@ -22,6 +22,10 @@ enum class errc {
   protocol,          ///< The peer is not Redis, or its reply is malformed or past a limit.
   tls,               ///< A certificate, key or host name failed to load or to verify.
   server,            ///< Any other error reply.
+  outcome_unknown,   ///< Guarded commands got no answer in time. They ran once, or not at all.
+  conflict,          ///< A key of `once` came back with another fingerprint.
+  closed,            ///< The client has been closed.
+  cancelled,         ///< A wait that has no empty result to give was cancelled.
 };
 
 namespace detail {
@@ -69,6 +73,14 @@ class category final : public std::error_category {
         return "TLS error";
       case errc::server:
         return "server error";
+      case errc::outcome_unknown:
+        return "outcome unknown";
+      case errc::conflict:
+        return "conflict";
+      case errc::closed:
+        return "client closed";
+      case errc::cancelled:
+        return "cancelled";
     }
     return "unknown error";
   }

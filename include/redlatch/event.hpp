@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,9 @@ enum class event_type {
   misuse,               ///< An `unlock()` by a thread that holds nothing, or one left out.
   connected,            ///< A connection to `server` is ready.
   disconnected,         ///< A connection to `server` was lost or could not be made.
+  timed_out,            ///< A wait reached its deadline. `elapsed` is the wait.
+  error,                ///< An acquire failed, or the credentials of `server` could not be had.
+  warning,              ///< A setting of `server` breaks or weakens a promise.
 };
 
 /// One thing that happened. Fields that do not apply are empty.
@@ -27,6 +31,9 @@ struct event {
   std::string server{};  ///< The address, for connection changes.
   std::string detail{};  ///< The cause, in words.
   std::chrono::nanoseconds elapsed{};
+  std::string token{};      ///< The hold's token.
+  std::uint64_t fence = 0;  ///< The hold's fence, if it had one by then.
+  std::chrono::system_clock::time_point time{};  ///< When it happened, by this machine's clock.
 };
 
 /// The enumerator's name, for logs.
@@ -50,6 +57,12 @@ constexpr std::string_view to_string(event_type type) noexcept {
       return "connected";
     case event_type::disconnected:
       return "disconnected";
+    case event_type::timed_out:
+      return "timed_out";
+    case event_type::error:
+      return "error";
+    case event_type::warning:
+      return "warning";
   }
   return "unknown";
 }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include <redlatch/event.hpp>
 
@@ -31,6 +32,14 @@ struct tls_options {
   std::string key_file{};     ///< Its private key; empty if `cert_file` holds it.
   std::string server_name{};  ///< The name to send and to check, if not the host's.
   bool verify = true;         ///< False accepts any certificate, and so any impostor.
+};
+
+/// A login, as `client_options::credentials` gives it.
+struct credentials {
+  std::string user{};  ///< Empty for the default user.
+  std::string password{};
+  /// How long from now the server accepts it. The client fetches the next one before then.
+  std::optional<std::chrono::milliseconds> expires_in{};
 };
 
 /// Settings of a client. A value in the URL's query overrides the same field here.
@@ -63,6 +72,19 @@ struct client_options {
   bool restart_guard = true;
   /// Redlock: the longest ttl that any process uses, if longer than this client's own.
   std::chrono::milliseconds longest_ttl{0};
+  /// Gives the login for a server's address, in place of the URL's. Called off the I/O thread: for
+  /// a new connection, before the last login expires, and once after a refusal.
+  std::function<redlatch::credentials(std::string_view server)> credentials{};
+  /// A file that holds the password. It is read for each new connection, without its final newline.
+  std::string password_file{};
+  /// True makes waits and elections ride out a server that has never answered.
+  bool wait_for_server = false;
+  /// How far the clocks of one deployment's servers may differ. It is taken off every lease.
+  std::chrono::milliseconds clock_offset{0};
+  /// How long a name's fence counter outlives its last use.
+  std::chrono::milliseconds fence_retention = std::chrono::hours{1};
+  /// False leaves a released mutex free, so that other libraries' pollers get their share.
+  bool hand_over = true;
 };
 
 /// Pauses between looks at a busy lock, where no message can wake the waiter. They double from
@@ -88,6 +110,10 @@ struct lock_options {
   retry_policy retry{};
   /// A label for metrics and events. Use few distinct values.
   std::string group{};
+  /// False makes `unlock()` and a lease's destructor send the release without waiting for it.
+  bool wait_for_release = true;
+  /// False makes a `redisson_mutex` or `recursive_mutex` refuse re-entry, as `mutex` does.
+  bool reentrant = true;
 };
 
 }  // namespace redlatch
