@@ -29,6 +29,8 @@ add_library(redlatch INTERFACE)
 add_library(redlatch::redlatch ALIAS redlatch)
 target_link_libraries(redlatch INTERFACE redlatch::core redlatch::hiredis redlatch::tls)
 
+include(cmake/redlatch-compiled.cmake)
+
 if(REDLATCH_INSTALL)
   include(cmake/install.cmake)
 endif()

@@ -24,3 +24,9 @@ if(REDLATCH_SANITIZE)
                                                    -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(redlatch_strict INTERFACE -fsanitize=${REDLATCH_SANITIZE})
 endif()
+
+# The engine is built before these settings are known, so it is given them here.
+target_link_libraries(redlatch_compiled PRIVATE redlatch_strict)
+set_target_properties(
+  redlatch_compiled PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF
+                               CXX_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")

@@ -14,7 +14,7 @@ endfunction()
 
 add_example_program(launcher redlatch_support)
 foreach(name flash_sale cron request_once fenced_store cache transfer leader)
-  add_example_program(${name} redlatch::redlatch)
+  add_example_program(${name} redlatch::compiled)
   add_example_test(${name} single)
 endforeach()
 foreach(deployment tls replicas sentinel cluster redlock)

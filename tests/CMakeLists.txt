@@ -4,7 +4,7 @@ include(GoogleTest)
 # redlatch_add_test(NAME SOURCES file... [LIBRARIES target...] [GROUPS filter...] [TIMEOUT seconds])
 #
 # Adds a GoogleTest program that links the test support, GoogleMock's matchers and LIBRARIES
-# (by default redlatch::redlatch).
+# (by default redlatch::compiled).
 #
 # CTest runs each test in a process of its own. The tests that match one of GROUPS, each a
 # --gtest_filter with no negative part, run together in one process instead, so that they can share
@@ -12,7 +12,7 @@ include(GoogleTest)
 function(redlatch_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;GROUPS")
   if(NOT arg_LIBRARIES)
-    set(arg_LIBRARIES redlatch::redlatch)
+    set(arg_LIBRARIES redlatch::compiled)
   endif()
   if(NOT arg_TIMEOUT)
     set(arg_TIMEOUT 120)

@@ -7,10 +7,12 @@
 #include <vector>
 
 #include <redlatch/connection.hpp>
-#include <redlatch/detail/api/node.hpp>
-#include <redlatch/detail/runtime/client_impl.hpp>
-#include <redlatch/detail/runtime/threaded_connection.hpp>
+#include <redlatch/detail/api/make_client.hpp>
 #include <redlatch/locks.hpp>
+
+#ifndef REDLATCH_COMPILED
+#include <redlatch/detail/runtime/make_client.hpp>
+#endif
 
 namespace redlatch {
 
@@ -25,10 +27,11 @@ struct detail::client_maker {
       if constexpr (polled_connection<Connection>) {
         nodes.push_back(std::make_unique<polled_node<Connection>>(std::move(each)));
       } else {
-        nodes.push_back(std::make_unique<blocking_node<Connection>>(std::move(each)));
+        nodes.push_back(
+            make_threaded_node(std::make_unique<blocking_link_of<Connection>>(std::move(each))));
       }
     }
-    return engine::make(std::move(nodes), std::move(options));
+    return make_client(std::move(nodes), std::move(options));
   }
 };
 

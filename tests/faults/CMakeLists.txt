@@ -2,7 +2,7 @@ add_library(redlatch_fault_checker STATIC checker.cpp)
 target_link_libraries(redlatch_fault_checker PUBLIC redlatch::core redlatch_support redlatch_strict)
 
 add_library(redlatch_fault_clients STATIC clients.cpp)
-target_link_libraries(redlatch_fault_clients PUBLIC redlatch::redlatch redlatch_support
+target_link_libraries(redlatch_fault_clients PUBLIC redlatch::compiled redlatch_support
                                                     redlatch_strict)
 
 add_executable(fault_worker worker.cpp)

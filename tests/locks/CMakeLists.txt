@@ -22,7 +22,7 @@ list(TRANSFORM settings REPLACE ".+" "everywhere/*/\\0*")
 redlatch_add_test(
   locks
   SOURCES harness/test_client.cpp kinds.cpp calls.cpp faults.cpp deployments.cpp processes.cpp
-  LIBRARIES redlatch::redlatch lock_contract
+  LIBRARIES redlatch::compiled lock_contract
   # The last shares nothing, but is long enough to be worth starting first.
   GROUPS ${settings} "watchdog.many_cycles*"
   TIMEOUT 600)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,7 +10,8 @@
 
 namespace redlatch::detail {
 
-/// One voter: a connection with its type erased, so that the engine is no template.
+/// One server, Sentinel group or Cluster: a connection with its type erased, so that the engine is
+/// no template.
 class node {
  public:
   node() = default;
@@ -29,6 +31,18 @@ class node {
   [[nodiscard]] virtual std::string address() const = 0;
 };
 
+/// A `blocking_connection` with its type erased.
+class blocking_link {
+ public:
+  blocking_link() = default;
+  blocking_link(const blocking_link&) = delete;
+  blocking_link& operator=(const blocking_link&) = delete;
+  virtual ~blocking_link() = default;
+
+  virtual std::vector<reply> run(std::span<const command> commands, clock::time_point deadline) = 0;
+  [[nodiscard]] virtual std::string address() const = 0;
+};
+
 using node_list = std::vector<std::unique_ptr<node>>;
 
 template <class Connection>
@@ -39,6 +53,21 @@ std::string address_of(const Connection& connection) {
     return {};
   }
 }
+
+template <blocking_connection Connection>
+class blocking_link_of final : public blocking_link {
+ public:
+  explicit blocking_link_of(Connection connection) : connection_{std::move(connection)} {}
+
+  std::vector<reply> run(std::span<const command> commands, clock::time_point deadline) override {
+    return connection_.run(commands, deadline);
+  }
+
+  [[nodiscard]] std::string address() const override { return address_of(connection_); }
+
+ private:
+  Connection connection_;
+};
 
 template <polled_connection Connection>
 class polled_node final : public node {

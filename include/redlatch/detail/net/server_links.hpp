@@ -11,9 +11,9 @@
 namespace redlatch::detail::net {
 
 /// One data server: a link for requests and one for subscriptions.
-class node {
+class server_links {
  public:
-  node(profile& settings, const endpoint& server)
+  server_links(profile& settings, const endpoint& server)
       : requests{settings, server}, channels{settings, server} {}
 
   [[nodiscard]] const endpoint& server() const noexcept { return requests.line().server(); }

@@ -22,25 +22,23 @@ namespace redlatch::detail {
 
 /// Makes a blocking connection a polled one by giving it a thread. That thread works on copies, so
 /// requests end by their deadlines even if the connection overruns them.
-template <blocking_connection Connection>
-class blocking_node final : public node {
+class threaded_connection final : public node {
  public:
-  explicit blocking_node(Connection connection)
-      : address_{address_of(connection)},
-        desk_{std::make_shared<desk>()},
-        worker_{start_thread(
-            "redlatch-conn",
-            [shared = desk_, own = std::make_unique<Connection>(std::move(connection))](
-                const std::stop_token&) { work(*shared, *own); })} {}
+  explicit threaded_connection(std::unique_ptr<blocking_link> connection)
+      : address_{connection->address()},
+        shared_{std::make_shared<shared_state>()},
+        worker_{
+            start_thread("redlatch-conn", [shared = shared_, own = std::move(connection)](
+                                              const std::stop_token&) { work(*shared, *own); })} {}
 
-  blocking_node(const blocking_node&) = delete;
-  blocking_node& operator=(const blocking_node&) = delete;
+  threaded_connection(const threaded_connection&) = delete;
+  threaded_connection& operator=(const threaded_connection&) = delete;
 
-  ~blocking_node() override {
-    const std::scoped_lock guard{desk_->mutex};
-    desk_->closing = true;
-    desk_->wanted.notify_one();
-    if (desk_->running) {
+  ~threaded_connection() override {
+    const std::scoped_lock guard{shared_->mutex};
+    shared_->closing = true;
+    shared_->wanted.notify_one();
+    if (shared_->running) {
       worker_.detach();  // It may be stuck, and it owns all that it touches.
     }
   }
@@ -49,25 +47,25 @@ class blocking_node final : public node {
     auto copy = std::make_shared<job>(job{batch, &batch});
     open_.push_back(copy);
     next_deadline_ = std::min(next_deadline_, batch.deadline);
-    const std::scoped_lock guard{desk_->mutex};
-    desk_->inbox.push_back(std::move(copy));
-    desk_->wanted.notify_one();
+    const std::scoped_lock guard{shared_->mutex};
+    shared_->inbox.push_back(std::move(copy));
+    shared_->wanted.notify_one();
   }
 
   void prepare(poll_set& polls) override {
-    polls.watch(desk_->bell.descriptor(), POLLIN);
+    polls.watch(shared_->wakeup.descriptor(), POLLIN);
     polls.wake_by(next_deadline_);
   }
 
   void advance(const poll_set& polls, progress& results) override {
-    if (polls.ready(desk_->bell.descriptor()) == 0 && polls.now < next_deadline_) {
+    if (polls.ready(shared_->wakeup.descriptor()) == 0 && polls.now < next_deadline_) {
       return;
     }
-    const std::scoped_lock guard{desk_->mutex};
-    desk_->bell.drain();
+    const std::scoped_lock guard{shared_->mutex};
+    shared_->wakeup.drain();
     next_deadline_ = clock::time_point::max();
     std::erase_if(open_, [&](const job_ptr& each) { return finish(*each, polls.now, results); });
-    std::erase_if(desk_->inbox, [](const job_ptr& each) { return each->original == nullptr; });
+    std::erase_if(shared_->inbox, [](const job_ptr& each) { return each->original == nullptr; });
   }
 
   [[nodiscard]] std::string address() const override { return address_; }
@@ -81,11 +79,11 @@ class blocking_node final : public node {
   };
   using job_ptr = std::shared_ptr<job>;
 
-  struct desk {
+  struct shared_state {
     std::mutex mutex;
     std::condition_variable wanted;
     std::deque<job_ptr> inbox;
-    wakeup_fd bell;
+    wakeup_fd wakeup;
     bool running = false;
     bool closing = false;
   };
@@ -111,7 +109,7 @@ class blocking_node final : public node {
     return true;
   }
 
-  static std::vector<reply> run(Connection& connection, const std::vector<command>& commands,
+  static std::vector<reply> run(blocking_link& connection, const std::vector<command>& commands,
                                 clock::time_point deadline) {
     reply trouble{.type = reply_type::unknown};
     try {
@@ -129,7 +127,7 @@ class blocking_node final : public node {
     return {commands.size(), trouble};
   }
 
-  static void run_together(Connection& connection, const std::vector<job_ptr>& jobs) {
+  static void run_together(blocking_link& connection, const std::vector<job_ptr>& jobs) {
     std::vector<command> commands;
     auto deadline = clock::time_point::max();
     for (const job_ptr& each : jobs) {
@@ -151,7 +149,7 @@ class blocking_node final : public node {
     }
   }
 
-  static void work(desk& shared, Connection& connection) {
+  static void work(shared_state& shared, blocking_link& connection) {
     std::unique_lock lock{shared.mutex};
     while (!shared.closing) {
       // A request with a follow-up ends the batch, so that nothing comes between its halves.
@@ -174,7 +172,7 @@ class blocking_node final : public node {
       for (const job_ptr& each : jobs) {
         each->done = true;
       }
-      shared.bell.signal();
+      shared.wakeup.signal();
     }
   }
 
@@ -182,7 +180,7 @@ class blocking_node final : public node {
   std::vector<job_ptr> open_;
   clock::time_point next_deadline_ = clock::time_point::max();
   notice_type state_ = notice_type::message;  // Neither connected nor disconnected yet.
-  std::shared_ptr<desk> desk_;
+  std::shared_ptr<shared_state> shared_;
   std::jthread worker_;
 };
 

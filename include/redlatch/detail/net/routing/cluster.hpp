@@ -17,7 +17,7 @@
 namespace redlatch::detail::net {
 
 /// Routes by hash slot, follows redirects, and asks for the slot map when it seems out of date.
-class cluster final : public deployment {
+class cluster final : public router {
  public:
   cluster(profile settings, std::vector<endpoint> seeds)
       : settings_{std::move(settings)},
@@ -96,8 +96,8 @@ class cluster final : public deployment {
   static constexpr int max_redirects = 8;
   static constexpr std::chrono::milliseconds refresh_interval{100};
 
-  struct member : node {
-    using node::node;
+  struct member : server_links {
+    using server_links::server_links;
     /// Not in the latest map. It goes when its last request has ended.
     bool left = false;
   };
@@ -298,7 +298,7 @@ class cluster final : public deployment {
   profile settings_;
   std::vector<endpoint> seeds_;
   /// Never connects: requests wait here for the first map.
-  node lobby_;
+  server_links lobby_;
   survey survey_;
   std::list<member> members_;
   /// By slot. Empty until the first map.

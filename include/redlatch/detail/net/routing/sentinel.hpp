@@ -16,7 +16,7 @@ namespace redlatch::detail::net {
 
 /// The master that a group of Sentinels names. It asks them before every reconnect, and listens to
 /// the one that answered, because a replaced master goes on accepting writes for many seconds.
-class sentinel final : public deployment {
+class sentinel final : public router {
  public:
   sentinel(profile for_master, profile for_sentinels, std::vector<endpoint> sentinels,
            std::string name)
@@ -194,7 +194,7 @@ class sentinel final : public deployment {
   std::vector<endpoint> sentinels_;
   std::string name_;
   /// Until the first answer it has the master's name for an address, and may not connect.
-  node master_;
+  server_links master_;
   survey survey_;
   subscriber watcher_;
   std::vector<job> done_;

@@ -11,7 +11,7 @@
 namespace redlatch::detail::net {
 
 /// One server at a fixed address.
-class standalone final : public deployment {
+class standalone final : public router {
  public:
   standalone(profile settings, const endpoint& server)
       : settings_{std::move(settings)}, node_{settings_, server} {}
@@ -33,7 +33,7 @@ class standalone final : public deployment {
 
  private:
   profile settings_;
-  node node_;
+  server_links node_;
   std::vector<job> done_;
 };
 

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <redlatch/detail/api/open_url.hpp>
+#include <redlatch/detail/net/routing/cluster.hpp>
+#include <redlatch/detail/net/routing/sentinel.hpp>
+#include <redlatch/detail/net/routing/standalone.hpp>
+#include <redlatch/detail/net/url.hpp>
+
+namespace redlatch::detail {
+namespace net {
+
+inline std::chrono::milliseconds checked(const char* name, std::chrono::milliseconds timeout) {
+  if (timeout.count() <= 0 || timeout > max_ttl) {
+    throw error{errc::invalid_argument, std::string{name} + " must be from 1 ms to a year"};
+  }
+  return timeout;
+}
+
+inline std::string joined(const std::vector<endpoint>& servers) {
+  std::string text;
+  for (const endpoint& server : servers) {
+    text += text.empty() ? "" : ",";
+    text += server.name();
+  }
+  return text;
+}
+
+inline std::unique_ptr<detail::node> named(std::unique_ptr<router> opened, std::string address) {
+  opened->set_address(std::move(address));
+  return opened;
+}
+
+}  // namespace net
+
+// NOLINTNEXTLINE(misc-definitions-in-headers): inline, or else included by one file alone
+REDLATCH_ENTRY node_list open_url(std::string_view url, client_options& options) {
+  client_options merged = options;
+  const net::url parsed = net::parse_url(url, merged);
+  net::profile settings{
+      .user = parsed.user,
+      .password = parsed.password,
+      .database = parsed.database,
+      .connect_timeout = net::checked("connect_timeout", merged.connect_timeout),
+      .io_timeout = net::checked("io_timeout", merged.io_timeout),
+      .tls = parsed.tls ? std::make_shared<net::tls_context>(merged.tls) : nullptr};
+  node_list opened;
+  if (parsed.shape == net::layout::sentinel) {
+    settings.role = net::server_role::monitored_master;
+    net::profile for_sentinels = settings;
+    for_sentinels.role = net::server_role::sentinel;
+    for_sentinels.user = merged.sentinel_user;
+    for_sentinels.password = merged.sentinel_password;
+    for_sentinels.database = 0;
+    opened.push_back(
+        net::named(std::make_unique<net::sentinel>(settings, for_sentinels, parsed.servers,
+                                                   parsed.master_name),
+                   net::joined(parsed.servers) + "/" + net::printable(parsed.master_name)));
+  } else if (parsed.shape == net::layout::cluster) {
+    settings.role = net::server_role::cluster_node;
+    opened.push_back(net::named(std::make_unique<net::cluster>(settings, parsed.servers),
+                                net::joined(parsed.servers)));
+  } else {
+    for (const net::endpoint& server : parsed.servers) {
+      opened.push_back(
+          net::named(std::make_unique<net::standalone>(settings, server), server.name()));
+    }
+  }
+  options = std::move(merged);
+  return opened;
+}
+
+}  // namespace redlatch::detail
