@@ -15,7 +15,7 @@ std::vector<reply> read_in_pieces(std::string_view bytes, std::size_t piece) {
   net::reply_reader reader;
   std::vector<reply> replies;
   for (std::size_t at = 0; at < bytes.size(); at += piece) {
-    if (const net::trouble found = reader.feed(bytes.substr(at, piece), replies)) {
+    if (const net::maybe_failure found = reader.feed(bytes.substr(at, piece), replies)) {
       require(found->code == redlatch::errc::protocol);
       break;
     }

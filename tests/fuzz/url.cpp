@@ -18,7 +18,7 @@ void check_as_url(std::string_view text) {
     require(options.io_timeout.count() >= 0 && options.io_timeout <= redlatch::max_ttl);
     for (const net::endpoint& server : parsed.servers) {
       require(parsed.shape == net::layout::unix_socket
-                  ? server.port == 0 && server.host.size() < sizeof(sockaddr_un::sun_path)
+                  ? server.port == 0 && server.host.size() <= redlatch::detail::max_socket_path
                   : server.port != 0 && net::is_host(server.host));
     }
   } catch (const redlatch::error& failure) {
@@ -31,7 +31,7 @@ void check_as_password(const std::string& text) {
     redlatch::client_options options;
     net::parse_url("redis://user:s3cret" + text + "s3cret@host:0", options);
   } catch (const redlatch::error& failure) {
-    require(!net::contains(failure.what(), "s3cret"));
+    require(!redlatch::detail::contains(failure.what(), "s3cret"));
   }
 }
 

@@ -9,7 +9,7 @@
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/endpoint.hpp>
 #include <redlatch/detail/net/resolver.hpp>
-#include <redlatch/detail/net/socket.hpp>
+#include <redlatch/detail/os/socket.hpp>
 
 namespace redlatch::detail::net {
 
@@ -18,11 +18,11 @@ class dialer {
  public:
   /// Starts or continues an attempt, and sets `connected` when it succeeds. The caller enforces
   /// the deadline; here it is shared out, so that a silent address leaves time for the others.
-  trouble advance(const endpoint& server, const poll_set& polls, clock::time_point deadline,
-                  descriptor& connected) {
+  maybe_failure advance(const endpoint& server, const poll_set& polls, clock::time_point deadline,
+                        descriptor& connected) {
     int number = 0;
     if (resolving()) {
-      if (trouble found = resolver_.resolve(server, addresses_); found || resolving()) {
+      if (maybe_failure found = resolver_.resolve(server, addresses_); found || resolving()) {
         return found;
       }
     } else if (polls.ready(socket_.get()) != 0) {

@@ -11,6 +11,7 @@
 #include <redlatch/detail/net/resp.hpp>
 #include <redlatch/detail/net/stream.hpp>
 #include <redlatch/detail/net/tls.hpp>
+#include <redlatch/detail/os/random.hpp>
 
 namespace redlatch::detail::net {
 
@@ -18,7 +19,7 @@ namespace redlatch::detail::net {
 enum class server_role : std::uint8_t { single, sentinel, monitored_master, cluster_node };
 
 /// What all links to one group of servers share.
-struct profile {
+struct connection_settings {
   server_role role = server_role::single;
   std::string user{};
   std::string password{};
@@ -26,6 +27,7 @@ struct profile {
   std::chrono::milliseconds connect_timeout{};
   std::chrono::milliseconds io_timeout{};
   std::shared_ptr<const tls_context> tls{};
+  std::shared_ptr<entropy> random = std::make_shared<entropy>();
   /// Handshakes that have succeeded. It numbers the links.
   std::uint64_t links = 0;
 };
@@ -34,7 +36,7 @@ struct profile {
 class handshake {
  public:
   /// Writes all the commands at once.
-  void start(const profile& settings, stream& output) {
+  void start(const connection_settings& settings, stream& output) {
     awaited_ = bit(step::hello);
     if (!settings.user.empty() || !settings.password.empty()) {
       awaited_ |= bit(step::auth);
@@ -52,13 +54,11 @@ class handshake {
   [[nodiscard]] bool done() const noexcept { return awaited_ == 0; }
 
   /// Judges the next reply.
-  trouble accept(const profile& settings, const reply& answer, stream& output) {
-    for (const char* code : {"ERR max number of clients", "LOADING", "BUSY", "DENIED"}) {
-      if (is_error(answer, code)) {
-        return failure{errc::unavailable, printable(answer.text)};
-      }
+  maybe_failure accept(const connection_settings& settings, const reply& answer, stream& output) {
+    if (is_error(answer, error_kind::not_ready)) {
+      return failure{errc::unavailable, printable(answer.text)};
     }
-    if (is_error(answer, "NOAUTH")) {
+    if (is_error(answer, error_kind::no_login)) {
       return failure{errc::authentication, "wants a password; " + where_to_log_in(settings)};
     }
     if (take(step::auth)) {
@@ -91,7 +91,7 @@ class handshake {
     return awaited;
   }
 
-  static std::string where_to_log_in(const profile& settings) {
+  static std::string where_to_log_in(const connection_settings& settings) {
     return settings.role == server_role::sentinel ? "check sentinel_user and sentinel_password"
                                                   : "check the user and password in the URL";
   }
@@ -101,36 +101,37 @@ class handshake {
   static failure mismatch(const char* text) { return {errc::invalid_argument, text}; }
 
   /// Never quotes the server, which repeats the arguments of a command that it does not know.
-  static trouble check_auth(const profile& settings, const reply& answer) {
+  static maybe_failure check_auth(const connection_settings& settings, const reply& answer) {
     if (answer.type == reply_type::string) {
       return std::nullopt;
     }
     if (answer.type != reply_type::error) {
       return not_redis();
     }
-    const char* why = "refused the login; ";
-    if (is_error(answer, "WRONGPASS")) {
-      why = "refused the user or password (WRONGPASS); ";
-    } else if (is_error(answer, "ERR AUTH")) {
-      why = "has no password set, but was given one; ";
+    const char* cause = "refused the login; ";
+    if (has_code(answer.text, "WRONGPASS")) {
+      cause = "refused the user or password (WRONGPASS); ";
+    } else if (has_code(answer.text, "ERR AUTH")) {
+      cause = "has no password set, but was given one; ";
     }
-    return failure{errc::authentication, why + where_to_log_in(settings)};
+    return failure{errc::authentication, cause + where_to_log_in(settings)};
   }
 
-  static trouble check_select(const profile& settings, const reply& answer) {
+  static maybe_failure check_select(const connection_settings& settings, const reply& answer) {
     if (answer.type != reply_type::error) {
       return std::nullopt;
     }
     const std::string text = "cannot select database " + std::to_string(settings.database) + ": " +
                              printable(answer.text);
-    if (is_error(answer, "NOPERM")) {
+    if (is_error(answer, error_kind::denied)) {
       return failure{errc::permission, text + "; allow +select, or use database 0"};
     }
-    return is_error(answer, "ERR") ? failure{errc::invalid_argument, text + "; use one that it has"}
-                                   : failure{errc::unavailable, text};
+    return has_code(answer.text, "ERR")
+               ? failure{errc::invalid_argument, text + "; use one that it has"}
+               : failure{errc::unavailable, text};
   }
 
-  static trouble check_hello(const profile& settings, const reply& answer) {
+  static maybe_failure check_hello(const connection_settings& settings, const reply& answer) {
     const auto field = [&answer](std::string_view name) -> std::string_view {
       for (std::size_t at = 0; at + 1 < answer.elements.size(); at += 2) {
         if (answer.elements[at].text == name) {
@@ -152,12 +153,12 @@ class handshake {
     return check_role(settings, mode == "sentinel" ? mode : field("role"));
   }
 
-  static trouble check_role(const profile& settings, std::string_view role) {
+  static maybe_failure check_role(const connection_settings& settings, std::string_view role) {
     if (role.empty()) {
       return std::nullopt;
     }
     if (settings.role == server_role::sentinel) {
-      return role == "sentinel" ? trouble{}
+      return role == "sentinel" ? maybe_failure{}
                                 : mismatch(
                                       "is not a Sentinel; name the Sentinels, usually on port "
                                       "26379, or use a redis:// URL");

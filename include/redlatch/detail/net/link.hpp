@@ -13,6 +13,7 @@
 #include <redlatch/detail/net/endpoint.hpp>
 #include <redlatch/detail/net/handshake.hpp>
 #include <redlatch/detail/net/stream.hpp>
+#include <redlatch/detail/util/backoff.hpp>
 
 namespace redlatch::detail::net {
 
@@ -20,14 +21,10 @@ namespace redlatch::detail::net {
 inline constexpr std::chrono::milliseconds min_reconnect_pause{8};
 inline constexpr std::chrono::milliseconds max_reconnect_pause{250};
 
-/// When to try again after the given number of failures in a row.
-inline clock::time_point retry_time(clock::time_point now, unsigned failures) noexcept {
-  const clock::duration most = failures < 5 ? min_reconnect_pause * (1U << failures)  //
-                                            : max_reconnect_pause;
-  // The clock's low digits differ enough between clients to spread them out.
-  const auto noise =
-      static_cast<std::uint64_t>(now.time_since_epoch().count()) * 0x9e3779b97f4a7c15U;
-  return now + most - clock::duration{static_cast<clock::rep>(noise >> 32U) % (most.count() / 2)};
+/// When to try again after one more failure in a row.
+inline clock::time_point retry_time(clock::time_point now, backoff& pauses,
+                                    const connection_settings& settings) {
+  return now + pauses.next(min_reconnect_pause, max_reconnect_pause, settings.random->draw());
 }
 
 /// What an `advance` did to a link.
@@ -43,12 +40,13 @@ inline bool went_down(link_change change) noexcept {
 }
 
 /// A connection to one server that comes back on demand. It is up only after its handshake.
-class link {
+class server_link {
  public:
-  link(profile& settings, endpoint server) : settings_{&settings}, server_{std::move(server)} {}
+  server_link(connection_settings& settings, endpoint server)
+      : settings_{&settings}, server_{std::move(server)} {}
 
   [[nodiscard]] const endpoint& server() const noexcept { return server_; }
-  [[nodiscard]] const profile& settings() const noexcept { return *settings_; }
+  [[nodiscard]] const connection_settings& settings() const noexcept { return *settings_; }
   [[nodiscard]] bool up() const noexcept { return state_ == state::up; }
   [[nodiscard]] bool down() const noexcept { return state_ == state::down; }
   /// Differs for every connection of a profile.
@@ -61,7 +59,7 @@ class link {
   [[nodiscard]] std::vector<reply>& inbox() noexcept { return inbox_; }
 
   /// What it waits for while it is not up, with the address.
-  [[nodiscard]] std::string delay() const {
+  [[nodiscard]] std::string timeout_reason() const {
     if (state_ == state::down) {
       return last_failure_.text.empty() ? server_.name() + ": timed out before connecting"
                                         : last_failure_.text;
@@ -71,7 +69,7 @@ class link {
 
   /// Whether input has arrived while nobody polled, such as the close of an idle connection. A busy
   /// link is never asked, so the hot path pays no system call.
-  [[nodiscard]] bool has_old_news(clock::time_point now) const noexcept {
+  [[nodiscard]] bool has_unread_input(clock::time_point now) const noexcept {
     return up() && now - advanced_at_ > std::chrono::milliseconds{100} && stream_->readable();
   }
 
@@ -99,7 +97,7 @@ class link {
     inbox_.clear();
     advanced_at_ = polls.now;
     if (state_ == state::up) {
-      const trouble found = stream_->read(polls, inbox_);
+      const maybe_failure found = stream_->read(polls, inbox_);
       return found ? drop(*found) : link_change::none;
     }
     if (state_ == state::down) {
@@ -109,21 +107,21 @@ class link {
       state_ = state::dialing;
       started_at_ = polls.now;
     }
-    trouble found = state_ == state::dialing ? dial(polls) : greet(polls);
+    maybe_failure found = state_ == state::dialing ? dial(polls) : run_handshake(polls);
     if (!found && state_ != state::up && polls.now >= deadline()) {
       found = failure{errc::unavailable, stage()};
     }
     if (found) {
       drop(*found);
-      retry_at_ = retry_time(polls.now, failures_++);
+      retry_at_ = retry_time(polls.now, backoff_, *settings_);
       return link_change::failed;
     }
     return up() ? link_change::up : link_change::none;
   }
 
   /// Closes it for a reason. It may come back at once, unless it has only just been opened.
-  link_change drop(const failure& why) {
-    last_failure_ = {why.code, server_.name() + ": " + why.text};
+  link_change drop(const failure& cause) {
+    last_failure_ = {cause.code, server_.name() + ": " + cause.text};
     close();
     retry_at_ = started_at_ + min_reconnect_pause;
     return link_change::lost;
@@ -140,13 +138,13 @@ class link {
   }
 
   /// Only while it is down.
-  void aim_at(const endpoint& server) { server_ = server; }
+  void set_endpoint(const endpoint& server) { server_ = server; }
 
-  /// Gives `delay` a reason why the owner keeps it down.
-  void excuse(std::string text) { last_failure_ = {errc::unavailable, std::move(text)}; }
+  /// Gives `timeout_reason` a reason why the owner keeps it down.
+  void set_down_reason(std::string text) { last_failure_ = {errc::unavailable, std::move(text)}; }
 
  private:
-  enum class state : std::uint8_t { down, dialing, greeting, up };
+  enum class state : std::uint8_t { down, dialing, handshaking, up };
 
   [[nodiscard]] clock::time_point deadline() const noexcept {
     return started_at_ + settings_->connect_timeout;
@@ -164,26 +162,26 @@ class link {
                                : "accepted the connection but timed out answering";
   }
 
-  trouble dial(const poll_set& polls) {
+  maybe_failure dial(const poll_set& polls) {
     descriptor socket;
-    trouble found = dialer_.advance(server_, polls, deadline(), socket);
+    maybe_failure found = dialer_.advance(server_, polls, deadline(), socket);
     if (socket) {
       stream_ = std::make_unique<stream>(
           std::move(socket), settings_->tls ? settings_->tls->start(server_.host) : nullptr);
       handshake_.start(*settings_, *stream_);
-      state_ = state::greeting;
+      state_ = state::handshaking;
     }
     return found;
   }
 
-  trouble greet(const poll_set& polls) {
+  maybe_failure run_handshake(const poll_set& polls) {
     std::vector<reply> replies;
-    trouble ended = stream_->read(polls, replies);
+    maybe_failure ended = stream_->read(polls, replies);
     for (const reply& each : replies) {
       if (handshake_.done()) {
         return failure{errc::protocol, "sent a reply to no command"};
       }
-      if (trouble refused = handshake_.accept(*settings_, each, *stream_)) {
+      if (maybe_failure refused = handshake_.accept(*settings_, each, *stream_)) {
         return refused;
       }
     }
@@ -194,12 +192,12 @@ class link {
     if (!ended && handshake_.done()) {
       state_ = state::up;
       number_ = ++settings_->links;
-      failures_ = 0;
+      backoff_.reset();
     }
     return ended;
   }
 
-  profile* settings_;
+  connection_settings* settings_;
   endpoint server_;
   state state_ = state::down;
   dialer dialer_;
@@ -208,7 +206,7 @@ class link {
   std::vector<reply> inbox_;
   failure last_failure_;
   std::uint64_t number_ = 0;
-  unsigned failures_ = 0;
+  backoff backoff_;
   clock::time_point started_at_;
   clock::time_point advanced_at_;
   clock::time_point retry_at_;

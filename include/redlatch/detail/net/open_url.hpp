@@ -43,7 +43,7 @@ inline std::unique_ptr<detail::node> named(std::unique_ptr<router> opened, std::
 REDLATCH_ENTRY node_list open_url(std::string_view url, client_options& options) {
   client_options merged = options;
   const net::url parsed = net::parse_url(url, merged);
-  net::profile settings{
+  net::connection_settings settings{
       .user = parsed.user,
       .password = parsed.password,
       .database = parsed.database,
@@ -53,15 +53,14 @@ REDLATCH_ENTRY node_list open_url(std::string_view url, client_options& options)
   node_list opened;
   if (parsed.shape == net::layout::sentinel) {
     settings.role = net::server_role::monitored_master;
-    net::profile for_sentinels = settings;
+    net::connection_settings for_sentinels = settings;
     for_sentinels.role = net::server_role::sentinel;
     for_sentinels.user = merged.sentinel_user;
     for_sentinels.password = merged.sentinel_password;
     for_sentinels.database = 0;
-    opened.push_back(
-        net::named(std::make_unique<net::sentinel>(settings, for_sentinels, parsed.servers,
-                                                   parsed.master_name),
-                   net::joined(parsed.servers) + "/" + net::printable(parsed.master_name)));
+    opened.push_back(net::named(std::make_unique<net::sentinel>(settings, for_sentinels,
+                                                                parsed.servers, parsed.master_name),
+                                net::joined(parsed.servers) + "/" + printable(parsed.master_name)));
   } else if (parsed.shape == net::layout::cluster) {
     settings.role = net::server_role::cluster_node;
     opened.push_back(net::named(std::make_unique<net::cluster>(settings, parsed.servers),

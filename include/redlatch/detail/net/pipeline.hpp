@@ -23,21 +23,21 @@ struct job {
 };
 
 /// Gives a request `count` replies, by adding ones that say why there is no answer.
-inline void fill_replies(request& batch, std::size_t count, reply_type type, const failure& why) {
-  batch.replies.resize(count, reply{.type = type, .cause = why.code, .text = why.text});
+inline void fill_replies(request& batch, std::size_t count, reply_type type, const failure& cause) {
+  batch.replies.resize(count, reply{.type = type, .cause = cause.code, .text = cause.text});
 }
 
 /// The requests of one link: it writes them in order, matches their replies and times them out.
 /// Each ends up in a `done` list exactly once.
 class pipeline {
  public:
-  pipeline(profile& settings, endpoint server) : link_{settings, std::move(server)} {}
+  pipeline(connection_settings& settings, endpoint server) : link_{settings, std::move(server)} {}
   pipeline(const pipeline&) = delete;
   pipeline& operator=(const pipeline&) = delete;
   ~pipeline() = default;
 
-  [[nodiscard]] link& line() noexcept { return link_; }
-  [[nodiscard]] const link& line() const noexcept { return link_; }
+  [[nodiscard]] server_link& link() noexcept { return link_; }
+  [[nodiscard]] const server_link& link() const noexcept { return link_; }
   [[nodiscard]] bool idle() const noexcept { return deadlines_.empty(); }
   [[nodiscard]] bool has_queued() const noexcept { return unwritten_ != entries_.end(); }
 
@@ -58,7 +58,7 @@ class pipeline {
   void prepare(poll_set& polls, bool may_connect, bool may_write = true) {
     // A request that is written to a connection that has already ended would become `unknown`.
     const bool writing = may_write && can_write(polls.now) &&
-                         (unwritten_ != entries_.begin() || !link_.has_old_news(polls.now));
+                         (unwritten_ != entries_.begin() || !link_.has_unread_input(polls.now));
     while (writing && can_write(polls.now) && link_.io().unsent() < write_ahead) {
       entry& next = *unwritten_++;
       const request& batch = *next.work.batch;
@@ -78,7 +78,7 @@ class pipeline {
   link_change advance(const poll_set& polls, bool may_connect, std::vector<job>& done) {
     link_change change = link_.advance(polls, may_connect && has_queued());
     for (reply& answer : link_.inbox()) {
-      if (const trouble found = accept(answer, done)) {
+      if (const maybe_failure found = accept(answer, done)) {
         change = link_.drop(*found);
         break;
       }
@@ -97,14 +97,14 @@ class pipeline {
   }
 
   /// Closes the link. What was written ends as `unknown`, and the rest stays queued.
-  void drop(const failure& why, std::vector<job>& done) {
-    link_.drop(why);
+  void drop(const failure& cause, std::vector<job>& done) {
+    link_.drop(cause);
     fail_written(done);
   }
 
-  void fail_queued(const failure& why, std::vector<job>& done) {
+  void fail_queued(const failure& cause, std::vector<job>& done) {
     while (has_queued()) {
-      fill_replies(*unwritten_->work.batch, unwritten_->total, reply_type::not_sent, why);
+      fill_replies(*unwritten_->work.batch, unwritten_->total, reply_type::not_sent, cause);
       remove(unwritten_, done);
     }
   }
@@ -158,7 +158,7 @@ class pipeline {
     item.received_at_write = link_.io().received();
   }
 
-  trouble accept(reply& answer, std::vector<job>& done) {
+  maybe_failure accept(reply& answer, std::vector<job>& done) {
     if (entries_.begin() == unwritten_) {
       return failure{errc::protocol, "sent a reply to no command"};
     }
@@ -207,20 +207,21 @@ class pipeline {
   bool expire(position item, clock::time_point now, std::vector<job>& done) {
     request& batch = *item->work.batch;
     if (item->awaited == 0) {
-      fill_replies(batch, item->total, reply_type::not_sent, {errc::unavailable, link_.delay()});
+      fill_replies(batch, item->total, reply_type::not_sent,
+                   {errc::unavailable, link_.timeout_reason()});
       remove(item, done);
       return false;
     }
-    const failure why{errc::unavailable, "timed out waiting for a reply"};
+    const failure cause{errc::unavailable, "timed out waiting for a reply"};
     const bool between_halves = exclusive_ && std::next(item) == unwritten_;
     // Replies that trickle in, as behind one WAIT after another, must not keep a backlog growing.
     const bool far_behind = entries_.front().expired_at < now - link_.settings().io_timeout;
     if (between_halves || far_behind || item->received_at_write == link_.io().received()) {
-      drop(why, done);
+      drop(cause, done);
       return true;
     }
     fill_replies(batch, item->total, reply_type::unknown,
-                 {why.code, link_.server().name() + ": " + why.text});
+                 {cause.code, link_.server().name() + ": " + cause.text});
     item->expired_at = now;
     release(*item, done);
     return false;
@@ -228,14 +229,14 @@ class pipeline {
 
   void fail_written(std::vector<job>& done) {
     exclusive_ = false;
-    failure why = link_.last_failure();
+    failure cause = link_.last_failure();
     while (entries_.begin() != unwritten_) {
       if (const entry& item = entries_.front(); item.work.batch) {
-        fill_replies(*item.work.batch, item.total, reply_type::unknown, why);
+        fill_replies(*item.work.batch, item.total, reply_type::unknown, cause);
       }
       remove(entries_.begin(), done);
       // Only the first can have drawn a bad reply. The others are worth another try.
-      why.code = errc::unavailable;
+      cause.code = errc::unavailable;
     }
   }
 
@@ -256,7 +257,7 @@ class pipeline {
     entries_.erase(item);
   }
 
-  link link_;
+  server_link link_;
   /// Those that were written, then from `unwritten_` those that wait.
   std::list<entry> entries_;
   position unwritten_ = entries_.end();

@@ -12,6 +12,7 @@
 
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/endpoint.hpp>
+#include <redlatch/detail/util/redis_error.hpp>
 
 namespace redlatch::detail::net {
 
@@ -37,10 +38,9 @@ inline void append_command(std::string& output, const command& words) {
   }
 }
 
-/// Whether this is an error reply that starts with the word or words `code`.
-inline bool is_error(const reply& answer, std::string_view code) noexcept {
-  return answer.type == reply_type::error && answer.text.starts_with(code) &&
-         (answer.text.size() == code.size() || answer.text[code.size()] == ' ');
+/// Whether this is an error reply of that kind.
+inline bool is_error(const reply& answer, error_kind kind) {
+  return answer.type == reply_type::error && kind_of_error(answer.text) == kind;
 }
 
 /// Turns bytes into replies. hiredis parses and calls back for each value, so that the limits are
@@ -86,8 +86,8 @@ class reply_reader {
   reply_reader& operator=(const reply_reader&) = delete;
   ~reply_reader() = default;
 
-  /// Appends the replies that these bytes complete. After trouble the reader is of no more use.
-  trouble feed(std::string_view bytes, std::vector<reply>& replies) {
+  /// Appends the replies that these bytes complete. After a failure the reader is of no more use.
+  maybe_failure feed(std::string_view bytes, std::vector<reply>& replies) {
     bool good = redisReaderFeed(reader_.get(), bytes.data(), bytes.size()) == REDIS_OK;
     while (good && reader_->pos < reader_->len) {
       void* complete = nullptr;
@@ -128,8 +128,8 @@ class reply_reader {
     }
   }
 
-  reply* refuse(const char* why) noexcept {
-    refusal_ = why;
+  reply* refuse(const char* cause) noexcept {
+    refusal_ = cause;
     return nullptr;
   }
 

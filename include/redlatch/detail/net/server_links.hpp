@@ -13,10 +13,10 @@ namespace redlatch::detail::net {
 /// One data server: a link for requests and one for subscriptions.
 class server_links {
  public:
-  server_links(profile& settings, const endpoint& server)
+  server_links(connection_settings& settings, const endpoint& server)
       : requests{settings, server}, channels{settings, server} {}
 
-  [[nodiscard]] const endpoint& server() const noexcept { return requests.line().server(); }
+  [[nodiscard]] const endpoint& server() const noexcept { return requests.link().server(); }
   [[nodiscard]] bool in_use() const noexcept { return !requests.idle() || channels.wanted(); }
 
   void prepare(poll_set& polls, bool may_connect = true, bool may_write = true) {
@@ -32,7 +32,7 @@ class server_links {
       in_outage_ = false;
       notices.push_back({notice_type::connected, server().name(), {}});
     } else if (went_down(change)) {
-      report_outage(requests.line().last_failure().text, notices);
+      report_outage(requests.link().last_failure().text, notices);
     }
     return went_down(channels.advance(polls, may_connect, notices)) || went_down(change);
   }

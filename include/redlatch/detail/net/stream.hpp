@@ -1,10 +1,6 @@
 #pragma once
 
-#include <poll.h>
-#include <sys/socket.h>
-
 #include <array>
-#include <cerrno>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -15,8 +11,8 @@
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/endpoint.hpp>
 #include <redlatch/detail/net/resp.hpp>
-#include <redlatch/detail/net/socket.hpp>
 #include <redlatch/detail/net/tls.hpp>
+#include <redlatch/detail/os/socket.hpp>
 
 namespace redlatch::detail::net {
 
@@ -28,7 +24,7 @@ class stream {
 
   void write(const command& words) { append_command(tls_ ? plain_output_ : output_, words); }
 
-  /// Sends what the socket takes. Trouble waits for `read`: the peer's last words say more.
+  /// Sends what the socket takes. A failure waits for `read`: the peer's last words say more.
   void flush() {
     if (tls_ && !broken_) {
       broken_ = tls_->encrypt(plain_output_, output_);
@@ -36,11 +32,10 @@ class stream {
     if (output_.empty() || broken_) {
       return;
     }
-    const ssize_t sent = ::send(socket_.get(), output_.data(), output_.size(), MSG_NOSIGNAL);
-    if (sent >= 0) {
-      output_.erase(0, static_cast<std::size_t>(sent));
-    } else if (errno != EAGAIN && errno != EINTR) {
-      broken_ = system_failure("lost the connection", errno);
+    const transfer sent = send_some(socket_, output_);
+    output_.erase(0, sent.size);
+    if (sent.error != 0) {
+      broken_ = system_failure("lost the connection", sent.error);
     }
   }
 
@@ -53,26 +48,27 @@ class stream {
   }
 
   /// Appends the replies that have arrived, also when the stream then ends.
-  trouble read(const poll_set& polls, std::vector<reply>& replies) {
+  maybe_failure read(const poll_set& polls, std::vector<reply>& replies) {
     if ((polls.ready(socket_.get()) & ~POLLOUT) == 0 && !broken_) {
       return std::nullopt;
     }
     std::array<char, 16384> block;
     // Bounded, so that a peer that never stops cannot keep the caller from its deadlines.
     for (int round = 0; round < 256; ++round) {
-      const ssize_t result = ::recv(socket_.get(), block.data(), block.size(), 0);
-      if (result == 0) {
+      const transfer got = receive_some(socket_, block);
+      if (got.closed) {
         return failure{errc::unavailable, "closed the connection"};
       }
-      if (result < 0) {
-        return errno == EAGAIN || errno == EINTR ? broken_
-                                                 : system_failure("lost the connection", errno);
+      if (got.error != 0) {
+        return system_failure("lost the connection", got.error);
       }
-      const auto size = static_cast<std::size_t>(result);
-      if (trouble found = accept({block.data(), size}, replies)) {
+      if (got.size == 0) {
+        break;
+      }
+      if (maybe_failure found = accept({block.data(), got.size}, replies)) {
         return found;
       }
-      if (size < block.size()) {
+      if (got.size < block.size()) {
         break;
       }
     }
@@ -80,10 +76,7 @@ class stream {
   }
 
   /// Whether `read` would find something. Costs a system call.
-  [[nodiscard]] bool readable() const noexcept {
-    pollfd probe{socket_.get(), POLLIN, 0};
-    return ::poll(&probe, 1, 0) > 0;
-  }
+  [[nodiscard]] bool readable() const noexcept { return is_readable(socket_); }
 
   [[nodiscard]] std::size_t unsent() const noexcept {
     return output_.size() + plain_output_.size();
@@ -92,7 +85,7 @@ class stream {
   [[nodiscard]] bool securing() const noexcept { return tls_ && !tls_->established(); }
 
  private:
-  trouble accept(std::string_view bytes, std::vector<reply>& replies) {
+  maybe_failure accept(std::string_view bytes, std::vector<reply>& replies) {
     const bool first = received_ == 0;
     received_ += bytes.size();
     if (!tls_) {
@@ -103,8 +96,8 @@ class stream {
       return reader_.feed(bytes, replies);
     }
     plain_input_.clear();
-    const trouble ended = tls_->decrypt(bytes, plain_input_);
-    const trouble refused = reader_.feed(plain_input_, replies);
+    const maybe_failure ended = tls_->decrypt(bytes, plain_input_);
+    const maybe_failure refused = reader_.feed(plain_input_, replies);
     return refused ? refused : ended;
   }
 
@@ -115,7 +108,7 @@ class stream {
   std::string plain_output_;
   std::string plain_input_;
   std::uint64_t received_ = 0;
-  trouble broken_;
+  maybe_failure broken_;
 };
 
 }  // namespace redlatch::detail::net

@@ -11,16 +11,17 @@
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/link.hpp>
 #include <redlatch/detail/net/routing/replies.hpp>
+#include <redlatch/detail/util/timeout.hpp>
 
 namespace redlatch::detail::net {
 
 /// The subscriptions of one link. It connects for the first and restores them all after a cut.
 class subscriber {
  public:
-  subscriber(profile& settings, endpoint server) : link_{settings, std::move(server)} {}
+  subscriber(connection_settings& settings, endpoint server) : link_{settings, std::move(server)} {}
 
-  [[nodiscard]] link& line() noexcept { return link_; }
-  [[nodiscard]] const link& line() const noexcept { return link_; }
+  [[nodiscard]] server_link& link() noexcept { return link_; }
+  [[nodiscard]] const server_link& link() const noexcept { return link_; }
   [[nodiscard]] bool wanted() const noexcept { return !channels_.empty(); }
 
   void subscribe(const std::string& channel) {
@@ -64,7 +65,8 @@ class subscriber {
     for (reply& answer : link_.inbox()) {
       heard_at_ = polls.now;
       deadline_ = never;
-      if (is_error(answer, "BUSY") || is_error(answer, "LOADING") || is_demotion(answer)) {
+      if (has_code(answer.text, "BUSY") || has_code(answer.text, "LOADING") ||
+          is_demotion(answer)) {
         change = link_.drop({errc::unavailable, printable(answer.text)});
         link_.pause_until(polls.now + max_reconnect_pause);
         break;
@@ -89,13 +91,11 @@ class subscriber {
   /// Takes the subscriptions to another server.
   void move_to(const endpoint& server, std::vector<notice>& notices) {
     link_.close();
-    link_.aim_at(server);
+    link_.set_endpoint(server);
     cut_off(notices);
   }
 
  private:
-  static constexpr clock::time_point never = clock::time_point::max();
-
   struct subscription {
     /// Of the latest command for it. The replies to earlier ones say nothing about the present.
     std::uint64_t ticket = 0;
@@ -103,7 +103,7 @@ class subscriber {
   };
 
   /// A command that awaits its reply. Ticket 0 is one that subscribes to nothing.
-  struct question {
+  struct pending_command {
     std::string channel{};
     std::uint64_t ticket = 0;
     bool sharded = false;
@@ -119,7 +119,7 @@ class subscriber {
   void accept(reply& answer, std::vector<notice>& notices) {
     std::vector<reply>& parts = answer.elements;
     if (parts.size() != 3) {
-      settle(answer, notices);
+      match_reply(answer, notices);
       return;
     }
     const std::string& kind = parts[0].text;
@@ -131,20 +131,20 @@ class subscriber {
       }
     } else if (!awaited_.empty() && awaited_.front().channel == channel &&
                leaves == (awaited_.front().ticket == 0)) {
-      settle(answer, notices);
+      match_reply(answer, notices);
     } else if (kind == "sunsubscribe" && channels_.contains(channel)) {
       displaced_.push_back(channel);
     }
   }
 
   /// Takes the reply to the oldest command.
-  void settle(const reply& answer, std::vector<notice>& notices) {
+  void match_reply(const reply& answer, std::vector<notice>& notices) {
     if (awaited_.empty()) {
       return;
     }
-    const question asked = std::move(awaited_.front());
+    const pending_command asked = std::move(awaited_.front());
     awaited_.pop_front();
-    const bool too_old = asked.sharded && is_error(answer, "ERR unknown command");
+    const bool too_old = asked.sharded && is_error(answer, error_kind::unknown_command);
     sharded_ = sharded_ && !too_old;
     const auto found = channels_.find(asked.channel);
     if (asked.ticket == 0 || found == channels_.end() || found->second.ticket != asked.ticket) {
@@ -158,8 +158,8 @@ class subscriber {
       if (link_.up()) {
         ask_for(asked.channel, found->second);
       }
-    } else if (asked.sharded && (is_redirect(answer) || is_error(answer, "CLUSTERDOWN") ||
-                                 is_error(answer, "TRYAGAIN"))) {
+    } else if (asked.sharded && (is_redirect(answer) || is_error(answer, error_kind::not_ready) ||
+                                 is_error(answer, error_kind::migrating))) {
       displaced_.push_back(asked.channel);
     } else {
       channels_.erase(found);
@@ -178,9 +178,9 @@ class subscriber {
     }
   }
 
-  link link_;
+  server_link link_;
   std::map<std::string, subscription> channels_;
-  std::list<question> awaited_;
+  std::list<pending_command> awaited_;
   std::vector<std::string> displaced_;
   std::uint64_t tickets_ = 0;
   bool sharded_ = false;

@@ -5,13 +5,13 @@
 #include <string_view>
 
 #include <redlatch/detail/net/endpoint.hpp>
+#include <redlatch/detail/os/file.hpp>
 #include <redlatch/error.hpp>
 #include <redlatch/options.hpp>
 
 #ifdef REDLATCH_TLS
 #include <openssl/err.h>
 #include <openssl/ssl.h>
-#include <unistd.h>
 
 #include <array>
 #include <new>
@@ -29,9 +29,9 @@ class tls_session {
   virtual ~tls_session() = default;
 
   /// Takes bytes from the peer, and appends what they decrypt to.
-  virtual trouble decrypt(std::string_view received, std::string& plain) = 0;
+  virtual maybe_failure decrypt(std::string_view received, std::string& plain) = 0;
   /// Takes all of `plain` once the handshake is over, and appends what there is to send.
-  virtual trouble encrypt(std::string& plain, std::string& to_send) = 0;
+  virtual maybe_failure encrypt(std::string& plain, std::string& to_send) = 0;
   [[nodiscard]] virtual bool established() const noexcept = 0;
 };
 
@@ -69,7 +69,7 @@ class openssl_session final : public tls_session {
     ERR_clear_error();
   }
 
-  trouble decrypt(std::string_view received, std::string& plain) override {
+  maybe_failure decrypt(std::string_view received, std::string& plain) override {
     if (!heard_ && !received.empty() && received[0] != SSL3_RT_HANDSHAKE &&
         received[0] != SSL3_RT_ALERT) {
       return failure{errc::tls, "does not speak TLS; use redis:// instead of rediss://"};
@@ -87,11 +87,11 @@ class openssl_session final : public tls_session {
     }
   }
 
-  trouble encrypt(std::string& plain, std::string& to_send) override {
+  maybe_failure encrypt(std::string& plain, std::string& to_send) override {
     if (!named_) {
       return failure{errc::tls, "the TLS server name is not valid"};
     }
-    trouble found;
+    maybe_failure found;
     if (!established()) {
       ERR_clear_error();
       found = diagnose(SSL_do_handshake(ssl_.get()));
@@ -118,7 +118,7 @@ class openssl_session final : public tls_session {
     void operator()(SSL* ssl) const noexcept { SSL_free(ssl); }
   };
 
-  [[nodiscard]] trouble diagnose(int result) const {
+  [[nodiscard]] maybe_failure diagnose(int result) const {
     const int kind = SSL_get_error(ssl_.get(), result);
     if (kind == SSL_ERROR_NONE || kind == SSL_ERROR_WANT_READ) {
       return std::nullopt;
@@ -165,7 +165,7 @@ class tls_context {
               "cannot load the CA file " + options.ca_file);
     }
     if (!options.ca_path.empty()) {
-      if (::access(options.ca_path.c_str(), X_OK) != 0) {
+      if (!can_enter_directory(options.ca_path)) {
         throw error{errc::tls, "cannot open the CA directory " + options.ca_path};
       }
       require(SSL_CTX_load_verify_locations(context, nullptr, options.ca_path.c_str()),

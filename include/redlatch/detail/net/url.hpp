@@ -1,10 +1,5 @@
 #pragma once
 
-#include <arpa/inet.h>
-#include <netinet/in.h>
-#include <sys/un.h>
-
-#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -12,6 +7,7 @@
 
 #include <redlatch/detail/net/endpoint.hpp>
 #include <redlatch/detail/net/url_query.hpp>
+#include <redlatch/detail/os/resolver.hpp>
 #include <redlatch/options.hpp>
 
 namespace redlatch::detail::net {
@@ -31,13 +27,7 @@ struct url {
 
 /// One spelling for all the ways to write a host that can be told equal without DNS.
 inline std::string canonical_host(const std::string& host) {
-  std::string name = lower_case(host);
-  in6_addr address{};
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  if (::inet_pton(AF_INET6, host.c_str(), &address) == 1 &&
-      ::inet_ntop(AF_INET6, &address, text.data(), text.size()) != nullptr) {
-    name = text.data();
-  }
+  std::string name = canonical_ipv6(lower_case(host));
   if (name.starts_with("::ffff:") && contains(name, ".")) {
     name.erase(0, 7);
   }
@@ -157,8 +147,8 @@ class url_parser {
     if (!path.starts_with('/') || path.size() < 2 || path.find('\0') != none) {
       bad_url("a Unix socket needs an absolute path, as in unix:///run/redis.sock");
     }
-    if (path.size() >= sizeof(sockaddr_un::sun_path)) {
-      bad_url("the socket path is longer than 107 bytes");
+    if (path.size() > max_socket_path) {
+      bad_url("the socket path is longer than " + std::to_string(max_socket_path) + " bytes");
     }
     result_.servers.push_back({path, 0});
   }

@@ -11,34 +11,17 @@
 
 namespace redlatch::detail::net {
 
-[[noreturn]] inline void bad_url(const std::string& why) {
-  throw error{errc::invalid_argument, "bad URL: " + why};
-}
-
-/// Lower case by ASCII rules, whatever the locale.
-inline std::string lower_case(std::string_view text) {
-  std::string result{text};
-  for (char& each : result) {
-    each = each >= 'A' && each <= 'Z' ? static_cast<char>(each - 'A' + 'a') : each;
-  }
-  return result;
-}
-
-/// Removes and returns the text before the first `separator`, and removes that too.
-inline std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view head = text.substr(0, text.find(separator));
-  text.remove_prefix(head.size() < text.size() ? head.size() + 1 : head.size());
-  return head;
+[[noreturn]] inline void bad_url(const std::string& cause) {
+  throw error{errc::invalid_argument, "bad URL: " + cause};
 }
 
 /// Decodes `%41`. Any other `%` stands for itself, as in a password that was pasted unencoded.
 inline std::string percent_decode(std::string_view text) {
-  constexpr std::string_view hex = "0123456789abcdef";
   std::string result;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const std::string pair = text[at] == '%' ? lower_case(text.substr(at + 1, 2)) : std::string{};
-    if (pair.size() == 2 && pair.find_first_not_of(hex) == std::string::npos) {
-      result += static_cast<char>((hex.find(pair[0]) * 16) + hex.find(pair[1]));
+    if (pair.size() == 2 && pair.find_first_not_of(hex_digits) == std::string::npos) {
+      result += static_cast<char>((hex_digits.find(pair[0]) * 16) + hex_digits.find(pair[1]));
       at += 2;
     } else {
       result += text[at];
@@ -82,6 +65,11 @@ inline option_field find_option(std::string_view name, client_options& options, 
            named{"sentinel_password", {.text = &options.sentinel_password}},
            named{"restart_guard", {.flag = &options.restart_guard}},
            named{"longest_ttl", {.duration = &options.longest_ttl}},
+           named{"password_file", {.text = &options.password_file}},
+           named{"wait_for_server", {.flag = &options.wait_for_server}},
+           named{"clock_offset", {.duration = &options.clock_offset}},
+           named{"fence_retention", {.duration = &options.fence_retention}},
+           named{"hand_over", {.flag = &options.hand_over}},
            named{"ca_file", {.text = &options.tls.ca_file, .tls = true}},
            named{"ca_path", {.text = &options.tls.ca_path, .tls = true}},
            named{"cert_file", {.text = &options.tls.cert_file, .tls = true}},

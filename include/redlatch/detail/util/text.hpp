@@ -11,6 +11,35 @@ namespace redlatch::detail {
 
 inline constexpr std::string_view hex_digits = "0123456789abcdef";
 
+constexpr bool contains(std::string_view text, std::string_view part) noexcept {
+  return text.find(part) != std::string_view::npos;
+}
+
+/// Lower case by ASCII rules, whatever the locale.
+inline std::string lower_case(std::string_view text) {
+  std::string result{text};
+  for (char& each : result) {
+    each = each >= 'A' && each <= 'Z' ? static_cast<char>(each - 'A' + 'a') : each;
+  }
+  return result;
+}
+
+/// Removes and returns the text before the first `separator`, and removes that too.
+constexpr std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(head.size() < text.size() ? head.size() + 1 : head.size());
+  return head;
+}
+
+/// A server's or a user's text, made short and safe for a log line.
+inline std::string printable(std::string_view text, std::size_t most = 200) {
+  std::string result{text.substr(0, most)};
+  for (char& each : result) {
+    each = each >= ' ' && each <= '~' ? each : '?';
+  }
+  return text.size() > most ? result + "..." : result;
+}
+
 /// A name in quotes, fit for a log line: control bytes are escaped and a long one is cut.
 inline std::string in_quotes(std::string_view name) {
   constexpr std::size_t most = 120;
@@ -43,6 +72,12 @@ inline std::optional<std::int64_t> parse_integer(std::string_view text) noexcept
     return std::nullopt;
   }
   return value;
+}
+
+/// The value of a string of decimal digits, unless it is anything else or exceeds `most`.
+inline std::optional<std::int64_t> parse_number(std::string_view digits, std::int64_t most) {
+  const auto value = digits.starts_with('-') ? std::nullopt : parse_integer(digits);
+  return value && *value <= most ? value : std::nullopt;
 }
 
 }  // namespace redlatch::detail

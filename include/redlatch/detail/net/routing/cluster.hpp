@@ -19,24 +19,24 @@ namespace redlatch::detail::net {
 /// Routes by hash slot, follows redirects, and asks for the slot map when it seems out of date.
 class cluster final : public router {
  public:
-  cluster(profile settings, std::vector<endpoint> seeds)
+  cluster(connection_settings settings, std::vector<endpoint> seeds)
       : settings_{std::move(settings)},
         seeds_{std::move(seeds)},
-        lobby_{settings_, seeds_.front()},
-        survey_{settings_, {"CLUSTER", "SLOTS"}} {
-    lobby_.requests.line().excuse("timed out asking the Cluster, first " + seeds_.front().name() +
-                                  ", for its slot map");
+        unrouted_{settings_, seeds_.front()},
+        query_{settings_, {"CLUSTER", "SLOTS"}} {
+    unrouted_.requests.link().set_down_reason("timed out asking the Cluster, first " +
+                                              seeds_.front().name() + ", for its slot map");
   }
 
   void submit(request& batch) override { route({&batch}); }
 
   void prepare(poll_set& polls) override {
-    lobby_.prepare(polls, false);
-    survey_.prepare(polls);
+    unrouted_.prepare(polls, false);
+    query_.prepare(polls);
     for (member& each : members_) {
       each.prepare(polls);
     }
-    if (stale_ && !survey_.running()) {
+    if (stale_ && !query_.running()) {
       polls.wake_by(refresh_at_);
     }
   }
@@ -58,7 +58,7 @@ class cluster final : public router {
       }
     }
     refresh(polls, results);
-    lobby_.requests.advance(polls, false, done_);
+    unrouted_.requests.advance(polls, false, done_);
     report(done_, results);
     members_.remove_if([](const member& each) { return each.left && !each.in_use(); });
   }
@@ -129,7 +129,7 @@ class cluster final : public router {
     }
     std::vector<member*> present;
     for (member& each : members_) {
-      if (!each.left && each.requests.line().up()) {
+      if (!each.left && each.requests.link().up()) {
         return &each;
       }
       if (!each.left) {
@@ -141,8 +141,8 @@ class cluster final : public router {
 
   void route(const job& work) {
     member* chosen = choose(work.batch->slot);
-    stale_ = stale_ || (chosen == nullptr && !survey_.running());
-    (chosen ? chosen->requests : lobby_.requests).submit(work);
+    stale_ = stale_ || (chosen == nullptr && !query_.running());
+    (chosen ? chosen->requests : unrouted_.requests).submit(work);
   }
 
   void place(const std::string& channel, placement& where) {
@@ -168,8 +168,8 @@ class cluster final : public router {
     const std::size_t count = batch.replies.size();
     std::size_t at = 0;
     for (; at < count && !is_redirect(batch.replies[at]); ++at) {
-      stale_ =
-          stale_ || !batch.replies[at].answered() || is_error(batch.replies[at], "CLUSTERDOWN");
+      stale_ = stale_ || !batch.replies[at].answered() ||
+               is_error(batch.replies[at], error_kind::not_ready);
     }
     // Only reads come before a follow-up. Anything else that has run must not run again.
     if (at == count || (at != 0 && !batch.follow_up)) {
@@ -185,32 +185,32 @@ class cluster final : public router {
       member_at(next->target).requests.submit({&batch, next->ask, work.redirects + 1});
       return true;
     }
-    const failure why{errc::unavailable, sender.name() + ": gave up on the redirect " +
-                                             printable(batch.replies[at].text)};
+    const failure cause{errc::unavailable, sender.name() + ": gave up on the redirect " +
+                                               printable(batch.replies[at].text)};
     batch.replies.resize(followed_up ? batch.commands.size() : 0);
-    fill_replies(batch, count, followed_up ? reply_type::unknown : reply_type::not_sent, why);
+    fill_replies(batch, count, followed_up ? reply_type::unknown : reply_type::not_sent, cause);
     return false;
   }
 
   void refresh(const poll_set& polls, progress& results) {
-    if (stale_ && !survey_.running() && polls.now >= refresh_at_) {
+    if (stale_ && !query_.running() && polls.now >= refresh_at_) {
       stale_ = false;
       refresh_at_ = polls.now + refresh_interval;
-      survey_.start(informants());
+      query_.start(candidate_servers());
     }
-    const bool failed = survey_.advance(polls, [&](const endpoint& source, const reply& answer) {
+    const bool failed = query_.advance(polls, [&](const endpoint& source, const reply& answer) {
       return adopt(source, answer, results);
     });
     if (!failed) {
       return;
     }
-    refresh_at_ = retry_time(polls.now, survey_failures_++);
+    refresh_at_ = retry_time(polls.now, query_backoff_, settings_);
     if (owners_.empty()) {
-      const failure why{survey_.verdict().code,
-                        "no Cluster node gave the slot map: " + survey_.verdict().text};
-      lobby_.requests.line().excuse(why.text);
-      lobby_.requests.fail_queued(why, done_);
-      lobby_.report_outage(why.text, results.notices);
+      const failure cause{query_.last_failure().code,
+                          "no Cluster node gave the slot map: " + query_.last_failure().text};
+      unrouted_.requests.link().set_down_reason(cause.text);
+      unrouted_.requests.fail_queued(cause, done_);
+      unrouted_.report_outage(cause.text, results.notices);
     }
     for (const auto& [channel, where] : channels_) {
       stale_ = stale_ || where.home == nullptr;
@@ -218,10 +218,10 @@ class cluster final : public router {
   }
 
   /// Whom to ask: nodes that answer, taking turns in case one is behind, then every other address.
-  std::vector<endpoint> informants() {
+  std::vector<endpoint> candidate_servers() {
     std::vector<endpoint> live;
     for (const member& each : members_) {
-      if (each.requests.line().up()) {
+      if (each.requests.link().up()) {
         live.push_back(each.server());
       }
     }
@@ -245,7 +245,7 @@ class cluster final : public router {
     servers.push_back(server);
   }
 
-  trouble adopt(const endpoint& source, const reply& answer, progress& results) {
+  maybe_failure adopt(const endpoint& source, const reply& answer, progress& results) {
     const auto ranges = parse_slot_map(answer, source);
     if (!ranges) {
       return failure{errc::protocol, "sent a malformed slot map"};
@@ -253,7 +253,7 @@ class cluster final : public router {
     if (ranges->empty()) {
       return failure{errc::unavailable, "knows of no node that serves a slot"};
     }
-    survey_failures_ = 0;
+    query_backoff_.reset();
     owners_.assign(slot_count, nullptr);
     mapped_.clear();
     for (member& each : members_) {
@@ -269,21 +269,21 @@ class cluster final : public router {
         add_once(mapped_, replica);
       }
     }
-    rehome(results);
+    reroute(results);
     return std::nullopt;
   }
 
   /// Takes what waits for a former master, or for the first map, to where it now belongs.
-  void rehome(progress& results) {
-    const auto reroute = [this](pipeline& requests) {
+  void reroute(progress& results) {
+    const auto move_queued = [this](pipeline& requests) {
       for (const job& work : requests.take_queued()) {
         route({work.batch, false, work.redirects});
       }
     };
-    reroute(lobby_.requests);
+    move_queued(unrouted_.requests);
     for (member& each : members_) {
       if (each.left) {
-        reroute(each.requests);
+        move_queued(each.requests);
       }
     }
     for (auto& [channel, where] : channels_) {
@@ -295,11 +295,11 @@ class cluster final : public router {
     }
   }
 
-  profile settings_;
+  connection_settings settings_;
   std::vector<endpoint> seeds_;
   /// Never connects: requests wait here for the first map.
-  server_links lobby_;
-  survey survey_;
+  server_links unrouted_;
+  discovery_query query_;
   std::list<member> members_;
   /// By slot. Empty until the first map.
   std::vector<member*> owners_;
@@ -310,7 +310,7 @@ class cluster final : public router {
   bool stale_ = false;
   clock::time_point refresh_at_;
   std::size_t refreshes_ = 0;
-  unsigned survey_failures_ = 0;
+  backoff query_backoff_;
 };
 
 }  // namespace redlatch::detail::net

@@ -16,25 +16,25 @@ namespace redlatch::detail::net {
 /// Puts one question to servers in turn, on links of its own, until an answer is accepted. A silent
 /// server keeps its chance but delays the next only briefly, so neither a frozen server nor a slow
 /// network defeats it.
-class survey {
+class discovery_query {
  public:
-  survey(profile& settings, command question)
+  discovery_query(connection_settings& settings, command question)
       : settings_{&settings}, question_{std::move(question)} {}
 
   [[nodiscard]] bool running() const noexcept { return !servers_.empty(); }
 
   /// Why no answer was accepted. A fault that needs mending outranks a server that is down.
-  [[nodiscard]] const failure& verdict() const noexcept { return verdict_; }
+  [[nodiscard]] const failure& last_failure() const noexcept { return last_failure_; }
 
   void start(std::vector<endpoint> servers) {
     stop();
     servers_ = std::move(servers);
-    verdict_ = {};
+    last_failure_ = {};
     // The others are kept, so that a lookup that hangs is not started a second time.
     probes_.remove_if([this](const probe& each) {
       bool listed = false;
       for (const endpoint& server : servers_) {
-        listed = listed || server == each.requests.line().server();
+        listed = listed || server == each.requests.link().server();
       }
       return !listed;
     });
@@ -44,7 +44,7 @@ class survey {
     for (probe& each : probes_) {
       each.requests.drop({}, done_);
       each.requests.take_queued();
-      each.requests.line().close();
+      each.requests.link().close();
     }
     done_.clear();
     servers_.clear();
@@ -66,7 +66,7 @@ class survey {
     }
   }
 
-  /// Calls `judge(server, reply)` for each answer, until it returns no trouble. Returns whether the
+  /// Calls `judge(server, reply)` for each answer, until it returns no failure. Returns whether the
   /// survey has just ended without that.
   template <class Judge>
   bool advance(const poll_set& polls, Judge judge) {
@@ -82,11 +82,11 @@ class survey {
         continue;
       }
       done_.clear();
-      const endpoint& server = each.requests.line().server();
+      const endpoint& server = each.requests.link().server();
       const reply& answer = each.batch.replies.front();
       if (!answer.answered()) {
         note({answer.cause, answer.text});
-      } else if (const trouble found =
+      } else if (const maybe_failure found =
                      answer.type == reply_type::error ? refusal(answer) : judge(server, answer)) {
         note({found->code, server.name() + ": " + found->text});
       } else {
@@ -105,7 +105,7 @@ class survey {
   static constexpr std::chrono::milliseconds head_start{200};
 
   struct probe {
-    probe(profile& settings, const endpoint& server) : requests{settings, server} {}
+    probe(connection_settings& settings, const endpoint& server) : requests{settings, server} {}
 
     request batch;
     pipeline requests;
@@ -113,7 +113,7 @@ class survey {
 
   void ask(const endpoint& server, clock::time_point now) {
     auto found = probes_.begin();
-    while (found != probes_.end() && found->requests.line().server() != server) {
+    while (found != probes_.end() && found->requests.link().server() != server) {
       ++found;
     }
     probe& chosen = found != probes_.end() ? *found : probes_.emplace_back(*settings_, server);
@@ -126,31 +126,31 @@ class survey {
     }
   }
 
-  [[nodiscard]] trouble refusal(const reply& answer) const {
+  [[nodiscard]] maybe_failure refusal(const reply& answer) const {
     const std::string text =
         "refused " + question_[0] + " " + question_[1] + ": " + printable(answer.text);
-    if (is_error(answer, "NOPERM")) {
+    if (is_error(answer, error_kind::denied)) {
       return failure{errc::permission, text};
     }
-    return is_error(answer, "ERR")
+    return has_code(answer.text, "ERR")
                ? failure{errc::invalid_argument, text + "; for a single server use redis://"}
                : failure{errc::unavailable, text};
   }
 
-  void note(const failure& why) {
+  void note(const failure& cause) {
     --open_;
     next_at_ = {};
-    if (verdict_.code != errc::unavailable) {
+    if (last_failure_.code != errc::unavailable) {
       return;
     }
-    if (verdict_.text.empty() || why.code != errc::unavailable) {
-      verdict_ = why;
-    } else if (verdict_.text.size() < 300) {
-      verdict_.text += "; " + why.text;
+    if (last_failure_.text.empty() || cause.code != errc::unavailable) {
+      last_failure_ = cause;
+    } else if (last_failure_.text.size() < 300) {
+      last_failure_.text += "; " + cause.text;
     }
   }
 
-  profile* settings_;
+  connection_settings* settings_;
   command question_;
   std::vector<endpoint> servers_;
   std::list<probe> probes_;
@@ -158,7 +158,7 @@ class survey {
   std::size_t asked_ = 0;
   std::size_t open_ = 0;
   clock::time_point next_at_;
-  failure verdict_;
+  failure last_failure_;
 };
 
 }  // namespace redlatch::detail::net

@@ -16,19 +16,10 @@ namespace redlatch::detail::net {
 inline constexpr int slot_count = 16384;
 
 /// Whether the reply shows that its server has stopped being a master.
-inline bool is_demotion(const reply& answer) noexcept {
-  if (answer.type != reply_type::error) {
-    return false;
-  }
-  // Redis 6.2 wraps the errors of scripts, and every version those of transactions.
-  const bool wraps = is_error(answer, "ERR Error running script") || is_error(answer, "EXECABORT");
-  return is_error(answer, "READONLY") || is_error(answer, "UNBLOCKED") ||
-         is_error(answer, "MASTERDOWN") ||
-         (wraps && (contains(answer.text, "-READONLY ") || contains(answer.text, ": READONLY ")));
-}
+inline bool is_demotion(const reply& answer) { return is_error(answer, error_kind::demoted); }
 
-inline bool is_redirect(const reply& answer) noexcept {
-  return is_error(answer, "MOVED") || is_error(answer, "ASK");
+inline bool is_redirect(const reply& answer) {
+  return is_error(answer, error_kind::moved) || is_error(answer, error_kind::ask);
 }
 
 inline std::optional<endpoint> make_endpoint(std::string_view host, std::int64_t port) {
@@ -63,7 +54,7 @@ inline std::optional<redirect> parse_redirect(const reply& answer, const endpoin
   if (!slot || !target) {
     return std::nullopt;
   }
-  return redirect{is_error(answer, "ASK"), static_cast<int>(*slot), *target};
+  return redirect{is_error(answer, error_kind::ask), static_cast<int>(*slot), *target};
 }
 
 struct slot_range {

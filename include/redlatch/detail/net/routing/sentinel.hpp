@@ -18,14 +18,14 @@ namespace redlatch::detail::net {
 /// the one that answered, because a replaced master goes on accepting writes for many seconds.
 class sentinel final : public router {
  public:
-  sentinel(profile for_master, profile for_sentinels, std::vector<endpoint> sentinels,
-           std::string name)
+  sentinel(connection_settings for_master, connection_settings for_sentinels,
+           std::vector<endpoint> sentinels, std::string name)
       : for_master_{std::move(for_master)},
         for_sentinels_{std::move(for_sentinels)},
         sentinels_{std::move(sentinels)},
         name_{std::move(name)},
         master_{for_master_, {printable(name_), 0}},
-        survey_{for_sentinels_, {"SENTINEL", "get-master-addr-by-name", name_}},
+        query_{for_sentinels_, {"SENTINEL", "get-master-addr-by-name", name_}},
         watcher_{for_sentinels_, sentinels_.front()} {
     watcher_.subscribe("+switch-master");
   }
@@ -33,11 +33,11 @@ class sentinel final : public router {
   void submit(request& batch) override { master_.requests.submit({&batch}); }
 
   void prepare(poll_set& polls) override {
-    const bool news = master_.requests.has_queued() && watcher_.line().has_old_news(polls.now);
+    const bool news = master_.requests.has_queued() && watcher_.link().has_unread_input(polls.now);
     watcher_.prepare(polls, wants_watcher());
-    survey_.prepare(polls);
+    query_.prepare(polls);
     master_.prepare(polls, confirmed_, !news);
-    if (wants_survey()) {
+    if (wants_query()) {
       polls.wake_by(ask_at_);
     }
   }
@@ -46,7 +46,7 @@ class sentinel final : public router {
   void advance(const poll_set& polls, progress& results) override {
     listen(polls, results);
     discover(polls, results);
-    const bool was_up = master_.requests.line().up();
+    const bool was_up = master_.requests.link().up();
     if (master_.advance(polls, confirmed_, done_, results.notices)) {
       confirmed_ = false;
       if (!was_up) {
@@ -73,25 +73,25 @@ class sentinel final : public router {
     return known() && (master_.in_use() || watcher_failures_ < sentinels_.size());
   }
 
-  [[nodiscard]] bool wants_survey() const noexcept {
-    const bool must_connect = (master_.requests.has_queued() && master_.requests.line().down()) ||
-                              (master_.channels.wanted() && master_.channels.line().down());
-    return !survey_.running() && (recheck_ || (must_connect && !confirmed_));
+  [[nodiscard]] bool wants_query() const noexcept {
+    const bool must_connect = (master_.requests.has_queued() && master_.requests.link().down()) ||
+                              (master_.channels.wanted() && master_.channels.link().down());
+    return !query_.running() && (recheck_ || (must_connect && !confirmed_));
   }
 
   void listen(const poll_set& polls, progress& results) {
     const link_change change = watcher_.advance(polls, wants_watcher(), news_);
-    const endpoint& source = watcher_.line().server();
+    const endpoint& source = watcher_.link().server();
     for (const notice& each : news_) {
       if (each.type == notice_type::subscribed) {
         // A switch may have been announced while nobody listened.
         watcher_failures_ = 0;
-        survey_.stop();
+        query_.stop();
         put_first(source);
         recheck_ = true;
       } else if (each.type == notice_type::message) {
         if (const auto address = parse_switch_master(each.text, name_)) {
-          survey_.stop();
+          query_.stop();
           put_first(source);
           follow(*address, results);
         }
@@ -100,8 +100,10 @@ class sentinel final : public router {
     if (went_down(change)) {
       const endpoint next = sentinels_[(index_of(source) + 1) % sentinels_.size()];
       watcher_.move_to(next, news_);
-      const auto rounds = static_cast<unsigned>(watcher_failures_++ / sentinels_.size());
-      watcher_.line().pause_until(retry_time(polls.now, rounds));
+      if (watcher_failures_++ < sentinels_.size()) {
+        watcher_backoff_.reset();
+      }
+      watcher_.link().pause_until(retry_time(polls.now, watcher_backoff_, for_sentinels_));
     }
     news_.clear();
     watcher_.ping_if_quiet_since(polls.now - heartbeat);
@@ -112,31 +114,31 @@ class sentinel final : public router {
     if (!watcher_.wanted() && master_.in_use() && polls.now - asked_at_ > heartbeat) {
       recheck_ = true;
     }
-    if (wants_survey() && polls.now >= ask_at_) {
+    if (wants_query() && polls.now >= ask_at_) {
       recheck_ = false;
       asked_at_ = polls.now;
-      survey_.start(sentinels_);
-      if (master_.requests.line().down()) {
-        master_.requests.line().excuse("timed out asking the Sentinels, first " +
-                                       sentinels_.front().name() + ", for the master");
+      query_.start(sentinels_);
+      if (master_.requests.link().down()) {
+        master_.requests.link().set_down_reason("timed out asking the Sentinels, first " +
+                                                sentinels_.front().name() + ", for the master");
       }
     }
-    const bool failed = survey_.advance(polls, [&](const endpoint& source, const reply& answer) {
+    const bool failed = query_.advance(polls, [&](const endpoint& source, const reply& answer) {
       return accept(source, answer, results);
     });
     if (failed) {
-      ask_at_ = retry_time(polls.now, survey_failures_++);
+      ask_at_ = retry_time(polls.now, query_backoff_, for_sentinels_);
     }
-    if (failed && !confirmed_ && master_.requests.line().down()) {
-      const failure why{survey_.verdict().code,
-                        "no Sentinel gave the master's address: " + survey_.verdict().text};
-      master_.requests.line().excuse(why.text);
-      master_.requests.fail_queued(why, done_);
-      master_.report_outage(why.text, results.notices);
+    if (failed && !confirmed_ && master_.requests.link().down()) {
+      const failure cause{query_.last_failure().code,
+                          "no Sentinel gave the master's address: " + query_.last_failure().text};
+      master_.requests.link().set_down_reason(cause.text);
+      master_.requests.fail_queued(cause, done_);
+      master_.report_outage(cause.text, results.notices);
     }
   }
 
-  trouble accept(const endpoint& source, const reply& answer, progress& results) {
+  maybe_failure accept(const endpoint& source, const reply& answer, progress& results) {
     if (answer.type == reply_type::nil) {
       // A name that was right once is more likely being set up again than mistyped.
       return failure{known() ? errc::unavailable : errc::invalid_argument,
@@ -147,10 +149,10 @@ class sentinel final : public router {
     if (!address) {
       return failure{errc::protocol, "sent a malformed master address"};
     }
-    survey_failures_ = 0;
+    query_backoff_.reset();
     put_first(source);
     // If this one is behind the others, only its own announcement will put us right.
-    if (watcher_.line().server() != source) {
+    if (watcher_.link().server() != source) {
       watcher_.move_to(source, news_);
       watcher_failures_ = 0;
     }
@@ -163,15 +165,15 @@ class sentinel final : public router {
     if (address == master_.server()) {
       return;
     }
-    link& line = master_.requests.line();
-    const bool was_up = line.up();
+    server_link& link = master_.requests.link();
+    const bool was_up = link.up();
     master_.requests.drop({errc::unavailable, "was replaced as master by " + address.name()},
                           done_);
     if (was_up) {
-      master_.report_outage(line.last_failure().text, results.notices);
+      master_.report_outage(link.last_failure().text, results.notices);
     }
-    line.close();
-    line.aim_at(address);
+    link.close();
+    link.set_endpoint(address);
     master_.channels.move_to(address, results.notices);
   }
 
@@ -189,13 +191,13 @@ class sentinel final : public router {
     }
   }
 
-  profile for_master_;
-  profile for_sentinels_;
+  connection_settings for_master_;
+  connection_settings for_sentinels_;
   std::vector<endpoint> sentinels_;
   std::string name_;
   /// Until the first answer it has the master's name for an address, and may not connect.
   server_links master_;
-  survey survey_;
+  discovery_query query_;
   subscriber watcher_;
   std::vector<job> done_;
   std::vector<notice> news_;
@@ -204,7 +206,8 @@ class sentinel final : public router {
   bool recheck_ = false;
   clock::time_point ask_at_;
   clock::time_point asked_at_;
-  unsigned survey_failures_ = 0;
+  backoff query_backoff_;
+  backoff watcher_backoff_;
   std::size_t watcher_failures_ = 0;
 };
 

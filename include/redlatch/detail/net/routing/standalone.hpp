@@ -13,7 +13,7 @@ namespace redlatch::detail::net {
 /// One server at a fixed address.
 class standalone final : public router {
  public:
-  standalone(profile settings, const endpoint& server)
+  standalone(connection_settings settings, const endpoint& server)
       : settings_{std::move(settings)}, node_{settings_, server} {}
 
   void submit(request& batch) override { node_.requests.submit({&batch}); }
@@ -32,7 +32,7 @@ class standalone final : public router {
   void unsubscribe(const std::string& channel) override { node_.channels.unsubscribe(channel); }
 
  private:
-  profile settings_;
+  connection_settings settings_;
   server_links node_;
   std::vector<job> done_;
 };

@@ -2,14 +2,19 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstddef>
 #include <cstring>
+#include <span>
+#include <string_view>
 #include <utility>
 
-namespace redlatch::detail::net {
+namespace redlatch::detail {
 
 /// Owns a file descriptor. It only ever closes, so a forked child cannot disturb its parent's peer.
 class descriptor {
@@ -44,6 +49,16 @@ struct socket_address {
   sockaddr_storage storage{};
   socklen_t size;
 };
+
+/// The longest path of a Unix socket.
+inline constexpr std::size_t max_socket_path = sizeof(sockaddr_un::sun_path) - 1;
+
+inline socket_address unix_socket_address(std::string_view path) {
+  sockaddr_un address{};
+  address.sun_family = AF_UNIX;
+  path.copy(&address.sun_path[0], max_socket_path);
+  return {&address, socklen_t{sizeof address}};
+}
 
 /// Starts to connect a new non-blocking socket. Returns 0 or an `errno`.
 inline int start_connect(const socket_address& address, descriptor& result) noexcept {
@@ -80,4 +95,36 @@ inline int connect_result(const descriptor& socket) noexcept {
   return ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &number, &size) == 0 ? number : errno;
 }
 
-}  // namespace redlatch::detail::net
+/// What a send or a receive did. All zero means that the socket was not ready.
+struct transfer {
+  std::size_t size = 0;
+  /// An `errno`, if the connection is broken.
+  int error = 0;
+  /// The peer has closed the connection.
+  bool closed = false;
+};
+
+inline transfer failed_transfer() noexcept {
+  return {.error = errno == EAGAIN || errno == EINTR ? 0 : errno};
+}
+
+/// Sends what the socket takes now. It never raises SIGPIPE.
+inline transfer send_some(const descriptor& socket, std::string_view bytes) noexcept {
+  const ssize_t sent = ::send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  return sent < 0 ? failed_transfer() : transfer{.size = static_cast<std::size_t>(sent)};
+}
+
+/// Receives what has arrived, without waiting.
+inline transfer receive_some(const descriptor& socket, std::span<char> buffer) noexcept {
+  const ssize_t got = ::recv(socket.get(), buffer.data(), buffer.size(), 0);
+  return got < 0 ? failed_transfer()
+                 : transfer{.size = static_cast<std::size_t>(got), .closed = got == 0};
+}
+
+/// Whether `receive_some` would find bytes, an error or the end.
+inline bool is_readable(const descriptor& socket) noexcept {
+  pollfd probe{socket.get(), POLLIN, 0};
+  return ::poll(&probe, 1, 0) > 0;
+}
+
+}  // namespace redlatch::detail

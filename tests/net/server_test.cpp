@@ -45,7 +45,7 @@ constexpr reply_type nil = reply_type::nil;
 constexpr reply_type not_sent = reply_type::not_sent;
 constexpr reply_type unknown = reply_type::unknown;
 
-TEST(wire_server, connects_on_first_use_by_every_kind_of_address) {
+TEST(net_server, connects_on_first_use_by_every_kind_of_address) {
   const server redis{{.unix_socket = true, .ipv6 = has_ipv6_loopback()}};
   const std::string port = std::to_string(redis.port());
   std::vector<std::string> urls{redis.address(), "localhost:" + port,
@@ -66,7 +66,7 @@ TEST(wire_server, connects_on_first_use_by_every_kind_of_address) {
   }
 }
 
-TEST(wire_server, outlasts_slow_dns_with_one_thread_and_tries_every_address) {
+TEST(net_server, outlasts_slow_dns_with_one_thread_and_tries_every_address) {
   const server redis;
   const reserved_port nobody;
   slow_lookups = 0;
@@ -87,7 +87,7 @@ TEST(wire_server, outlasts_slow_dns_with_one_thread_and_tries_every_address) {
   EXPECT_EQ(slow_lookups, 2);
 }
 
-TEST(wire_server, opens_one_connection_for_each_redlock_node) {
+TEST(net_server, opens_one_connection_for_each_redlock_node) {
   client_options options;
   EXPECT_THROW(static_cast<void>(hiredis_connection::open("h?owner=x&io_timeout=0", options)),
                error);
@@ -97,7 +97,7 @@ TEST(wire_server, opens_one_connection_for_each_redlock_node) {
   EXPECT_THROW(hiredis_connection{"redis+redlock://a,b"}, error);
 }
 
-TEST(wire_server, logs_in_and_selects_the_database) {
+TEST(net_server, logs_in_and_selects_the_database) {
   const server redis{{.config = {"user app on >s3cret ~* +get"}, .password = "p@/"}};
   const std::string at = "@" + redis.address();
   EXPECT_EQ(driver{"redis://:p@/" + at + "/3"}.call({"SET", "k", "v"}).text, "OK");
@@ -109,7 +109,7 @@ TEST(wire_server, logs_in_and_selects_the_database) {
   expect_refusal("redis://:p@/" + at + "/99", errc::invalid_argument, "database 99");
 }
 
-TEST(wire_server, copes_with_missing_commands) {
+TEST(net_server, copes_with_missing_commands) {
   const server redis{{.config = {"rename-command HELLO \"\"", "rename-command AUTH \"\""}}};
   EXPECT_EQ(driver{redis.url()}.call({"PING"}).text, "PONG");
   expect_refusal("redis://:s3cret@" + redis.address(), errc::authentication, "refused the login");
@@ -118,7 +118,7 @@ TEST(wire_server, copes_with_missing_commands) {
   expect_refusal(redis.url(), errc::invalid_argument, "is a replica");
 }
 
-TEST(wire_server, refuses_a_port_that_is_not_redis) {
+TEST(net_server, refuses_a_port_that_is_not_redis) {
   const reserved_port port;
   expect_refusal(port.address(), errc::unavailable, port.address() + ": cannot connect");
   const descriptor listener = listen_on(port);
@@ -132,7 +132,7 @@ TEST(wire_server, refuses_a_port_that_is_not_redis) {
   }
 }
 
-TEST(wire_server, pipelines_in_order_and_refuses_a_huge_reply) {
+TEST(net_server, pipelines_in_order_and_refuses_a_huge_reply) {
   const server redis;
   driver client{redis.url()};
   for (int sent = 0; sent < 2000; ++sent) {
@@ -145,7 +145,7 @@ TEST(wire_server, pipelines_in_order_and_refuses_a_huge_reply) {
   EXPECT_EQ(client.call({"PING"}).text, "PONG");
 }
 
-TEST(wire_server, reconnects_and_never_resends) {
+TEST(net_server, reconnects_and_never_resends) {
   const server redis;
   proxy wire{redis.port()};
   driver client{wire.url()};
@@ -163,7 +163,7 @@ TEST(wire_server, reconnects_and_never_resends) {
   EXPECT_EQ(client.count(notice_type::connected), 2);
 }
 
-TEST(wire_server, finds_that_an_idle_link_has_closed_before_writing_to_it) {
+TEST(net_server, finds_that_an_idle_link_has_closed_before_writing_to_it) {
   const server redis{{.config = {"timeout 1"}}};
   driver client{redis.url()};
   client.call({"PING"});
@@ -171,7 +171,7 @@ TEST(wire_server, finds_that_an_idle_link_has_closed_before_writing_to_it) {
   EXPECT_EQ(client.call({"PING"}).text, "PONG");
 }
 
-TEST(wire_server, keeps_deadlines_against_a_frozen_server_under_signals) {
+TEST(net_server, keeps_deadlines_against_a_frozen_server_under_signals) {
   server redis;
   driver client{redis.url()};
   client.call({"PING"});
@@ -193,7 +193,7 @@ TEST(wire_server, keeps_deadlines_against_a_frozen_server_under_signals) {
   EXPECT_NE(std::signal(SIGALRM, before), SIG_ERR);
 }
 
-TEST(wire_server, discards_a_late_reply_and_keeps_a_live_link) {
+TEST(net_server, discards_a_late_reply_and_keeps_a_live_link) {
   const server redis;
   driver client{redis.url()};
   client.call({"PING"});
@@ -205,7 +205,7 @@ TEST(wire_server, discards_a_late_reply_and_keeps_a_live_link) {
   EXPECT_EQ(client.count(notice_type::disconnected), 0);
 }
 
-TEST(wire_server, leaves_a_link_that_answers_but_falls_ever_further_behind) {
+TEST(net_server, leaves_a_link_that_answers_but_falls_ever_further_behind) {
   const server redis;
   driver client{redis.url("io_timeout=500ms")};
   client.call({"PING"});
@@ -216,7 +216,7 @@ TEST(wire_server, leaves_a_link_that_answers_but_falls_ever_further_behind) {
   EXPECT_EQ(client.count(notice_type::disconnected), 1);
 }
 
-TEST(wire_server, writes_to_a_closed_socket_without_a_signal) {
+TEST(net_server, writes_to_a_closed_socket_without_a_signal) {
   const server redis{{.unix_socket = true}};
   const auto before = std::signal(SIGPIPE, SIG_DFL);
   driver client{"unix://" + redis.socket_path()};
@@ -229,7 +229,7 @@ TEST(wire_server, writes_to_a_closed_socket_without_a_signal) {
   EXPECT_NE(std::signal(SIGPIPE, before), SIG_ERR);
 }
 
-TEST(wire_server, lets_nothing_between_the_halves_of_a_follow_up) {
+TEST(net_server, lets_nothing_between_the_halves_of_a_follow_up) {
   const server redis;
   driver client{redis.url()};
   request& batch = submit_transaction(client, "k");
@@ -237,7 +237,7 @@ TEST(wire_server, lets_nothing_between_the_halves_of_a_follow_up) {
   EXPECT_EQ(batch.replies.at(4).elements.at(0).text, "OK");
 }
 
-TEST(wire_server, leaves_a_master_that_becomes_a_replica) {
+TEST(net_server, leaves_a_master_that_becomes_a_replica) {
   const server redis;
   const reserved_port nobody;
   driver client{redis.url()};
@@ -251,7 +251,7 @@ TEST(wire_server, leaves_a_master_that_becomes_a_replica) {
   EXPECT_EQ(client.call({"SET", "k", "v"}).text, "OK");
 }
 
-TEST(wire_server, restores_subscriptions_and_gives_up_denied_ones) {
+TEST(net_server, restores_subscriptions_and_gives_up_denied_ones) {
   const server redis{{.config = {"user app on >p resetchannels &ok +@all"}}};
   driver client{"redis://app:p@" + redis.address()};
   client.connection.subscribe("denied", -1);
@@ -277,7 +277,7 @@ TEST(wire_server, restores_subscriptions_and_gives_up_denied_ones) {
 
 #ifdef REDLATCH_TLS
 
-TEST(wire_tls, checks_the_authority_and_the_name) {
+TEST(net_tls, checks_the_authority_and_the_name) {
   authority trusted;
   const authority other;
   const server redis{{.tls = trusted.issue("DNS:localhost")}};
@@ -296,7 +296,7 @@ TEST(wire_tls, checks_the_authority_and_the_name) {
               testing::HasSubstr("use redis://"));
 }
 
-TEST(wire_tls, shows_a_client_certificate) {
+TEST(net_tls, shows_a_client_certificate) {
   authority trusted;
   const server redis{{.config = {"tls-auth-clients yes"}, .tls = trusted.issue()}};
   const identity own = trusted.issue();
@@ -310,7 +310,7 @@ TEST(wire_tls, shows_a_client_certificate) {
   }
 }
 
-TEST(wire_tls, sends_the_server_name) {
+TEST(net_tls, sends_the_server_name) {
   const reserved_port port;
   const descriptor listener = listen_on(port);
   driver client{"rediss://" + port.address() + "?verify=false&server_name=locks.invalid"};
@@ -325,7 +325,7 @@ TEST(wire_tls, sends_the_server_name) {
 
 #else
 
-TEST(wire_tls, is_unsupported_without_openssl) {
+TEST(net_tls, is_unsupported_without_openssl) {
   EXPECT_THAT([] { return hiredis_connection{"rediss://localhost"}; },
               testing::Throws<error>(testing::Property(&error::code, errc::unsupported)));
 }

@@ -24,7 +24,7 @@ bool has_listener(const server& sentinel) {
   return sentinel.call({"CLIENT", "LIST"}).text.find(" sub=1 ") != std::string::npos;
 }
 
-TEST(wire_sentinel, says_what_to_use_instead) {
+TEST(net_sentinel, says_what_to_use_instead) {
   const server master;
   const server sentinel = lone_sentinel(master);
   const reserved_port nobody;
@@ -45,7 +45,7 @@ TEST(wire_sentinel, says_what_to_use_instead) {
   expect_failure(client.call({"PING"}), reply_type::not_sent, errc::unavailable, "no master named");
 }
 
-TEST(wire_sentinel, passes_a_frozen_sentinel_and_uses_separate_passwords) {
+TEST(net_sentinel, passes_a_frozen_sentinel_and_uses_separate_passwords) {
   const server master{{.password = "data"}};
   server frozen = lone_sentinel(master);
   const server sentinel = lone_sentinel(master, "watch");
@@ -58,7 +58,7 @@ TEST(wire_sentinel, passes_a_frozen_sentinel_and_uses_separate_passwords) {
   EXPECT_THAT(master.info("db2"), testing::StartsWith("keys=1"));
 }
 
-TEST(wire_sentinel, asks_again_after_losing_its_sentinel) {
+TEST(net_sentinel, asks_again_after_losing_its_sentinel) {
   const server old_master;
   const server new_master;
   server first = lone_sentinel(old_master);
@@ -73,7 +73,7 @@ TEST(wire_sentinel, asks_again_after_losing_its_sentinel) {
   EXPECT_EQ(new_master.keys().size(), 1U);
 }
 
-TEST(wire_sentinel, keeps_asking_if_it_may_not_listen) {
+TEST(net_sentinel, keeps_asking_if_it_may_not_listen) {
   const server old_master;
   const server new_master;
   const server sentinel = lone_sentinel(old_master);
@@ -87,7 +87,7 @@ TEST(wire_sentinel, keeps_asking_if_it_may_not_listen) {
   EXPECT_TRUE(eventually([&] { return client.call({"GET", "k"}).type == reply_type::nil; }));
 }
 
-TEST(wire_sentinel, leaves_a_live_master_as_soon_as_it_is_replaced) {
+TEST(net_sentinel, leaves_a_live_master_as_soon_as_it_is_replaced) {
   deployment group{{.shape = topology::sentinel, .sentinels = 1}};
   const server& old_master = group.master_of();
   driver client{group.url()};
@@ -108,7 +108,7 @@ TEST(wire_sentinel, leaves_a_live_master_as_soon_as_it_is_replaced) {
 
 #ifdef REDLATCH_TLS
 
-TEST(wire_tls, reaches_servers_through_sentinel_and_cluster) {
+TEST(net_tls, reaches_servers_through_sentinel_and_cluster) {
   for (const topology shape : {topology::sentinel, topology::cluster}) {
     deployment group{{.shape = shape, .sentinels = 1, .tls = true, .password = "p"}};
     EXPECT_EQ(driver{group.url()}.call({"SET", "k", "v"}).text, "OK");
@@ -118,7 +118,7 @@ TEST(wire_tls, reaches_servers_through_sentinel_and_cluster) {
 
 #endif
 
-class wire_cluster : public testing::Test {
+class net_cluster : public testing::Test {
  protected:
   static void SetUpTestSuite() {
     shared() = std::make_unique<deployment>(deployment_options{.shape = topology::cluster});
@@ -137,7 +137,7 @@ int slot_of(deployment& nodes, const std::string& key) {
   return static_cast<int>(nodes.masters().at(0)->call({"CLUSTER", "KEYSLOT", key}).integer);
 }
 
-TEST_F(wire_cluster, routes_by_slot_from_any_live_seed) {
+TEST_F(net_cluster, routes_by_slot_from_any_live_seed) {
   expect_refusal(nodes.servers()[0].address(), errc::invalid_argument, "use a redis+cluster://");
   const reserved_port nobody;
   driver seeded{nodes.url_through({nobody.address(), nodes.servers()[1].address()})};
@@ -153,7 +153,7 @@ TEST_F(wire_cluster, routes_by_slot_from_any_live_seed) {
   EXPECT_EQ(seeded.call({"PING"}).text, "PONG");
 }
 
-TEST_F(wire_cluster, follows_a_slot_that_moves) {
+TEST_F(net_cluster, follows_a_slot_that_moves) {
   const std::string key = "moving";
   const int slot = slot_of(nodes, key);
   client.call({"SET", key, "v"}, slot);
@@ -170,7 +170,7 @@ TEST_F(wire_cluster, follows_a_slot_that_moves) {
   EXPECT_EQ(client.call({"GET", key}, slot).text, "v+");
 }
 
-TEST_F(wire_cluster, gives_up_on_endless_redirects) {
+TEST_F(net_cluster, gives_up_on_endless_redirects) {
   const std::string key = "looping";
   const std::string slot = std::to_string(slot_of(nodes, key));
   const server& source = nodes.master_of(key);
@@ -180,7 +180,7 @@ TEST_F(wire_cluster, gives_up_on_endless_redirects) {
   source.call({"CLUSTER", "SETSLOT", slot, "STABLE"});
 }
 
-TEST_F(wire_cluster, moves_a_subscription_with_its_slot) {
+TEST_F(net_cluster, moves_a_subscription_with_its_slot) {
   const std::string channel = "channel";
   const bool sharded = !nodes.master_of(channel).try_call({"SPUBLISH", channel, ""}).is_error();
   const notice_type confirmed = sharded ? notice_type::ssubscribed : notice_type::subscribed;
@@ -196,7 +196,7 @@ TEST_F(wire_cluster, moves_a_subscription_with_its_slot) {
   EXPECT_EQ(client.await(notice_type::message).text, "hello");
 }
 
-TEST(wire_cluster_failover, replaces_a_frozen_master_and_serves_the_others_meanwhile) {
+TEST(net_cluster_failover, replaces_a_frozen_master_and_serves_the_others_meanwhile) {
   deployment nodes{
       {.shape = topology::cluster, .replicas = 1, .config = {"cluster-require-full-coverage no"}}};
   driver client{nodes.url()};

@@ -47,7 +47,7 @@ std::string random_text(std::mt19937& random, std::string_view alphabet) {
   return text;
 }
 
-TEST(wire_url, reads_urls_as_people_paste_them) {
+TEST(net_url, reads_urls_as_people_paste_them) {
   for (const auto& [text, expected] : cases{
            {"redis://h", "||h:6379||0"},
            {" \tReDiS://h:1/\r\n", "||h:1||0"},
@@ -69,13 +69,14 @@ TEST(wire_url, reads_urls_as_people_paste_them) {
   }
 }
 
-TEST(wire_url, writes_the_query_into_the_options) {
+TEST(net_url, writes_the_query_into_the_options) {
   client_options options{.owner = "kept"};
   parse_url(
       "rediss://h?key_prefix=a%26b:&connect_timeout=500ms&io_timeout=3s&outage_timeout=1m&"
       "min_replicas=2&scripting=FALSE&long_hold=1h&sentinel_user=u&sentinel_password=p@?&"
       "restart_guard=0&longest_ttl=9s&ca_file=/a&ca_path=/b&cert_file=/c&key_file=/d&"
-      "server_name=n&verify=no&",
+      "server_name=n&verify=no&password_file=/p&wait_for_server=true&clock_offset=2s&"
+      "fence_retention=5m&hand_over=off&",
       options);
   EXPECT_EQ(options.key_prefix + options.owner + options.sentinel_user + options.sentinel_password,
             "a&b:keptup@?");
@@ -85,13 +86,17 @@ TEST(wire_url, writes_the_query_into_the_options) {
   EXPECT_EQ(options.long_hold, 1h);
   EXPECT_EQ(options.longest_ttl, 9s);
   EXPECT_EQ(options.min_replicas, 2);
+  EXPECT_EQ(options.password_file, "/p");
+  EXPECT_EQ(options.clock_offset, 2s);
+  EXPECT_EQ(options.fence_retention, 5min);
+  EXPECT_TRUE(options.wait_for_server && !options.hand_over);
   const tls_options& tls = options.tls;
   EXPECT_FALSE(options.scripting || options.restart_guard || tls.verify);
   EXPECT_EQ(tls.ca_file + tls.ca_path + tls.cert_file + tls.key_file + tls.server_name,
             "/a/b/c/dn");
 }
 
-TEST(wire_url, names_the_bad_part_and_never_a_password) {
+TEST(net_url, names_the_bad_part_and_never_a_password) {
   for (const auto& [text, part] : cases{
            {" \n", "empty"},
            {"http://:s3cret@h", "scheme 'http'"},
@@ -131,7 +136,7 @@ TEST(wire_url, names_the_bad_part_and_never_a_password) {
   }
 }
 
-TEST(wire_url, keeps_any_password_whole) {
+TEST(net_url, keeps_any_password_whole) {
   constexpr std::string_view hex = "0123456789ABCDEF";
   for (unsigned seed = 0; seed < 2000; ++seed) {
     std::mt19937 random{seed};
@@ -163,7 +168,7 @@ std::string repeat(const std::string& text, int count) {
   return result;
 }
 
-TEST(wire_reply, survives_being_cut_anywhere) {
+TEST(net_reply, survives_being_cut_anywhere) {
   for (unsigned seed = 0; seed < 300; ++seed) {
     std::mt19937 random{seed};
     const command words{random_text(random, {}), "", random_text(random, "\r\n$*1")};
@@ -181,11 +186,11 @@ TEST(wire_reply, survives_being_cut_anywhere) {
     EXPECT_EQ((command{first.at(0).text, first.at(1).text, first.at(2).text}), words);
     EXPECT_EQ(replies[1].elements.at(0).integer, -7);
     EXPECT_EQ(replies[1].elements.at(1).elements.at(0).type, reply_type::nil);
-    EXPECT_TRUE(is_error(replies[1].elements.at(2), "ERR"));
+    EXPECT_TRUE(is_error(replies[1].elements.at(2), error_kind::other));
   }
 }
 
-TEST(wire_reply, is_refused_from_its_header_when_past_a_limit) {
+TEST(net_reply, is_refused_from_its_header_when_past_a_limit) {
   for (const auto& [bytes, part] : cases{
            {"$16777217\r\n", "16 MiB"},
            {"*2\r\n+a\r\n$16777216\r\n", "16 MiB"},
@@ -207,7 +212,7 @@ TEST(wire_reply, is_refused_from_its_header_when_past_a_limit) {
             max_reply_bytes);
 }
 
-TEST(wire_routing, reads_redirects) {
+TEST(net_routing, reads_redirects) {
   for (const auto& [text, expected] : cases{{"MOVED 1 a:2", "a:2"},
                                             {"ASK 16383 ::1:2", "[::1]:2"},
                                             {"MOVED 1 :2", "sender:2"},
@@ -221,7 +226,7 @@ TEST(wire_routing, reads_redirects) {
   }
 }
 
-TEST(wire_routing, reads_slot_maps) {
+TEST(net_routing, reads_slot_maps) {
   const auto master = [](const std::string& range, const std::string& node) -> std::string {
     const auto map = parse_slot_map(decode("*1\r\n*3\r\n" + range + node), {"sender", 9});
     if (!map) {
@@ -239,7 +244,7 @@ TEST(wire_routing, reads_slot_maps) {
   EXPECT_EQ(master(":5\r\n:4\r\n", "*2\r\n+a\r\n:7\r\n"), "malformed");
 }
 
-TEST(wire_routing, reads_switches_of_its_own_master_only) {
+TEST(net_routing, reads_switches_of_its_own_master_only) {
   EXPECT_EQ(parse_switch_master("main a 1 b 2", "main"), (endpoint{"b", 2}));
   EXPECT_FALSE(parse_switch_master("main2 a 1 b 2", "main").has_value());
   EXPECT_FALSE(parse_switch_master("main b 2", "main").has_value());

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <string>
+
+#include <redlatch/detail/os/socket.hpp>
+
+namespace redlatch::detail {
+
+/// Reads a file until its end, or until `content` has more than `most` bytes. Returns 0 or an
+/// `errno`. A pipe with no writer reads as empty, so that it cannot block the caller for ever.
+inline int read_file(const std::string& path, std::size_t most, std::string& content) {
+  const descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
+  if (!file) {
+    return errno;
+  }
+  std::array<char, 4096> block{};
+  while (content.size() <= most) {
+    const ssize_t got = ::read(file.get(), block.data(), block.size());
+    if (got == 0) {
+      break;
+    }
+    if (got < 0 && errno != EINTR) {
+      return errno;
+    }
+    content.append(block.data(), got < 0 ? 0 : static_cast<std::size_t>(got));
+  }
+  return 0;
+}
+
+inline bool can_enter_directory(const std::string& path) noexcept {
+  return ::access(path.c_str(), X_OK) == 0;
+}
+
+}  // namespace redlatch::detail
