@@ -30,6 +30,7 @@ add_library(redlatch::redlatch ALIAS redlatch)
 target_link_libraries(redlatch INTERFACE redlatch::core redlatch::hiredis redlatch::tls)
 
 include(cmake/redlatch-compiled.cmake)
+include(cmake/redlatch-testing.cmake)
 
 if(REDLATCH_INSTALL)
   include(cmake/install.cmake)

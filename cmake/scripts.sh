@@ -94,7 +94,7 @@ need() {
 
 need_for_tests() {
   need redis-server libgtest-dev libgmock-dev python3-redis prometheus faketime openssl git \
-    pkg-config "$@"
+    pkg-config liblua5.1-0-dev "$@"
 }
 
 # configure PRESET [CMAKE_ARGUMENT...]: prepares $build_root/PRESET.

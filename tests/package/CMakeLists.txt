@@ -7,7 +7,7 @@ target_compile_definitions(
           GENERATOR="${CMAKE_GENERATOR}" COMPILER="${CMAKE_CXX_COMPILER}" PREFIXES="${prefixes}"
           LINKER_FLAGS="${CMAKE_EXE_LINKER_FLAGS}" VERSION="${PROJECT_VERSION}")
 
-set(includes $<TARGET_PROPERTY:redlatch,INTERFACE_INCLUDE_DIRECTORIES>)
+set(includes "$<TARGET_PROPERTY:redlatch,INTERFACE_INCLUDE_DIRECTORIES>;${REDLATCH_LUA_INCLUDE_DIR}")
 set(compile ${CMAKE_CXX_COMPILER} -std=c++20 "-I$<JOIN:${includes},$<SEMICOLON>-I>"
             $<$<BOOL:${REDLATCH_TLS}>:-DREDLATCH_TLS>)
 add_test(NAME package.docs_compile COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_docs ${compile}
