@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <iterator>
 #include <set>
 #include <sstream>
 #include <string>
@@ -23,102 +24,33 @@ namespace memory = detail::testing;
 
 // Each capital stands for a random word: Key, Value, Field, Number, Index, Score, Bound of a range,
 // Pattern, and a time to live in seconds (T) or ms (M), or its end in seconds (E) or ms (A).
-constexpr std::array command_patterns{"del K",
-                                      "del K K",
-                                      "unlink K",
-                                      "exists K K K",
-                                      "type K",
-                                      "expire K T",
-                                      "pexpire K M",
-                                      "pexpire K M nx",
-                                      "pexpire K M xx",
-                                      "pexpire K M gt",
-                                      "pexpire K M lt",
-                                      "expireat K E",
-                                      "pexpireat K A",
-                                      "ttl K",
-                                      "pttl K",
-                                      "persist K",
-                                      "keys P",
-                                      "dbsize",
-                                      "ping",
-                                      "ping V",
-                                      "scan 0 match P count 1000",
-                                      "scan 0 type zset count 1000",
-                                      "publish K V",
-                                      "spublish K V",
-                                      "get K",
-                                      "set K V",
-                                      "set K N",
-                                      "set K V nx",
-                                      "set K V xx get",
-                                      "set K V nx px M",
-                                      "set K V ex T",
-                                      "set K V pxat A",
-                                      "set K V exat E",
-                                      "set K V keepttl",
-                                      "set K V nx xx",
-                                      "set K V px M keepttl",
-                                      "setnx K V",
-                                      "setex K T V",
-                                      "psetex K M V",
-                                      "getset K V",
-                                      "getdel K",
-                                      "mget K K",
-                                      "mset K V K N",
-                                      "append K V",
-                                      "strlen K",
-                                      "getrange K I I",
-                                      "incr K",
-                                      "decr K",
-                                      "incrby K N",
-                                      "decrby K N",
-                                      "hset K F V",
-                                      "hset K F N F V",
-                                      "hmset K F V",
-                                      "hsetnx K F V",
-                                      "hget K F",
-                                      "hmget K F F",
-                                      "hexists K F",
-                                      "hdel K F F",
-                                      "hlen K",
-                                      "hkeys K",
-                                      "hvals K",
-                                      "hgetall K",
-                                      "hincrby K F N",
-                                      "lpush K F F",
-                                      "rpush K F V F",
-                                      "lpop K",
-                                      "rpop K",
-                                      "lpop K I",
-                                      "rpop K I",
-                                      "llen K",
-                                      "lrange K I I",
-                                      "lindex K I",
-                                      "lset K I V",
-                                      "ltrim K I I",
-                                      "lrem K I F",
-                                      "zadd K S F",
-                                      "zadd K S F S F S F",
-                                      "zadd K nx S F",
-                                      "zadd K xx ch S F",
-                                      "zadd K gt ch S F",
-                                      "zadd K lt S F",
-                                      "zadd K nx gt S F",
-                                      "zrem K F F",
-                                      "zremrangebyscore K B B",
-                                      "zscore K F",
-                                      "zrank K F",
-                                      "zcard K",
-                                      "zcount K B B",
-                                      "zrange K I I",
-                                      "zrange K I I withscores",
-                                      "zrangebyscore K B B",
-                                      "zrangebyscore K B B withscores limit I I",
-                                      "get",
-                                      "hset K F",
-                                      "mset K V K",
-                                      "llen K K"};
+constexpr const char* command_list =
+    "del K, del K K, unlink K, exists K K K, type K, expire K T, pexpire K M, pexpire K M nx, "
+    "pexpire K M xx, pexpire K M gt, pexpire K M lt, expireat K E, pexpireat K A, ttl K, pttl K, "
+    "persist K, keys P, dbsize, ping, ping V, scan 0 match P count 1000, "
+    "scan 0 type zset count 1000, publish K V, spublish K V, get K, set K V, set K N, set K V nx, "
+    "set K V xx get, set K V nx px M, set K V ex T, set K V pxat A, set K V exat E, "
+    "set K V keepttl, set K V nx xx, set K V px M keepttl, setnx K V, setex K T V, psetex K M V, "
+    "getset K V, getdel K, mget K K, mset K V K N, append K V, strlen K, getrange K I I, incr K, "
+    "decr K, incrby K N, decrby K N, hset K F V, hset K F N F V, hmset K F V, hsetnx K F V, "
+    "hget K F, hmget K F F, hexists K F, hdel K F F, hlen K, hkeys K, hvals K, hgetall K, "
+    "hincrby K F N, lpush K F F, rpush K F V F, lpop K, rpop K, lpop K I, rpop K I, llen K, "
+    "lrange K I I, lindex K I, lset K I V, ltrim K I I, lrem K I F, zadd K S F, "
+    "zadd K S F S F S F, zadd K nx S F, zadd K xx ch S F, zadd K gt ch S F, zadd K lt S F, "
+    "zadd K nx gt S F, zrem K F F, zremrangebyscore K B B, zscore K F, zrank K F, zcard K, "
+    "zcount K B B, zrange K I I, zrange K I I withscores, zrangebyscore K B B, "
+    "zrangebyscore K B B withscores limit I I, get, hset K F, mset K V K, llen K K";
+
+std::vector<command> command_patterns() {
+  std::vector<command> patterns;
+  std::istringstream list{command_list};
+  for (std::string line; std::getline(list, line, ',');) {
+    std::istringstream words{line};
+    patterns.emplace_back(std::istream_iterator<std::string>{words},
+                          std::istream_iterator<std::string>{});
+  }
+  return patterns;
+}
 
 // Each runs the command in its arguments, and shows another part of the conversions.
 constexpr std::array wrapping_scripts{
@@ -154,11 +86,9 @@ class against_redis : public property {
   }
 
   command random_command() {
-    command words;
-    std::istringstream pattern{command_patterns.at(below(command_patterns.size()))};
-    for (std::string word; pattern >> word;) {
-      words.push_back(word.front() >= 'A' && word.front() <= 'Z' ? random_word(word.front())
-                                                                 : word);
+    command words = patterns_[below(patterns_.size())];
+    for (std::string& word : words) {
+      word = word.front() >= 'A' && word.front() <= 'Z' ? random_word(word.front()) : word;
     }
     return words;
   }
@@ -248,6 +178,7 @@ class against_redis : public property {
     }
   }
 
+  std::vector<command> patterns_ = command_patterns();
   server real_;
   std::array<admin_connection, 2> links_{real_.connect(), real_.connect()};
   memory::memory_server memory_{"id", {}};
@@ -309,19 +240,20 @@ TEST_F(against_redis, scripts_convert_values_and_fail_alike) {
                                                    {"EVALSHA", sha, "1"},
                                                    {"EVALSHA", sha, "-1"},
                                                    {"SCRIPT", "FLUSH"},
+                                                   {"FLUSHDB"},
+                                                   {"DBSIZE"},
                                                    {"EVALSHA", sha, "0"}}) {
     EXPECT_TRUE(agree(words));
   }
 }
 
 TEST_F(against_redis, every_command_of_the_in_memory_server_is_compared) {
+  std::set<std::string> compared{"time", "flushall", "flushdb"};  // In the tests' own commands.
+  for (const command& pattern : command_patterns()) {
+    compared.insert(pattern.front());
+  }
   for (const auto& [name, spec] : memory::commands_by_name()) {
-    const auto starts_with_name = [prefix = std::string{name} + ' '](const char* pattern) {
-      return (std::string{pattern} + ' ').starts_with(prefix);
-    };
-    EXPECT_TRUE(std::ranges::any_of(command_patterns, starts_with_name) || name == "time" ||
-                name.starts_with("flush"))
-        << name;
+    EXPECT_TRUE(compared.contains(std::string{name})) << name;
   }
 }
 

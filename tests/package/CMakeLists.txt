@@ -7,9 +7,9 @@ target_compile_definitions(
           GENERATOR="${CMAKE_GENERATOR}" COMPILER="${CMAKE_CXX_COMPILER}" PREFIXES="${prefixes}"
           LINKER_FLAGS="${CMAKE_EXE_LINKER_FLAGS}" VERSION="${PROJECT_VERSION}")
 
-set(includes "$<TARGET_PROPERTY:redlatch,INTERFACE_INCLUDE_DIRECTORIES>;${REDLATCH_LUA_INCLUDE_DIR}")
+set(includes $<TARGET_PROPERTY:redlatch,INTERFACE_INCLUDE_DIRECTORIES>)
 set(compile ${CMAKE_CXX_COMPILER} -std=c++20 "-I$<JOIN:${includes},$<SEMICOLON>-I>"
-            $<$<BOOL:${REDLATCH_TLS}>:-DREDLATCH_TLS>)
+            -I${REDLATCH_LUA_INCLUDE_DIR} $<$<BOOL:${REDLATCH_TLS}>:-DREDLATCH_TLS>)
 add_test(NAME package.docs_compile COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_docs ${compile}
          COMMAND_EXPAND_LISTS)
 
