@@ -10,7 +10,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   find_program(REDLATCH_CCACHE ccache)
   mark_as_advanced(REDLATCH_CCACHE)
   if(REDLATCH_CCACHE)
-    set(CMAKE_CXX_COMPILER_LAUNCHER ${REDLATCH_CCACHE})
+    # Without this setting, ccache stores nothing that uses a precompiled header.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${REDLATCH_CCACHE})
   endif()
 endif()
 
