@@ -1,9 +1,9 @@
 find_package(benchmark REQUIRED)
 include(${PROJECT_SOURCE_DIR}/cmake/redis-plus-plus.cmake)
 
-add_executable(redlatch_bench chart.cpp compiling.cpp contended.cpp contenders.cpp holds.cpp main.cpp
-                              results.cpp uncontended.cpp)
-target_link_libraries(redlatch_bench PRIVATE redlatch::redlatch redlatch_support redlatch_strict
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(redlatch_bench ${sources})
+target_link_libraries(redlatch_bench PRIVATE redlatch::compiled redlatch_support redlatch_strict
                                              benchmark::benchmark)
 target_compile_definitions(
   redlatch_bench
@@ -17,4 +17,4 @@ endif()
 # The benchmark compiles these itself. The target only shows them to clang-tidy.
 add_library(redlatch_bench_compile OBJECT EXCLUDE_FROM_ALL compile/makes_a_client.cpp
                                           compile/standard.cpp compile/takes_a_lock.cpp)
-target_link_libraries(redlatch_bench_compile PRIVATE redlatch::redlatch)
+target_link_libraries(redlatch_bench_compile PRIVATE redlatch::compiled)

@@ -85,7 +85,7 @@ void hand_over(benchmark::State& state) {
       const race_result run = race(our_library, redis.port(), 8, 4000);
       gaps.insert(gaps.end(), run.gaps.begin(), run.gaps.end());
       waits.insert(waits.end(), run.waits.begin(), run.waits.end());
-      cycles.push_back(times({plain}, 50, 100).front());
+      cycles.push_back(times({plain}, 25, 100).front());
     }
     const double cycle = percentile(cycles, 0.5);
     result gap{"8 processes: unlock to next holder, against a recipe cycle", percentile(gaps, 0.5),
@@ -116,7 +116,7 @@ void herd(benchmark::State& state) {
   while (state.KeepRunning()) {
     result row{.work = "32 processes: requests for each acquisition",
                .value = requests_per_hold(our_library, redis),
-               .goal = at_most(4)};
+               .goal = at_most(3)};
     if (peer({redis.port()})) {
       row.peer = requests_per_hold(peer_library, redis);
     }
@@ -130,22 +130,14 @@ double time_per_turn(const redlatch::client& client, std::size_t count) {
   redlatch::fair_mutex lock{client, "queue"};
   std::optional<redlatch::lease> gate = lock.acquire();
   std::atomic<long> turns = 0;
-  std::vector<std::jthread> threads;
-  threads.reserve(count);
-  for (std::size_t index = 0; index < count; ++index) {
-    threads.emplace_back([&](const std::stop_token& stop) {
-      while (const auto held = lock.acquire(stop)) {
-        ++turns;
-      }
-    });
-  }
+  const thread_group threads{count, [&](std::size_t, const std::stop_token& stop) {
+                               while (const auto held = lock.acquire(stop)) {
+                                 ++turns;
+                               }
+                             }};
   redlatch::test::wait_until("all wait", [&] { return client.inspect("queue").waiters == count; });
   gate.reset();
-  const auto start = clock::now();
-  std::this_thread::sleep_for(2s);
-  const double each = microseconds(clock::now() - start) / static_cast<double>(turns);
-  std::ranges::for_each(threads, &std::jthread::request_stop);
-  return each;
+  return 1e6 / rate_during(turns, 1s);
 }
 
 void crowds(benchmark::State& state) {
@@ -161,7 +153,7 @@ void crowds(benchmark::State& state) {
     }
     auto us =
         times({[&] { many.acquire_shared().release(); }, [&] { few.acquire_shared().release(); }},
-              100, 100);
+              40, 100);
     record(state, "readers",
            {"A read among 10,000 readers, against 10", us[0], "µs", us[1], at_most(2)});
     readers.clear();

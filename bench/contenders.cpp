@@ -68,7 +68,9 @@ class recipe_lock {
 
 }  // namespace
 
-redlatch::client connect(const std::string& url) { return redlatch::client{url}; }
+redlatch::client connect(const std::string& url, const redlatch::client_options& options) {
+  return redlatch::client{url, options};
+}
 
 contender ours(const std::vector<int>& ports) {
   std::string url = ports.size() > 1 ? "redis+redlock://" : "redis://";

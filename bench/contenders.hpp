@@ -27,8 +27,8 @@ using contender = std::function<any_lock(const std::string& name, std::chrono::m
 
 inline constexpr std::chrono::seconds usual_ttl{30};
 
-/// A client. Only one file compiles the engine.
-redlatch::client connect(const std::string& url);
+/// A client, for the files that do not include the header that makes one.
+redlatch::client connect(const std::string& url, const redlatch::client_options& options = {});
 
 /// Our `mutex`, over Redlock if there are several loopback ports.
 contender ours(const std::vector<int>& ports);

@@ -1,7 +1,5 @@
 // What it costs to keep very many locks.
 
-#include <sys/resource.h>
-
 #include <latch>
 #include <thread>
 
@@ -25,18 +23,6 @@ struct upkeep {
   double cpu_per_acquire = 0;
   double cpu_per_renewal = 0;
 };
-
-double status_field(const std::string& name) {
-  const std::string status = redlatch::test::read_file("/proc/self/status");
-  return std::stod(status.substr(status.find(name + ':') + name.size() + 1));
-}
-
-double cpu_microseconds() {
-  timespec used{};
-  redlatch::test::check_errno(::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0,
-                              "clock_gettime");
-  return microseconds(std::chrono::seconds{used.tv_sec} + clock::duration{used.tv_nsec});
-}
 
 std::string name_of(std::size_t index) {
   return "order:2026:" + std::to_string(10'000'000 + index);
@@ -95,11 +81,19 @@ upkeep keep_apart(std::size_t count, std::chrono::seconds ttl) {
 void many_holds(benchmark::State& state) {
   while (state.KeepRunning()) {
     const upkeep few = keep_apart(100'000, 3s);
-    const upkeep many = keep_apart(1'000'000, 30s);
     record(state, "lost_100k",
            {"100,000 holds at ttl 3 s: lost in three ttls", few.lost, "", {}, at_most(0)});
     record(state, "bytes_100k",
            {"100,000 holds: memory each", few.bytes_each, "B", {}, at_most(450)});
+    record(state, "threads", {"100,000 holds: threads", few.threads});
+  }
+}
+SCENARIO(many_holds);
+
+void long_million_holds(benchmark::State& state) {
+  while (state.KeepRunning()) {
+    const upkeep few = keep_apart(100'000, 3s);
+    const upkeep many = keep_apart(1'000'000, 30s);
     record(state, "lost_1m",
            {"1,000,000 holds at ttl 30 s: lost in three ttls", many.lost, "", {}, at_most(0)});
     record(state, "bytes_1m",
@@ -115,7 +109,7 @@ void many_holds(benchmark::State& state) {
             few.cpu_per_renewal});
   }
 }
-SCENARIO(many_holds);
+SCENARIO(long_million_holds);
 
 }  // namespace
 }  // namespace bench

@@ -3,17 +3,24 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <ctime>
 #include <functional>
 #include <memory>
 #include <stdexcept>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include <redlatch/clock.hpp>
 
 #include "support/files.hpp"
 #include "support/process.hpp"
+#include "support/server.hpp"
 
 namespace bench {
 
@@ -22,6 +29,62 @@ using work = std::function<void()>;
 
 inline double microseconds(clock::duration time) {
   return std::chrono::duration<double, std::micro>{time}.count();
+}
+
+/// The CPU time that this process has used.
+inline double cpu_microseconds() {
+  timespec used{};
+  redlatch::test::check_errno(::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0,
+                              "clock_gettime");
+  return microseconds(std::chrono::seconds{used.tv_sec} + clock::duration{used.tv_nsec});
+}
+
+/// The CPU time that a server has used.
+inline double cpu_microseconds(const redlatch::test::server& redis) {
+  const auto info = redis.call({"INFO", "cpu"});
+  return 1e6 * (std::stod(info.field("used_cpu_user")) + std::stod(info.field("used_cpu_sys")));
+}
+
+/// A number from this process's status in `/proc`, such as `Threads`, or `VmRSS` in KiB.
+inline double status_field(const std::string& name) {
+  const std::string status = redlatch::test::read_file("/proc/self/status");
+  return std::stod(status.substr(status.find(name + ':') + name.size() + 1));
+}
+
+/// Threads that each run `body(index, stop)`. All are told to stop before the first is joined.
+class thread_group {
+ public:
+  thread_group(std::size_t count, std::function<void(std::size_t, const std::stop_token&)> body)
+      : body_{std::move(body)} {
+    threads_.reserve(count);
+    for (std::size_t index = 0; index < count; ++index) {
+      threads_.emplace_back([this, index](const std::stop_token& stop) { body_(index, stop); });
+    }
+  }
+  thread_group(const thread_group&) = delete;
+  thread_group& operator=(const thread_group&) = delete;
+  ~thread_group() {
+    for (std::jthread& each : threads_) {
+      each.request_stop();
+    }
+  }
+
+ private:
+  std::function<void(std::size_t, const std::stop_token&)> body_;
+  std::vector<std::jthread> threads_;
+};
+
+/// How much `counter` grows in a second, while the caller does `action`.
+inline double rate_during(const std::atomic<long>& counter, const work& action) {
+  const long before = counter;
+  const auto start = clock::now();
+  action();
+  return 1e6 * static_cast<double>(counter - before) / microseconds(clock::now() - start);
+}
+
+/// The same, while the caller sleeps for `period`.
+inline double rate_during(const std::atomic<long>& counter, clock::duration period) {
+  return rate_during(counter, [period] { std::this_thread::sleep_for(period); });
 }
 
 inline double percentile(std::vector<double> samples, double fraction) {

@@ -43,6 +43,32 @@ std::string rounded(double value) {
   return text.str();
 }
 
+std::string with_commas(std::size_t count) {
+  return count < 1000
+             ? std::to_string(count)
+             : with_commas(count / 1000) + ',' + std::to_string(1000 + (count % 1000)).substr(1);
+}
+
+std::vector<std::string>& scenario_names() {
+  static std::vector<std::string> names;
+  return names;
+}
+
+bool add_scenario(const char* name, void (*function)(benchmark::State&)) noexcept {
+  scenario_names().emplace_back(name);
+  const auto run = [name, function](benchmark::State& state) {
+    try {
+      function(state);
+    } catch (const std::exception& failure) {
+      // One scenario that fails must not cost the figures of the others.
+      state.SkipWithError(failure.what());
+      all_rows().push_back({std::string{name} + ": errors", 1, "", {}, at_most(0)});
+    }
+  };
+  benchmark::RegisterBenchmark(name, run)->Iterations(1)->Unit(benchmark::kSecond)->UseRealTime();
+  return true;
+}
+
 void print_table(std::ostream& out, const std::vector<result>& rows) {
   out << "| Work | redlatch | Baseline | Ratio | Target | redis-plus-plus |\n"
       << "|---|--:|--:|--:|--:|--:|\n";

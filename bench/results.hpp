@@ -47,8 +47,18 @@ void draw_chart(std::ostream& out, const std::vector<result>& rows);
 /// A number to three significant digits, or whole if it has more.
 std::string rounded(double value);
 
+/// A count with commas between its thousands, for the name of a row.
+std::string with_commas(std::size_t count);
+
+/// The names of all scenarios.
+std::vector<std::string>& scenario_names();
+
+/// Use `SCENARIO`.
+bool add_scenario(const char* name, void (*function)(benchmark::State&)) noexcept;
+
 }  // namespace bench
 
-/// Registers a scenario, which times its own contenders so as to alternate between them.
+/// Registers a scenario, which times its own contenders so as to alternate between them. One whose
+/// name starts with `long_` runs only if it is asked for.
 #define SCENARIO(function) \
-  BENCHMARK(function)->Iterations(1)->Unit(benchmark::kSecond)->UseRealTime()
+  [[maybe_unused]] const bool function##_added = ::bench::add_scenario(#function, function)

@@ -22,7 +22,7 @@ void one_thread(benchmark::State& state) {
   const server redis;
   while (state.KeepRunning()) {
     const work plain = recipe(redis.port())("recipe", usual_ttl);
-    const auto us = times({ours({redis.port()})("ours", usual_ttl), plain}, 400, 100);
+    const auto us = times({ours({redis.port()})("ours", usual_ttl), plain}, 200, 100);
     result row{"lock + unlock, one thread, against the recipe", us[0], "µs", us[1], at_most(1.10)};
     if (const contender other = peer({redis.port()})) {
       const auto pair = times({other("peer", usual_ttl), plain}, 20, 50);
@@ -42,23 +42,14 @@ std::function<double()> threaded_rate(const contender& library, const std::strin
   }
   return [locks] {
     std::atomic<long> cycles = 0;
-    std::vector<std::jthread> threads;
-    threads.reserve(locks.size());
-    for (const any_lock& each : locks) {
-      threads.emplace_back([&](const std::stop_token& stop) {
-        for (; !stop.stop_requested(); cycles.fetch_add(1, std::memory_order_relaxed)) {
-          each();
-        }
-      });
-    }
+    const thread_group threads{locks.size(), [&](std::size_t index, const std::stop_token& stop) {
+                                 for (; !stop.stop_requested();
+                                      cycles.fetch_add(1, std::memory_order_relaxed)) {
+                                   locks[index]();
+                                 }
+                               }};
     std::this_thread::sleep_for(50ms);
-    const long before = cycles;
-    const auto start = clock::now();
-    std::this_thread::sleep_for(400ms);
-    const double rate =
-        1000 * static_cast<double>(cycles - before) / microseconds(clock::now() - start);
-    std::ranges::for_each(threads, &std::jthread::request_stop);
-    return rate;
+    return rate_during(cycles, 400ms) / 1000;
   };
 }
 
@@ -135,7 +126,7 @@ void five_nodes(benchmark::State& state) {
 
     servers[1].freeze();
     servers[2].freeze();
-    us = times({quorum, single}, 100, 10);
+    us = times({quorum, single}, 60, 10);
     record(state, "two_frozen", {"The same with 2 nodes frozen", us[0], "µs", us[1], at_most(1.3)});
   }
 }

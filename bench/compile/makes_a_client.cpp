@@ -1,4 +1,4 @@
-// This compiles the engine and the transport, as one file of each program must.
+// Without `redlatch::compiled`, this file compiles the whole engine.
 
 #include <redlatch/redlatch.hpp>
 
