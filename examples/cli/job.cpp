@@ -1,6 +1,7 @@
 #include "job.hpp"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +13,9 @@
 
 namespace cli {
 namespace {
+
+// No SIGCHLD comes for a process of the group whose parent has left the group.
+constexpr std::chrono::milliseconds group_poll_interval{10};
 
 void check(bool ok, const char* what) {
   if (!ok) {
@@ -52,6 +56,9 @@ job::job(std::vector<std::string> command, std::vector<std::string> environment,
       // In a pipeline a pager may need the terminal, so the command gets it only when it asks.
       wants_terminal_{::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0} {
   try {
+    // If a container's first process never waits for orphans, they stay in the group for ever, so
+    // we adopt them.
+    check(::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0, "cannot adopt the command's processes");
     start_guard();
     start(pointers_to(command).data(), pointers_to(environment).data());
   } catch (...) {
@@ -108,7 +115,7 @@ void job::start(char* const* words, char* const* environment) {
 
 void job::clean_up() noexcept {
   if (group_ > 0) {
-    if (!status_) {
+    if (!status()) {
       signal(SIGKILL);
       ::waitpid(group_, nullptr, 0);
     }
@@ -132,15 +139,45 @@ void job::move_terminal(pid_t from, pid_t to) const {
 
 void job::signal(int number) const { ::kill(-group_, number); }
 
-void job::update() {
+bool job::group_exists() const { return ::kill(-group_, 0) == 0 || errno == EPERM; }
+
+void job::pass_on(int number) {
+  interrupted_ = interrupted_ || (number != SIGWINCH && number != SIGTSTP);
+  signal(number);
+}
+
+// If a signal ends a shell, its children may still be finishing their work, so we wait for them.
+std::optional<int> job::status() const {
+  return interrupted_ && group_exists() ? std::nullopt : status_;
+}
+
+std::chrono::milliseconds job::update_interval() const {
+  return status_ ? group_poll_interval : std::chrono::hours{1};
+}
+
+// Collects the children that have ended. Returns the signal that has stopped the job, or 0.
+int job::reap() {
+  int stopped_by = 0;
   int state = 0;
-  if (status_ || ::waitpid(group_, &state, WNOHANG | WUNTRACED) != group_) {
-    return;
+  for (pid_t child = 0; (child = ::waitpid(-1, &state, WNOHANG | WUNTRACED)) > 0;) {
+    if (WIFSTOPPED(state)) {
+      if (status_ ? ::getpgid(child) == group_ : child == group_) {
+        stopped_by = WSTOPSIG(state);
+      }
+    } else if (child == group_) {
+      status_ = WIFEXITED(state) ? WEXITSTATUS(state) : 128 + WTERMSIG(state);
+      // Ctrl-C and `kill` can reach the command without passing through us.
+      interrupted_ = interrupted_ || (*status_ > 128 && *status_ < 128 + NSIG);
+    } else if (child == guard_) {
+      guard_ = -1;
+    }
   }
-  if (WIFSTOPPED(state)) {
-    on_stop(WSTOPSIG(state));
-  } else {
-    status_ = WIFEXITED(state) ? WEXITSTATUS(state) : 128 + WTERMSIG(state);
+  return stopped_by;
+}
+
+void job::update() {
+  if (const int cause = reap(); cause != 0) {
+    on_stop(cause);
   }
 }
 
@@ -176,11 +213,9 @@ void job::end(std::chrono::milliseconds grace) {
   if (!suspended_ && grace.count() > 0) {
     signal(SIGTERM);
     const auto deadline = std::chrono::steady_clock::now() + grace;
-    while (::kill(-group_, 0) == 0 && std::chrono::steady_clock::now() < deadline) {
-      static_cast<void>(signals_.next(std::chrono::milliseconds{10}));
-      if (!status_ && ::waitpid(group_, nullptr, WNOHANG) == group_) {
-        status_ = lost.status;
-      }
+    while (group_exists() && std::chrono::steady_clock::now() < deadline) {
+      static_cast<void>(signals_.next(group_poll_interval));
+      reap();
     }
   }
   signal(SIGKILL);

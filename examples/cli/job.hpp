@@ -25,12 +25,15 @@ class job {
   /// Takes note of whether the command has ended or stopped, without waiting. If the user has
   /// suspended it, this process stops as well, and returns once it is continued.
   void update();
-  /// The exit status, or 128 plus the signal, once the command has ended.
-  [[nodiscard]] std::optional<int> status() const { return status_; }
+  /// The exit status, or 128 plus the signal, once the job has ended. It ends with the command or,
+  /// if a signal has interrupted that, with the last process of the group.
+  [[nodiscard]] std::optional<int> status() const;
+  /// The longest time to wait for SIGCHLD before the next `update`.
+  [[nodiscard]] std::chrono::milliseconds update_interval() const;
   /// Lets the command go on if `update` found it suspended.
   void resume();
-  /// Sends a signal to the group.
-  void signal(int number) const;
+  /// Sends the group a signal that this process has received.
+  void pass_on(int number);
   /// Sends SIGTERM, and SIGKILL to whatever is left after `grace`.
   void end(std::chrono::milliseconds grace);
 
@@ -38,6 +41,9 @@ class job {
   void start(char* const* words, char* const* environment);
   void start_guard();
   void clean_up() noexcept;
+  void signal(int number) const;
+  [[nodiscard]] bool group_exists() const;
+  int reap();
   void on_stop(int cause);
   [[nodiscard]] bool has_terminal(pid_t group) const;
   void move_terminal(pid_t from, pid_t to) const;
@@ -49,7 +55,8 @@ class job {
   int terminal_ = -1;
   bool wants_terminal_ = false;
   bool suspended_ = false;
-  std::optional<int> status_;
+  bool interrupted_ = false;
+  std::optional<int> status_;  // Of the command itself.
 };
 
 }  // namespace cli

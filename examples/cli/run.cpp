@@ -72,12 +72,13 @@ std::optional<int> supervise(const arguments& given, const redlatch::lease& leas
       command.end(given.grace);
       return std::nullopt;
     }
-    if (command.status()) {
-      return command.status();
+    if (const auto status = command.status()) {
+      return status;
     }
     command.resume();
-    if (const int number = signals.next(); number != 0 && number != SIGCHLD) {
-      command.signal(number);
+    const int number = signals.next(command.update_interval());
+    if (number != 0 && number != SIGCHLD) {
+      command.pass_on(number);
     }
   }
 }

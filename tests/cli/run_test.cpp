@@ -4,6 +4,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <system_error>
 #include <vector>
 
@@ -155,6 +156,63 @@ TEST_F(command_line, run_forwards_signals) {
     EXPECT_EQ(holder.wait_for(patience), 9) << number;
     EXPECT_FALSE(taken("job"));
   }
+}
+
+/// A shell line that runs a worker, which prints the shell's process id. After a signal the worker
+/// says so, works on until its file in `directory` is removed, and then makes `done` there.
+std::string slow_worker(const temp_dir& directory) {
+  write_file(directory.file("worker"), R"(
+    trap 'echo stopping; while [ -e worker ]; do sleep 0.02; done; touch done; exit' HUP INT TERM USR1
+    echo $PPID
+    while :; do sleep 0.02; done)");
+  return "cd '" + directory.path() + "'; sh worker";
+}
+
+TEST_F(command_line, run_holds_the_lock_after_a_signal_until_the_group_has_ended) {
+  // The signal goes to redlatch or, as from a terminal, straight to the command's group.
+  for (const auto& [number, direct] :
+       {std::pair{SIGTERM, false}, {SIGHUP, false}, {SIGUSR1, false}, {SIGTERM, true}}) {
+    const temp_dir directory;
+    auto holder = hold({"job"}, slow_worker(directory) + "; echo");
+    const int shell = std::stoi(holder.output());
+    auto next = start({"run", "job", "--", "test", "-e", directory.file("done")});
+    ASSERT_TRUE(has_waiters("job", 1));
+    ::kill(direct ? -shell : holder.pid(), number);
+    ASSERT_TRUE(ends(shell));
+    ASSERT_TRUE(eventually([&] { return holder.output().ends_with("stopping\n"); }));
+    EXPECT_EQ(holder.wait_for(std::chrono::milliseconds{200}), std::nullopt) << number;
+
+    std::filesystem::remove(directory.file("worker"));
+    EXPECT_EQ(holder.wait_for(patience), 128 + number);
+    EXPECT_EQ(next.wait_for(patience), 0) << "it ran before the worker was done";
+  }
+}
+
+TEST_F(command_line, run_still_passes_on_signals_and_losses_while_the_group_ends) {
+  for (const bool lose : {false, true}) {
+    auto holder =
+        hold({"--ttl", "3s", "--grace", "0", "job"},
+             R"(trap 'exit 3' TERM; sh -c 'trap "" TERM; echo $PPID $$; exec sleep 100' & wait)");
+    const std::string ids = holder.output();
+    const int worker = std::stoi(ids.substr(ids.find(' ')));
+    holder.signal(SIGTERM);
+    ASSERT_TRUE(ends(std::stoi(ids)));
+    if (lose) {
+      redis.call({"DEL", "job"});
+    } else {
+      holder.signal(SIGHUP);
+    }
+    EXPECT_EQ(holder.wait_for(patience), lose ? 76 : 3);
+    EXPECT_TRUE(ends(worker));
+  }
+}
+
+TEST_F(command_line, run_does_not_wait_for_what_an_uninterrupted_command_leaves_behind) {
+  const auto result = call({"run", "job", "--", "sh", "-c", "sleep 100 & echo $!"});
+  const int left = std::stoi(result.output);
+  EXPECT_EQ(result.status, 0);
+  EXPECT_FALSE(has_ended(left));
+  ::kill(left, SIGKILL);
 }
 
 TEST_F(command_line, run_leaves_the_queue_on_a_signal) {
