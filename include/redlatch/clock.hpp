@@ -1,7 +1,8 @@
 #pragma once
 
 #include <chrono>
-#include <ctime>
+
+#include <redlatch/detail/os/clock.hpp>
 
 namespace redlatch {
 
@@ -14,11 +15,7 @@ struct clock {
   using time_point = std::chrono::time_point<clock>;
   static constexpr bool is_steady = true;
 
-  static time_point now() noexcept {
-    timespec time{};
-    static_cast<void>(::clock_gettime(CLOCK_BOOTTIME, &time));  // Fails only for a bad argument.
-    return time_point{std::chrono::seconds{time.tv_sec} + duration{time.tv_nsec}};
-  }
+  static time_point now() noexcept { return time_point{detail::time_since_boot()}; }
 };
 
 }  // namespace redlatch

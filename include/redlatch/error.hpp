@@ -1,8 +1,11 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <type_traits>
+
+#include <redlatch/detail/os/platform.hpp>
 
 namespace redlatch {
 
@@ -84,24 +87,58 @@ class category final : public std::error_category {
     }
     return "unknown error";
   }
+
+  [[nodiscard]] std::error_condition default_error_condition(int value) const noexcept override {
+    switch (static_cast<errc>(value)) {
+      case errc::timed_out:
+        return std::errc::timed_out;
+      case errc::permission:
+        return std::errc::permission_denied;
+      case errc::invalid_argument:
+        return std::errc::invalid_argument;
+      case errc::would_deadlock:
+        return std::errc::resource_deadlock_would_occur;
+      case errc::unsupported:
+        return std::errc::not_supported;
+      case errc::out_of_memory:
+        return std::errc::not_enough_memory;
+      case errc::protocol:
+        return std::errc::protocol_error;
+      case errc::cancelled:
+        return std::errc::operation_canceled;
+      default:
+        return {value, *this};
+    }
+  }
 };
 
 }  // namespace detail
 
-/// The category of `errc`.
-inline const std::error_category& error_category() noexcept {
+/// The category of `errc`. A code that has a twin in `std::errc`, such as `timed_out`, equals it.
+REDLATCH_SHARED inline const std::error_category& error_category() noexcept {
   static const detail::category instance;
   return instance;
 }
 
-/// Lets `e.code() == errc::unavailable` compile.
+/// Lets an `errc` convert to a `std::error_code`.
 inline std::error_code make_error_code(errc code) noexcept {
   return {static_cast<int>(code), error_category()};
 }
 
+/// Whether `code` is this error, whichever shared library made it.
+inline bool operator==(const std::error_code& code, errc wanted) noexcept {
+  // A library that exports only chosen symbols has its own copy of the category, so the addresses
+  // may differ and we compare the names.
+  return code.value() == static_cast<int>(wanted) &&
+         std::string_view{code.category().name()} == error_category().name();
+}
+
+/// Whether these two are twins.
+inline bool operator==(errc code, std::errc twin) noexcept { return make_error_code(code) == twin; }
+
 /// What redlatch throws. `what()` names the server, the lock, the cause and any remedy, and never
 /// holds a password.
-class error : public std::system_error {
+class REDLATCH_SHARED error : public std::system_error {
  public:
   error(errc code, const std::string& message) : system_error{make_error_code(code), message} {}
 };

@@ -25,3 +25,16 @@ add_custom_target(headers_alone DEPENDS headers.passed)
 add_test(NAME package.headers_compile COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target
                                               headers_alone)
 set_tests_properties(package.docs_compile package.headers_compile PROPERTIES TIMEOUT 1200 COST 200)
+
+# One plugin is linked to the test. The other exports only its own names, and the test loads it.
+foreach(name hidden_plugin sealed_plugin)
+  add_library(${name} SHARED plugin.cpp)
+  set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_link_libraries(${name} PRIVATE redlatch::core redlatch_strict)
+endforeach()
+target_link_options(sealed_plugin PRIVATE
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin.map)
+redlatch_add_test(errors_test SOURCES errors_test.cpp
+                  LIBRARIES redlatch::core hidden_plugin ${CMAKE_DL_LIBS})
+target_compile_definitions(errors_test PRIVATE SEALED_PLUGIN="$<TARGET_FILE:sealed_plugin>")
+add_dependencies(errors_test sealed_plugin)

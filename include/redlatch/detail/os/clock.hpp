@@ -1,0 +1,28 @@
+#pragma once
+
+#include <chrono>
+#include <ctime>
+
+namespace redlatch::detail {
+
+// If the clock stops during suspend, a holder wakes up trusting a lease that has long expired.
+// POSIX names no clock that is sure to go on, so an unknown system gets an error instead of a
+// guess.
+#if defined(__linux__)
+inline constexpr clockid_t clock_with_suspend = CLOCK_BOOTTIME;
+#elif defined(__APPLE__)
+inline constexpr clockid_t clock_with_suspend = CLOCK_MONOTONIC_RAW;
+#elif defined(__FreeBSD__)
+inline constexpr clockid_t clock_with_suspend = CLOCK_MONOTONIC;
+#else
+#error "redlatch knows no monotonic clock of this system that runs during suspend: add it here"
+#endif
+
+/// A monotonic time that includes suspend, and is the same in all processes of a machine.
+inline std::chrono::nanoseconds time_since_boot() noexcept {
+  timespec time{};
+  static_cast<void>(::clock_gettime(clock_with_suspend, &time));  // Fails only for a bad argument.
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+}
+
+}  // namespace redlatch::detail

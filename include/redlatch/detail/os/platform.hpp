@@ -1,0 +1,17 @@
+#pragma once
+
+// What the other files of this folder may assume about the system and the standard library.
+
+#include <version>
+
+// Linux has faster or safer calls than POSIX for several jobs. REDLATCH_PORTABLE does without them.
+#if !defined(__linux__) && !defined(REDLATCH_PORTABLE)
+#define REDLATCH_PORTABLE
+#endif
+
+#if defined(_LIBCPP_VERSION) && !defined(__cpp_lib_jthread)
+#error "redlatch needs std::stop_token: with libc++ 18 or 19, compile with -fexperimental-library"
+#endif
+
+// Marks what all shared libraries of a process must share, even those built with hidden visibility.
+#define REDLATCH_SHARED [[gnu::visibility("default")]]
