@@ -1,11 +1,12 @@
 cmake_minimum_required(VERSION 3.21)
 project(
   redlatch
-  VERSION 0.1.0
+  VERSION 0.2.0
   DESCRIPTION "Distributed locks on Redis for C++20"
   LANGUAGES CXX)
 
 option(REDLATCH_INSTALL "Install the headers and the package files" ${PROJECT_IS_TOP_LEVEL})
+option(REDLATCH_PORTABLE "On Linux too, use only the POSIX calls that other systems have" OFF)
 option(REDLATCH_BUILD_CLI "Build and install the redlatch command" OFF)
 option(REDLATCH_BUILD_EXAMPLES "Build the examples" OFF)
 option(REDLATCH_BUILD_TESTS "Build the tests (needs GoogleTest)" OFF)
@@ -24,6 +25,13 @@ target_compile_features(redlatch_core INTERFACE cxx_std_20)
 target_include_directories(redlatch_core INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(redlatch_core INTERFACE Threads::Threads)
+if(REDLATCH_PORTABLE)
+  target_compile_definitions(redlatch_core INTERFACE REDLATCH_PORTABLE)
+endif()
+# Before version 20, libc++ has std::stop_token only with this flag. libstdc++ ignores it.
+set(old_clang
+    "$<AND:$<COMPILE_LANG_AND_ID:CXX,Clang,AppleClang>,$<VERSION_LESS:$<CXX_COMPILER_VERSION>,20>>")
+target_compile_options(redlatch_core INTERFACE $<${old_clang}:-fexperimental-library>)
 
 add_library(redlatch INTERFACE)
 add_library(redlatch::redlatch ALIAS redlatch)

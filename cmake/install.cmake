@@ -15,7 +15,10 @@ write_basic_package_version_file(redlatch-config-version.cmake COMPATIBILITY Any
                                  ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/redlatch-config.cmake
               ${PROJECT_BINARY_DIR}/redlatch-config-version.cmake
-              cmake/redlatch-dependencies.cmake DESTINATION ${package_dir})
+              cmake/redlatch-compiled.cmake
+              cmake/redlatch-dependencies.cmake
+              cmake/redlatch-testing.cmake
+        DESTINATION ${package_dir})
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY
            ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig OUTPUT_VARIABLE pc_to_prefix)
@@ -25,6 +28,9 @@ set(pc_definitions "")
 if(REDLATCH_TLS)
   string(APPEND pc_requires ", openssl >= 1.1.1")
   set(pc_definitions " -DREDLATCH_TLS")
+endif()
+if(REDLATCH_PORTABLE)
+  string(APPEND pc_definitions " -DREDLATCH_PORTABLE")
 endif()
 configure_file(cmake/redlatch.pc.in redlatch.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/redlatch.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)

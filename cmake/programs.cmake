@@ -20,6 +20,8 @@ add_library(redlatch_strict INTERFACE)
 target_compile_options(
   redlatch_strict INTERFACE -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow
                             -Wold-style-cast $<$<BOOL:${REDLATCH_WERROR}>:-Werror>)
+# A precompiled header needs the same flags as its users, whether or not they link the library.
+target_compile_options(redlatch_strict INTERFACE $<TARGET_PROPERTY:redlatch_core,INTERFACE_COMPILE_OPTIONS>)
 if(REDLATCH_SANITIZE)
   target_compile_options(redlatch_strict INTERFACE -fsanitize=${REDLATCH_SANITIZE}
                                                    -fno-sanitize-recover=all -fno-omit-frame-pointer)
