@@ -28,7 +28,10 @@ if(REDLATCH_SANITIZE)
   target_link_options(redlatch_strict INTERFACE -fsanitize=${REDLATCH_SANITIZE})
 endif()
 
-# The engine is built before these settings are known, so it is given them here.
+if(NOT TARGET redlatch_compiled)
+  message(FATAL_ERROR "redlatch's own programs need hiredis and, unless REDLATCH_TLS is off, OpenSSL")
+endif()
+# The engine's target is made before these settings are known, so it is given them here.
 target_link_libraries(redlatch_compiled PRIVATE redlatch_strict)
 set_target_properties(
   redlatch_compiled PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF

@@ -5,7 +5,7 @@
 # to those who use it.
 
 if(NOT TARGET redlatch::testing)
-  add_library(redlatch::testing INTERFACE IMPORTED)
+  add_library(redlatch::testing INTERFACE IMPORTED GLOBAL)
   target_link_libraries(redlatch::testing INTERFACE redlatch::core)
   # Not find_package(Lua): its cache variables would be shared with a user's own, newer Lua.
   find_path(REDLATCH_LUA_INCLUDE_DIR lua.hpp PATH_SUFFIXES lua5.1 lua-5.1 lua51)
