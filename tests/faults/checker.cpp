@@ -179,6 +179,66 @@ void check_progress(const history& past, std::vector<violation>& found) {
   }
 }
 
+// For how much of a period a worker could not renew. A restart or failover counts as all of it.
+clock::duration time_disturbed(const history& past, const taker& who, instant from, instant to) {
+  clock::duration total{};
+  for (const auto* list : {&past.faults, &past.stalls}) {
+    for (const fault_record& each : *list) {
+      const auto overlap = std::min(each.to, to) - std::max(each.from, from);
+      if (each.does != harm::none && (each.hits & just(who.worker)) != 0 && overlap >= 0s) {
+        total += each.does == harm::outage ? overlap : to - from;
+      }
+    }
+  }
+  return total;
+}
+
+std::chrono::milliseconds ttl_of(const history& past, name_set names) {
+  return past.names.at(static_cast<std::size_t>(std::countr_zero(names))).ttl;
+}
+
+// A hold survives an outage of two thirds of its ttl. The client gets half of that to reconnect.
+void check_losses(const history& past, std::vector<violation>& found) {
+  for (std::size_t index = 0; index < past.holds.size(); ++index) {
+    const hold_record& each = past.holds[index];
+    if (!each.lost || !each.renewed) {
+      continue;
+    }
+    const auto ttl = ttl_of(past, each.names);
+    const instant last_renewal = std::max(each.begin, each.end()) - ttl;
+    if (ttl >= shortest_reliable_ttl &&
+        time_disturbed(past, each.by, last_renewal, each.ended) < ttl / 3) {
+      found.push_back(
+          {rule::needless_loss, each.ended, "a hold was lost for no cause", each.names, {index}});
+    }
+  }
+}
+
+// After the last fault, a dead waiter can still be granted the lock, and keep it for one ttl.
+void check_wait(const history& past, const wait_record& wait, std::vector<violation>& found) {
+  instant free_since =
+      std::max(wait.from, past.calm + dead_waiter_time + ttl_of(past, wait.behind));
+  if (wait.to <= free_since) {
+    return;
+  }
+  std::multimap<instant, instant> held{{wait.to, wait.to}};
+  for (const hold_record& each : past.holds) {
+    if ((each.names & wait.behind) != 0 && each.was_valid() && each.end() > free_since &&
+        each.begin < wait.to) {
+      held.emplace(each.begin, each.end());
+    }
+  }
+  for (const auto& [begin, end] : held) {
+    if (begin - free_since > longest_idle_time + time_disturbed(past, wait.by, free_since, begin)) {
+      found.push_back(
+          {rule::idle, begin,
+           describe(wait.by) + ": waited for a free lock since " + stamp(past, free_since),
+           wait.behind});
+    }
+    free_since = std::max(free_since, end);
+  }
+}
+
 }  // namespace
 
 std::vector<violation> check(const history& past) {
@@ -191,6 +251,10 @@ std::vector<violation> check(const history& past) {
   }
   check_revivals(past, found);
   check_progress(past, found);
+  check_losses(past, found);
+  for (const wait_record& each : past.waits) {
+    check_wait(past, each, found);
+  }
   for (const std::string& each : past.leftovers) {
     found.push_back({rule::leftovers, past.calm, "left behind: " + each});
   }

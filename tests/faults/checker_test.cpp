@@ -135,6 +135,46 @@ TEST_F(checker, each_taker_needs_a_valid_hold_after_the_faults) {
   EXPECT_THAT(broken(), IsEmpty());
 }
 
+TEST_F(checker, a_free_lock_must_not_keep_a_waiter_once_dead_clients_are_gone) {
+  past.calm = at(1000);  // Dead clients are gone 2,100 ms later.
+  past.waits = {{.behind = first, .from = at(0), .to = at(4600)}};
+  EXPECT_THAT(broken(), IsEmpty());
+  past.waits[0].to = at(6000);
+  EXPECT_THAT(broken(), ElementsAre(rule::idle));
+  hold(hold_kind::mutex, second, 4000, 5000);
+  EXPECT_THAT(broken(), ElementsAre(rule::idle));
+  hold(4000, 4400);
+  EXPECT_THAT(broken(), ElementsAre(rule::idle));
+  hold(4400, 4500);
+  EXPECT_THAT(broken(), IsEmpty());
+}
+
+TEST_F(checker, a_stall_of_the_machine_excuses_idle_time_of_its_own_length) {
+  past.waits = {{.behind = first, .from = at(3000), .to = at(5000)}};
+  past.stalls = {{at(3000), at(3499), "", harm::outage}};
+  EXPECT_THAT(broken(), ElementsAre(rule::idle));
+  past.stalls[0].to = at(3500);
+  EXPECT_THAT(broken(), IsEmpty());
+}
+
+TEST_F(checker, a_lost_hold_needs_a_cause) {
+  past.names[0].ttl = 900ms;
+  hold(1000, 3000).lost = true;
+  const auto is_excused_by = [&](const fault_record& fault) {
+    past.faults = {fault};
+    return broken().empty();
+  };
+  EXPECT_THAT(broken(), ElementsAre(rule::needless_loss));
+  EXPECT_TRUE(is_excused_by({at(2500), at(2800), "", harm::outage}));
+  EXPECT_TRUE(is_excused_by({at(2500), at(2501), "", harm::restart}));
+  EXPECT_FALSE(is_excused_by({at(2500), at(2799), "too short", harm::outage}));
+  EXPECT_FALSE(is_excused_by({at(1000), at(2000), "too early", harm::failover}));
+  EXPECT_FALSE(is_excused_by({at(2000), at(3000), "harmless", harm::none}));
+  EXPECT_FALSE(is_excused_by({at(2000), at(3000), "another worker's", harm::outage, just(1)}));
+  past.holds[0].renewed = false;
+  EXPECT_THAT(broken(), IsEmpty());
+}
+
 TEST_F(checker, nothing_may_be_left_behind) {
   past.leftovers = {"key first"};
   EXPECT_THAT(broken(), ElementsAre(rule::leftovers));

@@ -18,20 +18,21 @@ using test::server;
 /// enough to cause an election.
 void linger(dice& luck) { std::this_thread::sleep_for(luck.between(10ms, 650ms)); }
 
-std::size_t pick_worker(dice& luck, std::string& target) {
+std::size_t pick_worker(dice& luck, fault_record& target) {
   const std::size_t index = luck.below(worker_count);
-  target += " worker " + std::to_string(index);
+  target.text += " worker " + std::to_string(index);
+  target.hits = just(index);
   return index;
 }
 
-void pause_worker(rig& site, dice& luck, std::string& target) {
+void pause_worker(rig& site, dice& luck, fault_record& target) {
   test::process& worker = site.workers.at(pick_worker(luck, target));
   worker.pause();
   linger(luck);
   worker.resume();
 }
 
-void kill_worker(rig& site, dice& luck, std::string& target) {
+void kill_worker(rig& site, dice& luck, fault_record& target) {
   const std::size_t index = pick_worker(luck, target);
   site.require_healthy(index);
   site.workers.at(index).kill();
@@ -39,12 +40,12 @@ void kill_worker(rig& site, dice& luck, std::string& target) {
 }
 
 // The skew stays until the next one.
-void skew_clock(rig& site, dice& luck, std::string& target) {
+void skew_clock(rig& site, dice& luck, fault_record& target) {
   const std::size_t index = pick_worker(luck, target);
   worker_desk& desk = site.book.desk(index);
   const std::int64_t skew = luck.one_in(2) ? 3600 : -3600;
   desk.skew = desk.skew == skew ? -skew : skew;
-  target += " by " + std::to_string(desk.skew) + " s";
+  target.text += " by " + std::to_string(desk.skew) + " s";
   test::wait_until("the worker reads the skewed clock", [&] {
     site.require_healthy(index);
     return std::abs(desk.wall_clock - std::time(nullptr) - desk.skew) < 60;
@@ -53,19 +54,21 @@ void skew_clock(rig& site, dice& luck, std::string& target) {
 
 /// Harms some of the paths from workers to servers, so that workers disagree on who is reachable.
 template <auto Harm>
-void disturb(rig& site, dice& luck, std::string& target) {
+void disturb(rig& site, dice& luck, fault_record& target) {
   const std::size_t first = luck.below(worker_count);
   const std::size_t count = 1 + luck.below(worker_count);
   std::vector<proxy*> paths;
+  target.hits = 0;
   for (std::size_t step = 0; step < count; ++step) {
     const std::size_t worker = (first + step) % worker_count;
     std::vector<proxy>& own = site.proxies.at(worker);
     const std::size_t surely = luck.below(own.size());
     const bool all = luck.one_in(3);
-    target += " worker " + std::to_string(worker) + " to";
+    target.text += " worker " + std::to_string(worker) + " to";
+    target.hits |= just(worker);
     for (std::size_t index = 0; index < own.size(); ++index) {
       if (all || index == surely || luck.one_in(3)) {
-        target.append(" ").append(std::to_string(index));
+        target.text.append(" ").append(std::to_string(index));
         paths.push_back(&own[index]);
       }
     }
@@ -102,7 +105,7 @@ server& pick_master(rig& site, dice& luck, std::string& key) {
 }
 
 /// One server, more often a master; on Redlock, any minority.
-std::vector<server*> pick_servers(rig& site, dice& luck, std::string& target) {
+std::vector<server*> pick_servers(rig& site, dice& luck, fault_record& target) {
   std::vector<server*> chosen;
   for (server& each : site.servers.servers()) {
     chosen.push_back(&each);
@@ -115,26 +118,26 @@ std::vector<server*> pick_servers(rig& site, dice& luck, std::string& target) {
     chosen = {luck.one_in(2) ? chosen.front() : &pick_master(site, luck, key)};
   }
   for (const server* each : chosen) {
-    target += label(site, *each);
+    target.text += label(site, *each);
   }
   return chosen;
 }
 
-void pause_servers(rig& site, dice& luck, std::string& target) {
+void pause_servers(rig& site, dice& luck, fault_record& target) {
   const auto chosen = pick_servers(site, luck, target);
   std::ranges::for_each(chosen, &server::freeze);
   linger(luck);
   std::ranges::for_each(chosen, &server::thaw);
 }
 
-void crash_servers(rig& site, dice& luck, std::string& target) {
+void crash_servers(rig& site, dice& luck, fault_record& target) {
   const auto chosen = pick_servers(site, luck, target);
   std::ranges::for_each(chosen, &server::kill);
   std::this_thread::sleep_for(luck.between(0ms, 200ms));
   std::ranges::for_each(chosen, &server::restart_with_data);
 }
 
-void restart_empty(rig& site, dice& luck, std::string& target) {
+void restart_empty(rig& site, dice& luck, fault_record& target) {
   const auto chosen = pick_servers(site, luck, target);
   const bool redlock = site.on.shape == topology::redlock;
   const name_set forgotten = redlock ? 0 : site.names_on(*chosen.front());
@@ -149,21 +152,21 @@ void restart_empty(rig& site, dice& luck, std::string& target) {
   }
 }
 
-void kill_connections(rig& site, dice& luck, std::string& target) {
+void kill_connections(rig& site, dice& luck, fault_record& target) {
   for (const server* each : pick_servers(site, luck, target)) {
     each->call({"CLIENT", "KILL", "TYPE", "normal"});
   }
 }
 
-void kill_subscribers(rig& site, dice& /*luck*/, std::string& /*target*/) {
+void kill_subscribers(rig& site, dice& /*luck*/, fault_record& /*target*/) {
   site.servers.call_all({"CLIENT", "KILL", "TYPE", "pubsub"});
 }
 
-void flush_scripts(rig& site, dice& /*luck*/, std::string& /*target*/) {
+void flush_scripts(rig& site, dice& /*luck*/, fault_record& /*target*/) {
   site.servers.call_all({"SCRIPT", "FLUSH"});
 }
 
-void pause_sentinel(rig& site, dice& luck, std::string& /*target*/) {
+void pause_sentinel(rig& site, dice& luck, fault_record& /*target*/) {
   server& sentinel = luck.pick(site.servers.sentinels());
   sentinel.freeze();
   linger(luck);
@@ -173,9 +176,9 @@ void pause_sentinel(rig& site, dice& luck, std::string& /*target*/) {
 /// One change of master, from the choice of the old one until it is a replica.
 class succession {
  public:
-  succession(rig& site, dice& luck, std::string& target)
+  succession(rig& site, dice& luck, fault_record& target)
       : site_{site}, old_master_{pick_master(site, luck, key_)} {
-    target += label(site, old_master_);
+    target.text += label(site, old_master_);
   }
 
   [[nodiscard]] server& old_master() const { return old_master_; }
@@ -217,7 +220,7 @@ class succession {
   server* heir_ = nullptr;
 };
 
-void fail_over_live(rig& site, dice& luck, std::string& target) {
+void fail_over_live(rig& site, dice& luck, fault_record& target) {
   succession change{site, luck, target};
   const instant from = clock::now();
   change.promote();
@@ -229,7 +232,7 @@ void fail_over_live(rig& site, dice& luck, std::string& target) {
   }
 }
 
-void fail_over_killed(rig& site, dice& luck, std::string& target) {
+void fail_over_killed(rig& site, dice& luck, fault_record& target) {
   succession change{site, luck, target};
   change.stop_ahead_of_replicas(luck, &server::kill);
   change.promote();
@@ -242,7 +245,7 @@ void fail_over_killed(rig& site, dice& luck, std::string& target) {
   }
 }
 
-void fail_over_paused(rig& site, dice& luck, std::string& target) {
+void fail_over_paused(rig& site, dice& luck, fault_record& target) {
   succession change{site, luck, target};
   change.stop_ahead_of_replicas(luck, &server::freeze);
   change.promote();
@@ -253,10 +256,10 @@ void fail_over_paused(rig& site, dice& luck, std::string& target) {
   change.excuse_since(back);
 }
 
-void reshard(rig& site, dice& luck, std::string& target) {
+void reshard(rig& site, dice& luck, fault_record& target) {
   const std::string& key = luck.pick(site.past.names).key;
   const server& heir = site.servers.begin_migration(key);
-  target += " " + key + " to" + label(site, heir);
+  target.text += " " + key + " to" + label(site, heir);
   linger(luck);
   // This parts the lock from its queue and its fence counter.
   site.servers.migrate_key(key, heir);
@@ -267,31 +270,33 @@ void reshard(rig& site, dice& luck, std::string& target) {
 }  // namespace
 
 std::vector<fault> worker_faults() {
-  return {{"pause", pause_worker}, {"kill", kill_worker}, {"skew the clock of", skew_clock}};
+  return {{"pause", pause_worker, harm::outage},
+          {"kill", kill_worker},
+          {"skew the clock of", skew_clock}};
 }
 
 std::vector<fault> network_faults(const setup& on) {
-  return {{"delay replies", disturb<delay_replies>},
-          {"delay requests", disturb<delay_requests>},
-          {"drop replies", disturb<drop_replies>},
-          {"drop everything", disturb<drop_all>},
-          {"refuse connections", disturb<refuse>},
+  return {{"delay replies", disturb<delay_replies>, harm::outage},
+          {"delay requests", disturb<delay_requests>, harm::outage},
+          {"drop replies", disturb<drop_replies>, harm::outage},
+          {"drop everything", disturb<drop_all>, harm::outage},
+          {"refuse connections", disturb<refuse>, harm::outage},
           {"cut", disturb<cut>},
           {"cut after a request", on.tls ? disturb<cut_after_record> : disturb<cut_after_command>}};
 }
 
 std::vector<fault> server_faults(const setup& on) {
-  std::vector<fault> all{{"pause", pause_servers},
-                         {"restart empty", restart_empty},
+  std::vector<fault> all{{"pause", pause_servers, harm::outage},
+                         {"restart empty", restart_empty, harm::restart},
                          {"kill the connections of", kill_connections},
                          {"kill every subscriber", kill_subscribers},
                          {"flush scripts", flush_scripts}};
   if (on.replicas == 0) {
-    all.push_back({"crash and recover", crash_servers});
+    all.push_back({"crash and recover", crash_servers, harm::restart});
   } else {
-    all.push_back({"fail over from live", fail_over_live, true});
-    all.push_back({"fail over from killed", fail_over_killed, true});
-    all.push_back({"fail over from paused", fail_over_paused, true});
+    all.push_back({"fail over from live", fail_over_live, harm::failover});
+    all.push_back({"fail over from killed", fail_over_killed, harm::failover});
+    all.push_back({"fail over from paused", fail_over_paused, harm::failover});
   }
   if (on.shape == topology::sentinel) {
     all.push_back({"pause a Sentinel", pause_sentinel});

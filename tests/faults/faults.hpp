@@ -12,9 +12,9 @@ namespace redlatch::faults {
 struct fault {
   std::string_view name;
   /// Does the harm, lets it last, and mends it. It adds whom it hits to `target`.
-  void (*strike)(rig& site, dice& luck, std::string& target);
-  /// It replaces a master on purpose, and declares any lapse itself.
-  bool fails_over = false;
+  void (*strike)(rig& site, dice& luck, fault_record& target);
+  /// A failover replaces a master on purpose, and declares any lapse itself.
+  harm does = harm::none;
 };
 
 /// Faults of one list come one at a time. The three lists run side by side.

@@ -70,12 +70,35 @@ struct hold_record {
   /// The value that the store acknowledged, for the first of `names`.
   std::uint32_t wrote = 0;
   bool refused_by_store = false;
+  /// False for a fixed lease.
+  bool renewed = true;
   bool lost = false;
   /// The lease was valid after it had said that it was lost.
   bool revived = false;
 
   [[nodiscard]] instant end() const { return ended < promised ? ended : promised; }
   [[nodiscard]] bool was_valid() const { return begin < end(); }
+};
+
+/// A wait that lasted long, however it ended.
+struct wait_record {
+  taker by{};
+  /// The names whose holders may have kept it waiting.
+  name_set behind = 0;
+  instant from{};
+  instant to{};
+};
+
+/// Some of the workers, one bit each.
+using worker_set = std::uint64_t;
+inline constexpr worker_set every_worker = ~worker_set{0};
+
+/// What a fault may do to holds, by the manual.
+enum class harm : std::uint8_t {
+  none,
+  outage,    ///< Requests get no answer while it lasts.
+  restart,   ///< A server may also forget holds, or be distrusted afterwards.
+  failover,  ///< A server may also forget releases.
 };
 
 /// A time in which a master answered for writes that its successor may lack. Holds that were asked
@@ -90,6 +113,8 @@ struct fault_record {
   instant from{};
   instant to{};
   std::string text{};
+  harm does = harm::none;
+  worker_set hits = every_worker;
 };
 
 struct lock_name {
@@ -106,7 +131,10 @@ struct history {
   instant started{};
   std::vector<lock_name> names{};
   std::vector<hold_record> holds{};
+  std::vector<wait_record> waits{};
   std::vector<fault_record> faults{};
+  /// Times in which the machine was too busy to run a thread that was due.
+  std::vector<fault_record> stalls{};
   std::vector<lapse> lapses{};
   /// When the faults had stopped, and who must have had a hold since.
   instant calm{};

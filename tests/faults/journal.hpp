@@ -10,6 +10,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -60,13 +61,15 @@ class journal {
   worker_desk& desk(std::size_t worker) { return shared_->desks.at(worker); }
 
   /// Adds a hold, which counts as never valid until it has a `promised` end.
-  hold_record& add(const hold_record& fresh) {
+  hold_record& add_hold(const hold_record& fresh) {
     const std::uint32_t index = shared_->count++;
     if (index >= capacity) {
       throw std::runtime_error{"the journal is full"};
     }
     return shared_->holds[index] = fresh;
   }
+
+  void add_wait(const wait_record& wait) { shared_->waits.at(shared_->wait_count++) = wait; }
 
   /// The store keeps a counter for each name, and turns away any fence below the largest that it
   /// has seen. This reads the counter of the hold's first name, and replaces it if given a value.
@@ -84,10 +87,14 @@ class journal {
     }
   }
 
-  /// Copies the holds and the store's counters. Nobody may be recording.
+  /// Copies the holds, the waits and the store's counters. Nobody may be recording.
   void read_into(history& past) const {
     past.holds.assign(shared_->holds.begin(),
                       shared_->holds.begin() + std::min(shared_->count.load(), capacity));
+    // A worker that is killed in the middle of writing a record leaves it without an end.
+    std::ranges::copy_if(
+        shared_->waits, std::back_inserter(past.waits),
+        [](const wait_record& each) { return each.behind != 0 && each.from < each.to; });
     for (std::size_t name = 0; name < past.names.size(); ++name) {
       past.names[name].stored = shared_->store.at(name).load().value;
     }
@@ -109,6 +116,8 @@ class journal {
     std::array<std::atomic<store_cell>, most_names> store;
     std::atomic<std::uint32_t> count;
     std::array<hold_record, capacity> holds;
+    std::atomic<std::uint32_t> wait_count;
+    std::array<wait_record, 1U << 16U> waits;
   };
 
   content* shared_ = nullptr;
@@ -121,7 +130,8 @@ class witness {
   template <class Lease>
   witness(journal& book, taker by, name_set names, instant asked, const Lease& held,
           instant since = clock::now())
-      : book_{book}, record_{book.add({.by = by, .names = names, .asked = asked, .begin = since})} {
+      : book_{book},
+        record_{book.add_hold({.by = by, .names = names, .asked = asked, .begin = since})} {
     look(held);
   }
 
@@ -143,6 +153,9 @@ class witness {
     }
     return !record_.lost;
   }
+
+  /// Says that nothing renews the lease.
+  void note_fixed() { record_.renewed = false; }
 
   /// For a loss that the lease reported in another way.
   void note_loss() {

@@ -3,6 +3,8 @@
 #include <array>
 #include <chrono>
 #include <cstddef>
+#include <optional>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -102,6 +104,31 @@ inline std::vector<lock_name> names_for(const setup& on) {
   }
   return names;
 }
+
+/// A name that one process uses once, with a ttl longer than the round. If its key stays, it is an
+/// orphan, and the name says whose and since when.
+struct single_use_name {
+  static constexpr std::string_view prefix = "single-use ";
+
+  int process = 0;
+  instant asked{};
+
+  [[nodiscard]] std::string text() const {
+    return std::string{prefix} + std::to_string(process) + ' ' +
+           std::to_string(asked.time_since_epoch().count());
+  }
+
+  /// Reads the name that a key starts with, if it is one.
+  static std::optional<single_use_name> of_key(const std::string& key) {
+    if (!key.starts_with(prefix)) {
+      return std::nullopt;
+    }
+    int process = 0;
+    clock::rep ticks = 0;
+    std::istringstream{key.substr(prefix.size())} >> process >> ticks;
+    return single_use_name{process, instant{clock::duration{ticks}}};
+  }
+};
 
 inline std::vector<hold_kind> kinds_for(const setup& on) {
   std::vector<hold_kind> kinds;

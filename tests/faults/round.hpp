@@ -26,10 +26,13 @@ class round {
   history play() {
     history& past = site_.past;
     past.started = clock::now();
-    guarded([&] { storm(); });
-    past.calm = clock::now();
-    if (!stopped_) {
-      guarded([&] { calm(); });
+    {
+      const std::jthread monitor{[this](const std::stop_token& stop) { note_stalls(stop); }};
+      guarded([&] { storm(); });
+      past.calm = clock::now();
+      if (!stopped_) {
+        guarded([&] { calm(); });
+      }
     }
     site_.workers.clear();
     site_.book.read_into(past);
@@ -83,20 +86,36 @@ class round {
         if (on_servers) {
           settle(false);
         }
-        strike(each, luck);
-        if (on_servers) {
-          settle(each.fails_over);
-        }
+        strike(each, luck, on_servers);
       }
       lists_open_ -= first ? 1 : 0;
     }
   }
 
-  void strike(const fault& which, dice& luck) {
-    std::string text{which.name};
-    const instant from = clock::now();
-    guarded([&] { which.strike(site_, luck, text); });
-    site_.note({from, clock::now(), text});
+  void strike(const fault& which, dice& luck, bool on_servers) {
+    fault_record record{.from = clock::now(), .text = std::string{which.name}, .does = which.does};
+    guarded([&] {
+      which.strike(site_, luck, record);
+      if (on_servers) {
+        settle(which.does == harm::failover);
+      }
+    });
+    record.to = clock::now();
+    if (which.does == harm::restart && site_.on.shape == topology::redlock) {
+      // A node is distrusted until its uptime, in whole seconds, is surely past the ttl.
+      record.to += site_.on.longest_ttl() + 2s;
+    }
+    site_.note(std::move(record));
+  }
+
+  void note_stalls(const std::stop_token& stop) {
+    for (instant due = clock::now(); !stop.stop_requested();) {
+      if (const instant now = clock::now(); now - due > 20ms) {
+        site_.past.stalls.push_back({due, now, "the machine stalls", harm::outage});
+      }
+      due = clock::now() + 5ms;
+      std::this_thread::sleep_for(5ms);
+    }
   }
 
   std::vector<bool> look_at_masters() {
@@ -118,7 +137,7 @@ class round {
     const std::vector<bool> after = look_at_masters();
     if (before != after || (after != masters_ && !change_was_planned)) {
       site_.excuse_failover(masters_seen_, every_name);
-      site_.note({masters_seen_, clock::now(), "unplanned failover"});
+      site_.note({masters_seen_, clock::now(), "unplanned failover", harm::failover});
     }
     masters_ = after;
     masters_seen_ = looked;
@@ -165,6 +184,19 @@ class round {
     }
   }
 
+  // A process that was killed releases nothing, and a failover can undo a release.
+  bool is_admitted_orphan(const std::string& key) {
+    const auto name = single_use_name::of_key(key);
+    const auto is_its_process = [&](const auto& each) {
+      return each.second.pid() == name->process;
+    };
+    const auto may_have_undone_it = [&](const fault_record& each) {
+      return each.does == harm::failover && each.from - 3s < name->asked && name->asked < each.to;
+    };
+    return name && (std::ranges::none_of(site_.workers, is_its_process) ||
+                    std::ranges::any_of(site_.past.faults, may_have_undone_it));
+  }
+
   std::vector<std::string> leftovers() {
     std::vector<std::string> found;
     for (const test::server& each : site_.servers.servers()) {
@@ -172,7 +204,7 @@ class round {
         // A fence counter is meant to stay for an hour. A Cluster replica will not say for how
         // long.
         const bool counter = key.find("#redlatch:fence:") != std::string::npos;
-        if (!counter || each.try_call({"PTTL", key}).integer == -1) {
+        if ((!counter && !is_admitted_orphan(key)) || each.try_call({"PTTL", key}).integer == -1) {
           found.push_back("key " + key + " on " + each.address());
         }
       }

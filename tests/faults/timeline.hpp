@@ -51,6 +51,11 @@ inline std::string timeline(const history& past, instant when, name_set names = 
       add("    ", each.from, each.to, "fault: " + each.text);
     }
   }
+  for (const fault_record& each : past.stalls) {
+    if (near(each.from, each.to)) {
+      add("    ", each.from, each.to, each.text);
+    }
+  }
   for (const lapse& each : past.lapses) {
     if (near(each.from, each.to) && (each.names & names) != 0) {
       add("    ", each.from, each.to, "lapse: writes may be lost");

@@ -8,12 +8,14 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <functional>
 #include <iostream>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "faults/clients.hpp"
+#include "faults/single_use_workload.hpp"
 #include "faults/workload.hpp"
 
 namespace redlatch::faults {
@@ -34,23 +36,33 @@ Function* from_libc(const char* name) {
 
 void work(const setup& on, const std::string& url, journal& book, std::uint8_t index,
           std::uint64_t seed) {
-  workshop shop{on, book,
-                open_client(url, {.io_timeout = 400ms,
-                                  .min_replicas = on.min_replicas ? on.replicas : 0,
-                                  .longest_ttl = on.longest_ttl()})};
-  std::atomic<std::size_t> busy = thread_groups.size();
+  client_options options{.io_timeout = 400ms,
+                         .min_replicas = on.min_replicas ? on.replicas : 0,
+                         .longest_ttl = on.longest_ttl()};
+  workshop shop{on, book, open_client(url, options)};
+  // With the guard, a ttl of minutes would keep a restarted node out for the rest of the round.
+  options.restart_guard = false;
+  const client unguarded = open_client(url, options);
+
+  std::atomic<std::size_t> busy = 0;
   std::vector<std::jthread> threads;
-  threads.reserve(thread_groups.size());
-  for (std::size_t thread = 0; thread < thread_groups.size(); ++thread) {
-    threads.emplace_back([&, me = taker{index, static_cast<std::uint8_t>(thread)}] {
+  const auto start = [&](std::function<void()> job) {
+    ++busy;
+    threads.emplace_back([&busy, job = std::move(job)] {
       try {
-        workload{shop, me, seed}.run();
+        job();
       } catch (const std::exception& failure) {
         die(failure);
       }
       --busy;
     });
+  };
+  for (std::size_t thread = 0; thread < thread_groups.size(); ++thread) {
+    start([&, me = taker{index, static_cast<std::uint8_t>(thread)}] {
+      workload{shop, me, seed}.run();
+    });
   }
+  start([&] { use_single_use_names(unguarded, book, {seed, thread_groups.size()}); });
   // The client outlives its work, since closing it would hide a subscription that it forgot.
   while (book.stage() != phase::over) {
     std::this_thread::sleep_for(20ms);

@@ -29,7 +29,7 @@ class canceller {
 
   void cancel() {
     std::unique_lock guard{mutex_};
-    const std::stop_source old = std::exchange(source_, {});
+    std::stop_source old = std::exchange(source_, {});
     guard.unlock();
     old.request_stop();
   }
@@ -38,6 +38,20 @@ class canceller {
   std::mutex mutex_;
   std::stop_source source_;
 };
+
+/// Runs `action`. False if it throws an error that a fault explains; any other propagates.
+template <class Action>
+bool succeeds(Action action) {
+  try {
+    action();
+    return true;
+  } catch (const error& failure) {
+    if (failure.code() != errc::unavailable && failure.code() != errc::lease_lost) {
+      throw;
+    }
+    return false;
+  }
+}
 
 /// What the threads of a worker share.
 struct workshop {
@@ -100,25 +114,45 @@ class workload {
     const std::chrono::microseconds ttl = options_.ttl;
     const std::chrono::microseconds longest_wait = luck_.one_in(8) ? 3ms : 2 * ttl;
     patience_ = probe || luck_.one_in(8) ? 0us : luck_.between(1us, longest_wait);
+    if (patience_ > 0us && luck_.one_in(storming() ? 8 : 2)) {
+      patience_ = 30s;  // Long enough to show a waiter that is never woken.
+    }
     stop_ = luck_.one_in(8) ? shop_.waits.token() : std::stop_token{};
     const bool brief = probe || group < quick_groups;
     length_ = brief && !luck_.one_in(4) ? 0us : luck_.between(0us, brief ? 1ms : 3 * ttl / 2);
     asked_ = clock::now();
     was_valid_ = false;
+    waiting_ = true;
     tolerate([&] { take(); });
+    end_wait();
     return was_valid_;
+  }
+
+  void end_wait() {
+    const instant now = clock::now();
+    if (std::exchange(waiting_, false) && now - asked_ > 1s) {
+      shop_.book.add_wait({me_, names_waited_behind(), asked_, now});
+    }
+  }
+
+  // A `multi_mutex` may keep one name while it waits for another, which no record shows.
+  [[nodiscard]] name_set names_waited_behind() const {
+    switch (me_.kind) {
+      case hold_kind::redisson:
+        return bit(role::redisson);
+      case hold_kind::writer:
+      case hold_kind::reader:
+        return bit(role::shared);
+      case hold_kind::semaphore:
+        return bit(role::semaphore);
+      default:
+        return bit(role::first) | bit(role::second) | bit(role::stripe_0) | bit(role::stripe_1);
+    }
   }
 
   template <class Action>
   void tolerate(Action action) {
-    try {
-      action();
-    } catch (const error& failure) {
-      if (failure.code() != errc::unavailable && failure.code() != errc::lease_lost) {
-        throw;
-      }
-      troubled_ = true;
-    }
+    troubled_ = !succeeds(action) || troubled_;
   }
 
   void take() {
@@ -200,7 +234,11 @@ class workload {
 
   // Works under a lease, and returns when it stopped doing so.
   instant keep(const lease& held, name_set names, instant since = clock::now()) {
+    end_wait();
     witness seen{shop_.book, me_, names, asked_, held, since};
+    if (!options_.auto_renew) {
+      seen.note_fixed();
+    }
     if (seen.record().lost) {
       return seen.record().ended;
     }
@@ -249,6 +287,7 @@ class workload {
   std::chrono::microseconds length_{};
   std::stop_token stop_;
   instant asked_;
+  bool waiting_ = false;
   bool was_valid_ = false;
 };
 

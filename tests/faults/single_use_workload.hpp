@@ -1,0 +1,40 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <thread>
+
+#include "faults/workload.hpp"
+
+namespace redlatch::faults {
+
+/// While the faults last, takes locks on names that are never used again. Their ttl is longer than
+/// the round, so no expiry hides an orphan, or a grant to a waiter that has given up.
+inline void use_single_use_names(const client& locks, journal& book, dice luck) {
+  const lock_options options{.ttl = 10min};
+  const auto use = [&](leasable&& lock) {
+    if (const auto held = lock.try_acquire_for(luck.one_in(2) ? 0us : luck.between(1ms, 500ms))) {
+      static_cast<void>(lock.try_acquire_for(luck.between(1ms, 30ms)));
+    }
+  };
+  while (book.stage() == phase::storm) {
+    const std::string name = single_use_name{::getpid(), clock::now()}.text();
+    succeeds([&] {
+      switch (luck.below(5)) {
+        case 0:
+          return use(mutex{locks, name, options});
+        case 1:
+          return use(shared_mutex{locks, name, options});
+        case 2:
+          return use(semaphore{locks, name, 1, options});
+        case 3:
+          return use(multi_mutex{locks, {name, name + " too"}, options});
+        default:
+          return use(redisson_mutex{locks, name, options});
+      }
+    });
+    std::this_thread::sleep_for(luck.between(0ms, 20ms));
+  }
+}
+
+}  // namespace redlatch::faults
