@@ -33,12 +33,17 @@ have_header() {
 have_package() {
   case $1 in
     g++) have_program "${CXX:-c++}" ;;
+    libasio-dev) have_header asio.hpp ;;
     libbenchmark-dev) have_header benchmark/benchmark.h ;;
+    libboost1.81-dev) have_header boost/asio/deferred.hpp ;; # Since Boost 1.80.
     libgmock-dev) have_header gmock/gmock.h ;;
     libgtest-dev) have_header gtest/gtest.h ;;
     libhiredis-dev) have_header hiredis/hiredis.h ;;
+    liblua5.1-0-dev) have_header lua5.1/lua.hpp || have_header lua-5.1/lua.hpp ;;
     libssl-dev) have_header openssl/ssl.h ;;
+    lua-check) have_program luacheck ;;
     ninja-build) have_program ninja ;;
+    nutcracker) PATH=$PATH:/usr/sbin have_program nutcracker ;;
     prometheus) have_program promtool ;;
     python3-redis) /usr/bin/python3 -c 'import redis' 2>/dev/null ;;
     redis-server) have_program "${REDLATCH_SERVER:-redis-server}" ;;
@@ -61,7 +66,7 @@ apt_install() (
   fi
   services=()
   for package; do
-    if [[ $package == redis-server || $package == prometheus ]] &&
+    if [[ $package =~ ^(redis-server|prometheus|nutcracker)$ ]] &&
       ! dpkg-query -s "$package" &>/dev/null; then
       services+=("$package")
     fi
@@ -94,7 +99,7 @@ need() {
 
 need_for_tests() {
   need redis-server libgtest-dev libgmock-dev python3-redis prometheus faketime openssl git \
-    pkg-config liblua5.1-0-dev "$@"
+    pkg-config liblua5.1-0-dev lua-check nutcracker libboost1.81-dev libasio-dev "$@"
 }
 
 # configure PRESET [CMAKE_ARGUMENT...]: prepares $build_root/PRESET.
