@@ -16,8 +16,13 @@ namespace redlatch {
 inline client quorum(const std::vector<std::string>& urls, client_options options = {}) {
   std::vector<hiredis_connection> nodes;
   const tls_options common = options.tls;
+  const std::string common_file = options.password_file;
+  if (options.credentials) {
+    options.credentials = detail::one_at_a_time(std::move(options.credentials));
+  }
   for (const std::string& url : urls) {
     options.tls = common;
+    options.password_file = common_file;
     for (hiredis_connection& each : hiredis_connection::open(url, options)) {
       nodes.push_back(std::move(each));
     }

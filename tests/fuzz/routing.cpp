@@ -21,7 +21,8 @@ void check(const reply& answer) {
   const net::endpoint sender{"sender", 1};
   if (const auto next = net::parse_redirect(answer, sender)) {
     require(next->slot >= 0 && next->slot < net::slot_count && !net::is_demotion(answer));
-    check_address(next->target);
+    require(next->target.port != 0);
+    require(next->target.host.empty() || net::is_host(next->target.host));
   }
   if (const auto ranges = net::parse_slot_map(answer, sender)) {
     for (const net::slot_range& range : *ranges) {
@@ -33,7 +34,10 @@ void check(const reply& answer) {
     }
   }
   check_address(net::parse_master_address(answer));
-  check_address(net::parse_switch_master(answer.text, "main"));
+  if (const auto change = net::parse_switch_master(answer.text, "main")) {
+    check_address(change->from);
+    check_address(change->to);
+  }
 }
 
 }  // namespace

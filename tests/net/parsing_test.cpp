@@ -63,6 +63,7 @@ TEST(net_url, reads_urls_as_people_paste_them) {
            {"unix://u:p@/run/r", "u|p|/run/r||0"},
            {"valkey+sentinel://:p@a,b:1/main/4", "|p|a:26379|b:1|main|4"},
            {"rediss+cluster://a:1, [::1]:2/0", "tls ||a:1|[::1]:2||0"},
+           {"redis+cluster://h/1", "||h:6379||1"},
            {"redis+redlock://a,a:1,b/5", "||a:6379|a:1|b:6379||5"},
        }) {
     EXPECT_EQ(refusal(text), "accepted as " + expected);
@@ -123,7 +124,6 @@ TEST(net_url, names_the_bad_part_and_never_a_password) {
            {"redis://h?owner", "needs a value"},
            {"redis://h?ca_file=/a", "rediss://"},
            {"redis+sentinel://h/", "master name"},
-           {"redis+cluster://h/1", "database 0"},
            {"redis+cluster://h,", "host is missing"},
            {"redis+redlock://a,b,A.:6379", "twice"},
            {"redis+redlock://localhost,[0::1]", "twice"},
@@ -216,7 +216,7 @@ TEST(net_routing, reads_redirects) {
   for (const auto& [text, expected] : cases{{"MOVED 1 a:2", "a:2"},
                                             {"ASK 16383 ::1:2", "[::1]:2"},
                                             {"MOVED 1 :2", "sender:2"},
-                                            {"MOVED 1 ?:2", ""},
+                                            {"MOVED 1 ?:2", ":2"},
                                             {"MOVED 16384 a:2", ""},
                                             {"MOVED 1 a:0", ""},
                                             {"MOVED a:2", ""},
@@ -245,7 +245,8 @@ TEST(net_routing, reads_slot_maps) {
 }
 
 TEST(net_routing, reads_switches_of_its_own_master_only) {
-  EXPECT_EQ(parse_switch_master("main a 1 b 2", "main"), (endpoint{"b", 2}));
+  const auto change = parse_switch_master("main a 1 b 2", "main").value_or(master_switch{});
+  EXPECT_EQ(change.from.name() + " " + change.to.name(), "a:1 b:2");
   EXPECT_FALSE(parse_switch_master("main2 a 1 b 2", "main").has_value());
   EXPECT_FALSE(parse_switch_master("main b 2", "main").has_value());
 }

@@ -115,7 +115,7 @@ TEST(net_server, copes_with_missing_commands) {
   expect_refusal("redis://:s3cret@" + redis.address(), errc::authentication, "refused the login");
   const reserved_port nobody;
   redis.call({"REPLICAOF", "127.0.0.1", std::to_string(nobody.number())});
-  expect_refusal(redis.url(), errc::invalid_argument, "is a replica");
+  expect_refusal(redis.url(), errc::unavailable, "is a replica");
 }
 
 TEST(net_server, refuses_a_port_that_is_not_redis) {
@@ -246,7 +246,7 @@ TEST(net_server, leaves_a_master_that_becomes_a_replica) {
   expect_failure(client.call({"EVAL", "return redis.call('set', KEYS[1], 1)", "1", "k"}), unknown,
                  errc::unavailable, "no longer a master");
   expect_failure(client.call({"PING"}), not_sent, errc::unavailable, "replica");
-  expect_refusal(redis.url(), errc::invalid_argument, "its master's address");
+  expect_refusal(redis.url(), errc::unavailable, "its master's address");
   redis.call({"REPLICAOF", "NO", "ONE"});
   EXPECT_EQ(client.call({"SET", "k", "v"}).text, "OK");
 }

@@ -4,6 +4,7 @@ add_library(
   redlatch_support STATIC
   admin.cpp
   certificates.cpp
+  command_proxy.cpp
   deployment.cpp
   deployment_cluster.cpp
   deployment_sentinel.cpp

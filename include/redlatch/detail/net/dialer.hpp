@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -13,11 +15,13 @@
 
 namespace redlatch::detail::net {
 
-/// Gets a connected socket, by trying each address of a server in turn.
+/// Gets a connected socket, by trying each address of a server in turn. Addresses that failed in
+/// earlier attempts come last.
 class dialer {
  public:
-  /// Starts or continues an attempt, and sets `connected` when it succeeds. The caller enforces
-  /// the deadline; here it is shared out, so that a silent address leaves time for the others.
+  /// Starts or continues an attempt, and sets `connected` when it succeeds. If that socket proves
+  /// to be of no use, another call goes on with the next address. The caller enforces the deadline;
+  /// here it is shared out, so that a silent address leaves time for the others.
   maybe_failure advance(const endpoint& server, const poll_set& polls, clock::time_point deadline,
                         descriptor& connected) {
     int number = 0;
@@ -25,22 +29,23 @@ class dialer {
       if (maybe_failure found = resolver_.resolve(server, addresses_); found || resolving()) {
         return found;
       }
-    } else if (polls.ready(socket_.get()) != 0) {
+      put_failed_last();
+    } else if (socket_ && polls.ready(socket_.get()) != 0) {
       number = connect_result(socket_);
       if (number == 0) {
         connected = std::move(socket_);
-        cancel();
         return std::nullopt;
       }
-    } else if (polls.now >= move_on_at_) {
-      number = ETIMEDOUT;
-    } else {
+    } else if (socket_ && polls.now < move_on_at_) {
       return std::nullopt;
+    } else {
+      number = ETIMEDOUT;
     }
-    while (next_ < addresses_.size()) {
-      const auto left = static_cast<clock::rep>(addresses_.size() - next_);
-      move_on_at_ = polls.now + (deadline - polls.now) / left;
-      number = start_connect(addresses_[next_++], socket_);
+    while (has_next()) {
+      mark_failed();
+      current_ = addresses_[next_++];
+      restart_share(polls.now, deadline);
+      number = start_connect(to_socket_address(current_), socket_);
       if (number == 0) {
         return std::nullopt;
       }
@@ -58,6 +63,28 @@ class dialer {
   }
 
   [[nodiscard]] bool resolving() const noexcept { return addresses_.empty(); }
+  [[nodiscard]] bool has_next() const noexcept { return next_ < addresses_.size(); }
+  /// When the present address has had its share of the time.
+  [[nodiscard]] clock::time_point move_on_at() const noexcept { return move_on_at_; }
+
+  /// Gives the present address its share of the time that is left.
+  void restart_share(clock::time_point now, clock::time_point deadline) noexcept {
+    move_on_at_ = now + (deadline - now) / static_cast<clock::rep>(addresses_.size() - next_ + 1);
+  }
+
+  /// Makes the next `advance` try the address that has just connected once more.
+  void repeat() noexcept {
+    --next_;
+    current_.clear();
+  }
+
+  /// The address that was tried last has failed.
+  void mark_failed() {
+    if (!current_.empty()) {
+      std::erase(failed_, current_);
+      failed_.push_back(std::exchange(current_, {}));
+    }
+  }
 
   void cancel() noexcept {
     socket_ = {};
@@ -66,9 +93,19 @@ class dialer {
   }
 
  private:
+  void put_failed_last() {
+    current_.clear();
+    std::erase_if(failed_,
+                  [this](const raw_address& each) { return std::erase(addresses_, each) == 0; });
+    addresses_.insert(addresses_.end(), failed_.begin(), failed_.end());
+  }
+
   resolver resolver_;
-  std::vector<socket_address> addresses_;
+  std::vector<raw_address> addresses_;
   std::size_t next_ = 0;
+  raw_address current_;
+  /// The one that failed longest ago is first.
+  std::vector<raw_address> failed_;
   descriptor socket_;
   clock::time_point move_on_at_;
 };

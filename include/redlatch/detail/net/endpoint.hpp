@@ -11,10 +11,15 @@
 
 namespace redlatch::detail::net {
 
+/// The bytes of a `socket_address`, which can be compared.
+using raw_address = std::string;
+
 /// Where a server listens. Port 0 means that `host` is the path of a Unix socket.
 struct endpoint {
   std::string host{};
   std::uint16_t port = 0;
+  /// If set, the only one of the host's addresses to use.
+  raw_address address{};
 
   bool operator==(const endpoint&) const = default;
 

@@ -1,112 +1,152 @@
 #pragma once
 
-#include <chrono>
+#include <algorithm>
 #include <cstdint>
-#include <memory>
+#include <deque>
+#include <initializer_list>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <redlatch/connection.hpp>
-#include <redlatch/detail/net/endpoint.hpp>
 #include <redlatch/detail/net/resp.hpp>
+#include <redlatch/detail/net/routing/replies.hpp>
+#include <redlatch/detail/net/settings.hpp>
 #include <redlatch/detail/net/stream.hpp>
-#include <redlatch/detail/net/tls.hpp>
-#include <redlatch/detail/os/random.hpp>
+#include <redlatch/detail/quorum/eviction.hpp>
 
 namespace redlatch::detail::net {
 
-/// What the URL makes a server out to be.
-enum class server_role : std::uint8_t { single, sentinel, monitored_master, cluster_node };
+/// Whether a proxy such as twemproxy would close the connection on this command of ours.
+inline bool breaks_strict_proxy(const command& words) {
+  const std::initializer_list<std::string_view> names{"CLUSTER", "CONFIG", "HELLO", "INFO",
+                                                      "PUBLISH", "ROLE",   "SCAN",  "TIME",
+                                                      "UNWATCH", "WAIT",   "WATCH"};
+  return !words.empty() && std::ranges::find(names, words.front()) != names.end();
+}
 
-/// What all links to one group of servers share.
-struct connection_settings {
-  server_role role = server_role::single;
-  std::string user{};
-  std::string password{};
-  int database = 0;
-  std::chrono::milliseconds connect_timeout{};
-  std::chrono::milliseconds io_timeout{};
-  std::shared_ptr<const tls_context> tls{};
-  std::shared_ptr<entropy> random = std::make_shared<entropy>();
-  /// Handshakes that have succeeded. It numbers the links.
-  std::uint64_t links = 0;
-};
+/// An error reply to `AUTH`, fit for a message. A server may repeat the arguments of a command,
+/// also in part, so the text ends before a quotation mark or the start of the password.
+inline std::string without_password(std::string_view error, std::string_view password) {
+  const std::size_t start =
+      password.empty() ? std::string_view::npos : error.find(password.substr(0, 4));
+  return printable(error.substr(0, std::min(start, error.find_first_of("'\"`"))));
+}
 
 /// Logs in, checks that the server is what the URL says, and selects the database.
 class handshake {
  public:
-  /// Writes all the commands at once.
-  void start(const connection_settings& settings, stream& output) {
-    awaited_ = bit(step::hello);
-    if (!settings.user.empty() || !settings.password.empty()) {
-      awaited_ |= bit(step::auth);
-      output.write(settings.user.empty() ? command{"AUTH", settings.password}
-                                         : command{"AUTH", settings.user, settings.password});
+  struct plan {
+    credentials login{};
+    /// Waits for the reply to a `PING` before it sends a command that a proxy may not know.
+    bool ping_first = false;
+    bool check_eviction = false;
+  };
+
+  /// Writes all the commands at once, unless the plan says otherwise.
+  handshake(connection_settings& settings, plan wanted, stream& output)
+      : settings_{&settings}, plan_{std::move(wanted)}, output_{&output} {
+    if (!plan_.login.user.empty() || !plan_.login.password.empty()) {
+      send(step::auth, auth_command(plan_.login));
     }
-    // Unlike ROLE and INFO, HELLO needs no ACL permission.
-    output.write({"HELLO", "2"});
-    if (settings.database != 0) {
-      awaited_ |= bit(step::select);
-      output.write({"SELECT", std::to_string(settings.database)});
+    if (plan_.ping_first || settings.strict_proxy) {
+      send(step::ping, {"PING"});
+    } else {
+      send_questions();
     }
   }
 
-  [[nodiscard]] bool done() const noexcept { return awaited_ == 0; }
+  [[nodiscard]] bool done() const noexcept { return awaited_.empty(); }
+  /// What is unsafe about the server's settings, or nothing.
+  [[nodiscard]] const std::string& warning() const noexcept { return warning_; }
 
-  /// Judges the next reply.
-  maybe_failure accept(const connection_settings& settings, const reply& answer, stream& output) {
-    if (is_error(answer, error_kind::not_ready)) {
-      return failure{errc::unavailable, printable(answer.text)};
-    }
+  /// Whether the next reply is to a command that locks can do without.
+  [[nodiscard]] bool awaits_optional_reply() const noexcept {
+    return !done() && (awaited_.front() == step::hello || awaited_.front() == step::role ||
+                       awaited_.front() == step::info);
+  }
+
+  /// Checks the next reply.
+  maybe_failure accept(const reply& answer) {
+    const step asked = awaited_.front();
+    awaited_.pop_front();
     if (is_error(answer, error_kind::no_login)) {
-      return failure{errc::authentication, "wants a password; " + where_to_log_in(settings)};
+      return failure{errc::authentication, "wants a password; " + where_to_log_in()};
     }
-    if (take(step::auth)) {
-      return check_auth(settings, answer);
+    const bool needed = asked != step::role && asked != step::info;
+    if (needed &&
+        (is_error(answer, error_kind::not_ready) || is_error(answer, error_kind::proxy_failure))) {
+      return failure{errc::unavailable, quoted(asked, answer)};
     }
-    if (take(step::hello)) {
-      if (answer.type != reply_type::error) {
-        return check_hello(settings, answer);
-      }
-      awaited_ |= bit(step::role);
-      output.write({"ROLE"});
-      return std::nullopt;
+    switch (asked) {
+      case step::auth:
+        return check_auth(answer);
+      case step::ping:
+        send_questions();
+        break;
+      case step::hello:
+        return check_hello(answer);
+      case step::role:
+        // A proxy may know neither `HELLO` nor `ROLE`, and is then trusted.
+        return answer.elements.empty() ? std::nullopt : check_role(answer.elements[0].text);
+      case step::select:
+        return check_select(answer);
+      case step::slots:
+        return check_cluster(answer);
+      case step::info:
+        warning_ = eviction_warning(answer.text);
+        break;
     }
-    if (take(step::select)) {
-      return check_select(settings, answer);
-    }
-    take(step::role);
-    // A proxy may know neither command, and is then taken on trust.
-    return answer.elements.empty() ? std::nullopt : check_role(settings, answer.elements[0].text);
+    return std::nullopt;
   }
 
  private:
-  enum class step : std::uint8_t { auth, hello, select, role };
+  enum class step : std::uint8_t { auth, ping, hello, role, select, slots, info };
 
-  static unsigned bit(step which) noexcept { return 1U << static_cast<unsigned>(which); }
-
-  bool take(step which) noexcept {
-    const bool awaited = (awaited_ & bit(which)) != 0;
-    awaited_ &= ~bit(which);
-    return awaited;
+  void send(step which, const command& words) {
+    if (!settings_->strict_proxy || !breaks_strict_proxy(words)) {
+      awaited_.push_back(which);
+      output_->write(words);
+    }
   }
 
-  static std::string where_to_log_in(const connection_settings& settings) {
-    return settings.role == server_role::sentinel ? "check sentinel_user and sentinel_password"
-                                                  : "check the user and password in the URL";
+  void send_questions() {
+    // Unlike ROLE and INFO, HELLO needs no ACL permission.
+    send(step::hello, {"HELLO", "2"});
+    if (settings_->database != 0) {
+      send(step::select, {"SELECT", std::to_string(settings_->database)});
+    }
+    if (!settings_->cluster_ids.empty()) {
+      send(step::slots, {"CLUSTER", "SLOTS"});
+    }
+    if (plan_.check_eviction) {
+      send(step::info, {"INFO", "memory"});
+    }
+  }
+
+  [[nodiscard]] std::string quoted(step asked, const reply& answer) const {
+    return asked == step::auth ? without_password(answer.text, plan_.login.password)
+                               : printable(answer.text);
+  }
+
+  [[nodiscard]] std::string where_to_log_in() const {
+    if (settings_->role == server_role::sentinel) {
+      return "check sentinel_user and sentinel_password";
+    }
+    return settings_->logins.fetched() ? "check what credentials or password_file gives"
+                                       : "check the user and password in the URL";
   }
 
   static failure not_redis() { return {errc::protocol, "does not answer as Redis does"}; }
 
   static failure mismatch(const char* text) { return {errc::invalid_argument, text}; }
 
-  /// Never quotes the server, which repeats the arguments of a command that it does not know.
-  static maybe_failure check_auth(const connection_settings& settings, const reply& answer) {
-    if (answer.type == reply_type::string) {
-      return std::nullopt;
-    }
+  [[nodiscard]] maybe_failure check_auth(const reply& answer) const {
     if (answer.type != reply_type::error) {
-      return not_redis();
+      return answer.type == reply_type::string ? maybe_failure{} : not_redis();
+    }
+    if (!is_about_login(answer.text)) {
+      return failure{errc::unavailable, "did not take the login: " + quoted(step::auth, answer)};
     }
     const char* cause = "refused the login; ";
     if (has_code(answer.text, "WRONGPASS")) {
@@ -114,68 +154,77 @@ class handshake {
     } else if (has_code(answer.text, "ERR AUTH")) {
       cause = "has no password set, but was given one; ";
     }
-    return failure{errc::authentication, cause + where_to_log_in(settings)};
+    return failure{errc::authentication, cause + where_to_log_in()};
   }
 
-  static maybe_failure check_select(const connection_settings& settings, const reply& answer) {
+  [[nodiscard]] maybe_failure check_select(const reply& answer) const {
     if (answer.type != reply_type::error) {
       return std::nullopt;
     }
-    const std::string text = "cannot select database " + std::to_string(settings.database) + ": " +
-                             printable(answer.text);
+    const std::string text = "cannot select database " + std::to_string(settings_->database) +
+                             ": " + printable(answer.text);
     if (is_error(answer, error_kind::denied)) {
       return failure{errc::permission, text + "; allow +select, or use database 0"};
     }
     return has_code(answer.text, "ERR")
-               ? failure{errc::invalid_argument, text + "; use one that it has"}
+               ? failure{errc::invalid_argument, text + "; use database 0, or another that it has"}
                : failure{errc::unavailable, text};
   }
 
-  static maybe_failure check_hello(const connection_settings& settings, const reply& answer) {
-    const auto field = [&answer](std::string_view name) -> std::string_view {
-      for (std::size_t at = 0; at + 1 < answer.elements.size(); at += 2) {
-        if (answer.elements[at].text == name) {
-          return answer.elements[at + 1].text;
-        }
-      }
-      return {};
-    };
-    if (field("server").empty()) {
-      return not_redis();
+  // If a node of another Cluster has taken over the address, it would grant our locks a second
+  // time.
+  [[nodiscard]] maybe_failure check_cluster(const reply& answer) const {
+    if (answer.type == reply_type::error) {
+      return failure{errc::unavailable, "refused CLUSTER SLOTS: " + printable(answer.text)};
     }
-    const std::string_view mode = field("mode");
-    if (mode == "cluster" && settings.role != server_role::cluster_node) {
-      return mismatch("is a Cluster node; use a redis+cluster:// URL");
-    }
-    if (mode == "standalone" && settings.role == server_role::cluster_node) {
-      return mismatch("is not a Cluster node; use a redis:// URL");
-    }
-    return check_role(settings, mode == "sentinel" ? mode : field("role"));
+    return share_a_node(parse_node_ids(answer), settings_->cluster_ids) ? maybe_failure{}
+                                                                        : other_cluster();
   }
 
-  static maybe_failure check_role(const connection_settings& settings, std::string_view role) {
-    if (role.empty()) {
+  maybe_failure check_hello(const reply& answer) {
+    if (answer.type == reply_type::error) {
+      send(step::role, {"ROLE"});
       return std::nullopt;
     }
-    if (settings.role == server_role::sentinel) {
-      return role == "sentinel" ? maybe_failure{}
-                                : mismatch(
-                                      "is not a Sentinel; name the Sentinels, usually on port "
-                                      "26379, or use a redis:// URL");
+    if (field_of(answer, "server").empty()) {
+      return not_redis();
+    }
+    // The opposite proves nothing: some hosted Clusters say "standalone".
+    const std::string_view mode = field_of(answer, "mode");
+    if (mode == "cluster" && settings_->role != server_role::cluster_node) {
+      return mismatch("is a Cluster node; use a redis+cluster:// URL");
+    }
+    return check_role(mode == "sentinel" ? mode : field_of(answer, "role"));
+  }
+
+  [[nodiscard]] maybe_failure check_role(std::string_view role) const {
+    const server_role expected = settings_->role;
+    if (role.empty() || (expected == server_role::sentinel && role == "sentinel")) {
+      return std::nullopt;
+    }
+    if (expected == server_role::sentinel) {
+      return mismatch(
+          "is not a Sentinel; name the Sentinels, usually on port 26379, or use a redis:// URL");
     }
     if (role == "sentinel") {
       return mismatch("is a Sentinel; use a redis+sentinel://host:port/master-name URL");
     }
-    if ((role != "replica" && role != "slave") || settings.role == server_role::cluster_node) {
+    if ((role != "replica" && role != "slave") || expected == server_role::cluster_node) {
       return std::nullopt;
     }
-    if (settings.role == server_role::single && settings.links == 0) {
-      return mismatch("is a replica; use its master's address, or a redis+sentinel:// URL");
-    }
-    return failure{errc::unavailable, "is now a replica"};
+    // Even at first contact this may pass: a hosted service's address lags behind a failover.
+    return failure{errc::unavailable,
+                   expected == server_role::single
+                       ? "is a replica; if it stays one, use its master's address, or a "
+                         "redis+sentinel:// URL"
+                       : "is now a replica"};
   }
 
-  unsigned awaited_ = 0;
+  connection_settings* settings_;
+  plan plan_;
+  stream* output_;
+  std::deque<step> awaited_;
+  std::string warning_;
 };
 
 }  // namespace redlatch::detail::net

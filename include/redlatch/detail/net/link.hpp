@@ -3,16 +3,14 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <redlatch/clock.hpp>
 #include <redlatch/connection.hpp>
-#include <redlatch/detail/net/dialer.hpp>
-#include <redlatch/detail/net/endpoint.hpp>
-#include <redlatch/detail/net/handshake.hpp>
-#include <redlatch/detail/net/stream.hpp>
+#include <redlatch/detail/net/connector.hpp>
 #include <redlatch/detail/util/backoff.hpp>
 
 namespace redlatch::detail::net {
@@ -24,7 +22,8 @@ inline constexpr std::chrono::milliseconds max_reconnect_pause{250};
 /// When to try again after one more failure in a row.
 inline clock::time_point retry_time(clock::time_point now, backoff& pauses,
                                     const connection_settings& settings) {
-  return now + pauses.next(min_reconnect_pause, max_reconnect_pause, settings.random->draw());
+  return now +
+         pauses.next(min_reconnect_pause, max_reconnect_pause, settings.deployment->random.draw());
 }
 
 /// What an `advance` did to a link.
@@ -42,14 +41,18 @@ inline bool went_down(link_change change) noexcept {
 /// A connection to one server that comes back on demand. It is up only after its handshake.
 class server_link {
  public:
-  server_link(connection_settings& settings, endpoint server)
-      : settings_{&settings}, server_{std::move(server)} {}
+  server_link(connection_settings& settings, endpoint server, bool check_eviction = false)
+      : settings_{&settings}, connector_{settings, std::move(server), check_eviction} {}
 
-  [[nodiscard]] const endpoint& server() const noexcept { return server_; }
+  [[nodiscard]] const endpoint& server() const noexcept { return connector_.server(); }
   [[nodiscard]] const connection_settings& settings() const noexcept { return *settings_; }
   [[nodiscard]] bool up() const noexcept { return state_ == state::up; }
   [[nodiscard]] bool down() const noexcept { return state_ == state::down; }
-  /// Differs for every connection of a profile.
+  /// When the present attempt to connect began, or `never`.
+  [[nodiscard]] clock::time_point connecting_since() const noexcept {
+    return state_ == state::connecting ? started_at_ : never;
+  }
+  /// Differs for every connection that has the same settings.
   [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
   /// Why it last went down, with the address.
   [[nodiscard]] const failure& last_failure() const noexcept { return last_failure_; }
@@ -57,14 +60,17 @@ class server_link {
   [[nodiscard]] stream& io() noexcept { return *stream_; }
   /// The replies that the last `advance` read. They precede any loss that it reported.
   [[nodiscard]] std::vector<reply>& inbox() noexcept { return inbox_; }
+  /// Set when the open connection has to log in again. The owner does so, and resets it.
+  [[nodiscard]] std::optional<credentials>& next_login() noexcept { return next_login_; }
 
-  /// What it waits for while it is not up, with the address.
+  /// Why a request could not be sent in time, with the address.
   [[nodiscard]] std::string timeout_reason() const {
-    if (state_ == state::down) {
-      return last_failure_.text.empty() ? server_.name() + ": timed out before connecting"
-                                        : last_failure_.text;
+    if (down() && !last_failure_.text.empty()) {
+      return last_failure_.text;
     }
-    return server_.name() + ": " + stage();
+    const char* waiting =
+        up() ? "timed out before the request could be sent" : connector_.timeout_reason();
+    return server().name() + ": " + (down() ? "timed out before connecting" : waiting);
   }
 
   /// Whether input has arrived while nobody polled, such as the close of an idle connection. A busy
@@ -75,53 +81,54 @@ class server_link {
 
   /// Never closes a descriptor, since another thread may be polling it.
   void prepare(poll_set& polls, bool wanted) {
-    if (state_ == state::down) {
-      if (wanted) {
-        polls.wake_by(retry_at_);
-      }
-      return;
-    }
-    if (state_ == state::dialing) {
-      dialer_.watch(polls);
-    } else {
+    if (up()) {
       stream_->flush();
       stream_->watch(polls);
-    }
-    if (state_ != state::up) {
-      polls.busy = true;
-      polls.wake_by(deadline());
+      if (const auto& login = connector_.login()) {
+        login->watch_renewal(polls);
+      }
+    } else if (!down()) {
+      connector_.prepare(polls);
+    } else if (wanted) {
+      polls.wake_by(retry_at_);
     }
   }
 
   link_change advance(const poll_set& polls, bool wanted) {
     inbox_.clear();
     advanced_at_ = polls.now;
-    if (state_ == state::up) {
+    if (up()) {
+      renew_login(polls.now);
       const maybe_failure found = stream_->read(polls, inbox_);
       return found ? drop(*found) : link_change::none;
     }
-    if (state_ == state::down) {
+    if (down()) {
       if (!wanted || polls.now < retry_at_) {
         return link_change::none;
       }
-      state_ = state::dialing;
+      state_ = state::connecting;
       started_at_ = polls.now;
+      connector_.start(polls.now);
     }
-    maybe_failure found = state_ == state::dialing ? dial(polls) : run_handshake(polls);
-    if (!found && state_ != state::up && polls.now >= deadline()) {
-      found = failure{errc::unavailable, stage()};
-    }
-    if (found) {
-      drop(*found);
+    if (const maybe_failure found = connector_.advance(polls, stream_)) {
+      drop({is_rotation(*found, polls.now) ? errc::unavailable : found->code, found->text});
       retry_at_ = retry_time(polls.now, backoff_, *settings_);
       return link_change::failed;
     }
-    return up() ? link_change::up : link_change::none;
+    if (!stream_) {
+      return link_change::none;
+    }
+    state_ = state::up;
+    number_ = ++settings_->links;
+    backoff_.reset();
+    refused_since_ = never;
+    return link_change::up;
   }
 
   /// Closes it for a reason. It may come back at once, unless it has only just been opened.
   link_change drop(const failure& cause) {
-    last_failure_ = {cause.code, server_.name() + ": " + cause.text};
+    last_failure_ = {cause.code, server().name() + ": " + cause.text};
+    connector_.mark_failed();
     close();
     retry_at_ = started_at_ + min_reconnect_pause;
     return link_change::lost;
@@ -133,83 +140,72 @@ class server_link {
   void close() noexcept {
     state_ = state::down;
     stream_.reset();
-    dialer_.cancel();
+    next_login_.reset();
+    connector_.cancel();
     retry_at_ = {};
   }
 
+  /// Takes the open connection away. `drop` must follow.
+  std::unique_ptr<stream> take_stream() noexcept { return std::move(stream_); }
+
+  /// Goes up with the connection that another link has made.
+  void adopt(std::unique_ptr<stream> open) noexcept {
+    stream_ = std::move(open);
+    state_ = state::up;
+  }
+
+  /// The server has refused `next_login`. The connection keeps its earlier login.
+  void on_login_refused(clock::time_point now) {
+    if (auto& login = connector_.login()) {
+      login->on_renewal_refused(now);
+      settings_->deployment->notices.push_back(
+          {notice_type::error, server().name(),
+           "refused the renewed login; check what credentials gives"});
+    }
+  }
+
   /// Only while it is down.
-  void set_endpoint(const endpoint& server) { server_ = server; }
+  void set_endpoint(const endpoint& server) { connector_.set_endpoint(server); }
 
   /// Gives `timeout_reason` a reason why the owner keeps it down.
   void set_down_reason(std::string text) { last_failure_ = {errc::unavailable, std::move(text)}; }
 
  private:
-  enum class state : std::uint8_t { down, dialing, handshaking, up };
+  enum class state : std::uint8_t { down, connecting, up };
 
-  [[nodiscard]] clock::time_point deadline() const noexcept {
-    return started_at_ + settings_->connect_timeout;
-  }
-
-  [[nodiscard]] const char* stage() const noexcept {
-    if (state_ == state::dialing) {
-      return dialer_.resolving() ? "timed out resolving the host name" : "timed out connecting";
-    }
-    if (state_ == state::up) {
-      return "timed out before the request could be sent";
-    }
-    return stream_->securing() ? "timed out in the TLS handshake; if the server does not speak "
-                                 "TLS, use redis:// instead of rediss://"
-                               : "accepted the connection but timed out answering";
-  }
-
-  maybe_failure dial(const poll_set& polls) {
-    descriptor socket;
-    maybe_failure found = dialer_.advance(server_, polls, deadline(), socket);
-    if (socket) {
-      stream_ = std::make_unique<stream>(
-          std::move(socket), settings_->tls ? settings_->tls->start(server_.host) : nullptr);
-      handshake_.start(*settings_, *stream_);
-      state_ = state::handshaking;
-    }
-    return found;
-  }
-
-  maybe_failure run_handshake(const poll_set& polls) {
-    std::vector<reply> replies;
-    maybe_failure ended = stream_->read(polls, replies);
-    for (const reply& each : replies) {
-      if (handshake_.done()) {
-        return failure{errc::protocol, "sent a reply to no command"};
-      }
-      if (maybe_failure refused = handshake_.accept(*settings_, each, *stream_)) {
-        return refused;
+  void renew_login(clock::time_point now) {
+    if (auto& login = connector_.login()) {
+      if (auto renewed = login->renewal(now, settings_->deployment->notices)) {
+        next_login_ = std::move(renewed);
       }
     }
-    if (ended && !settings_->tls && stream_->received() == 0 && settings_->links == 0) {
-      // A TLS port hangs up on plain text without a word, but so does a proxy with no server.
-      ended->text += "; if the server expects TLS, use rediss:// instead of redis://";
+  }
+
+  // A server and its clients never change a password or certificate at the same instant. If that
+  // gap ended every wait, no rotation would be safe. So for a short time it counts as an outage.
+  bool is_rotation(const failure& cause, clock::time_point now) {
+    const bool can_change = cause.code == errc::tls ||
+                            (cause.code == errc::authentication && settings_->logins.fetched());
+    if (!can_change || settings_->links == 0) {
+      return false;
     }
-    if (!ended && handshake_.done()) {
-      state_ = state::up;
-      number_ = ++settings_->links;
-      backoff_.reset();
-    }
-    return ended;
+    refused_since_ = std::min(refused_since_, now);
+    return now - refused_since_ < settings_->connect_timeout;
   }
 
   connection_settings* settings_;
-  endpoint server_;
   state state_ = state::down;
-  dialer dialer_;
+  connector connector_;
   std::unique_ptr<stream> stream_;
-  handshake handshake_;
   std::vector<reply> inbox_;
+  std::optional<credentials> next_login_;
   failure last_failure_;
   std::uint64_t number_ = 0;
   backoff backoff_;
   clock::time_point started_at_;
   clock::time_point advanced_at_;
   clock::time_point retry_at_;
+  clock::time_point refused_since_ = never;
 };
 
 }  // namespace redlatch::detail::net

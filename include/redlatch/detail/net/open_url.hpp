@@ -23,6 +23,31 @@ inline std::chrono::milliseconds checked(const char* name, std::chrono::millisec
   return timeout;
 }
 
+inline login_source fixed_login(const std::string& user, const std::string& password) {
+  if (const maybe_failure found = check_login_size(user, password)) {
+    throw error{found->code, found->text};
+  }
+  return login_source{credentials{user, password}};
+}
+
+/// Makes each router's source of logins. The routers of one URL share the `fetcher`.
+inline login_source choose_login(const url& parsed, const login_fetcher& fetcher) {
+  login_source fixed = fixed_login(parsed.user, parsed.password);
+  return fetcher ? login_source{fetcher} : std::move(fixed);
+}
+
+inline login_fetcher choose_fetcher(const url& parsed, const client_options& options) {
+  if (options.password_file.empty()) {
+    return options.credentials ? function_fetcher(options.credentials) : nullptr;
+  }
+  if (options.credentials || !parsed.password.empty()) {
+    throw error{errc::invalid_argument,
+                "password_file excludes credentials and a password in the URL; write a user alone "
+                "as redis://user:@host"};
+  }
+  return file_fetcher(parsed.user, options.password_file);
+}
+
 inline std::string joined(const std::vector<endpoint>& servers) {
   std::string text;
   for (const endpoint& server : servers) {
@@ -43,20 +68,21 @@ inline std::unique_ptr<detail::node> named(std::unique_ptr<router> opened, std::
 REDLATCH_ENTRY node_list open_url(std::string_view url, client_options& options) {
   client_options merged = options;
   const net::url parsed = net::parse_url(url, merged);
+  const net::login_fetcher fetcher = net::choose_fetcher(parsed, merged);
   net::connection_settings settings{
-      .user = parsed.user,
-      .password = parsed.password,
+      .logins = net::choose_login(parsed, fetcher),
       .database = parsed.database,
       .connect_timeout = net::checked("connect_timeout", merged.connect_timeout),
-      .io_timeout = net::checked("io_timeout", merged.io_timeout),
-      .tls = parsed.tls ? std::make_shared<net::tls_context>(merged.tls) : nullptr};
+      .io_timeout = net::checked("io_timeout", merged.io_timeout)};
+  if (parsed.tls) {
+    settings.tls.emplace(merged.tls);
+  }
   node_list opened;
   if (parsed.shape == net::layout::sentinel) {
     settings.role = net::server_role::monitored_master;
     net::connection_settings for_sentinels = settings;
     for_sentinels.role = net::server_role::sentinel;
-    for_sentinels.user = merged.sentinel_user;
-    for_sentinels.password = merged.sentinel_password;
+    for_sentinels.logins = net::fixed_login(merged.sentinel_user, merged.sentinel_password);
     for_sentinels.database = 0;
     opened.push_back(net::named(std::make_unique<net::sentinel>(settings, for_sentinels,
                                                                 parsed.servers, parsed.master_name),
@@ -67,6 +93,7 @@ REDLATCH_ENTRY node_list open_url(std::string_view url, client_options& options)
                                 net::joined(parsed.servers)));
   } else {
     for (const net::endpoint& server : parsed.servers) {
+      settings.logins = net::choose_login(parsed, fetcher);
       opened.push_back(
           net::named(std::make_unique<net::standalone>(settings, server), server.name()));
     }

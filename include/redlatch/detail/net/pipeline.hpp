@@ -1,37 +1,36 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <list>
-#include <map>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include <redlatch/clock.hpp>
 #include <redlatch/connection.hpp>
+#include <redlatch/detail/net/job.hpp>
 #include <redlatch/detail/net/link.hpp>
 #include <redlatch/detail/net/routing/replies.hpp>
+#include <redlatch/detail/net/shared_wait.hpp>
 
 namespace redlatch::detail::net {
-
-/// A request on its way, with what Cluster has to remember between redirects.
-struct job {
-  request* batch = nullptr;
-  bool asking = false;
-  int redirects = 0;
-};
-
-/// Gives a request `count` replies, by adding ones that say why there is no answer.
-inline void fill_replies(request& batch, std::size_t count, reply_type type, const failure& cause) {
-  batch.replies.resize(count, reply{.type = type, .cause = cause.code, .text = cause.text});
-}
 
 /// The requests of one link: it writes them in order, matches their replies and times them out.
 /// Each ends up in a `done` list exactly once.
 class pipeline {
  public:
-  pipeline(connection_settings& settings, endpoint server) : link_{settings, std::move(server)} {}
+  pipeline(connection_settings& settings, endpoint server, bool check_eviction = false)
+      : link_{settings, std::move(server), check_eviction} {}
+
+  /// Goes on with a connection that another pipeline has given up.
+  pipeline(connection_settings& settings, endpoint server, stalled_connection stalled)
+      : link_{settings, std::move(server)}, entries_{entry{.awaited = stalled.awaited}} {
+    link_.adopt(std::move(stalled.open));
+  }
+
   pipeline(const pipeline&) = delete;
   pipeline& operator=(const pipeline&) = delete;
   ~pipeline() = default;
@@ -40,6 +39,14 @@ class pipeline {
   [[nodiscard]] const server_link& link() const noexcept { return link_; }
   [[nodiscard]] bool idle() const noexcept { return deadlines_.empty(); }
   [[nodiscard]] bool has_queued() const noexcept { return unwritten_ != entries_.end(); }
+  [[nodiscard]] bool awaits_replies() const noexcept { return unwritten_ != entries_.begin(); }
+
+  /// Whether it has a request for this slot that leaves a token and has no reply yet.
+  [[nodiscard]] bool may_leave_token(int slot) const {
+    return std::ranges::any_of(entries_, [slot](const entry& each) {
+      return each.leaves_token && each.work.batch && each.work.batch->slot == slot;
+    });
+  }
 
   void submit(const job& work) {
     request& batch = *work.batch;
@@ -47,6 +54,7 @@ class pipeline {
     batch.link = 0;
     const auto added = entries_.insert(entries_.end(), {.work = work});
     added->total = batch.commands.size();
+    added->leaves_token = batch.leaves_token;
     // With no command there is no reply to wait for, so it is due at once.
     added->deadline = deadlines_.emplace_hint(
         deadlines_.end(), batch.commands.empty() ? clock::time_point{} : batch.deadline, added);
@@ -58,14 +66,17 @@ class pipeline {
   void prepare(poll_set& polls, bool may_connect, bool may_write = true) {
     // A request that is written to a connection that has already ended would become `unknown`.
     const bool writing = may_write && can_write(polls.now) &&
-                         (unwritten_ != entries_.begin() || !link_.has_unread_input(polls.now));
+                         (awaits_replies() || !link_.has_unread_input(polls.now));
     while (writing && can_write(polls.now) && link_.io().unsent() < write_ahead) {
-      entry& next = *unwritten_++;
-      const request& batch = *next.work.batch;
-      next.work.batch->link = link_.number();
+      request& batch = *unwritten_->work.batch;
+      if (batch.follow_up) {
+        write_own_commands(polls.now);
+      }
+      batch.link = link_.number();
       exclusive_ = static_cast<bool>(batch.follow_up);
-      write(next, batch.commands, exclusive_ ? batch.commands.size() : 1);
+      write(*unwritten_++, batch.commands, exclusive_ ? batch.commands.size() : 1);
     }
+    write_own_commands(polls.now);
     link_.prepare(polls, may_connect && has_queued());
     if (writing && can_write(polls.now) && link_.io().unsent() == 0) {
       polls.wake_by(polls.now);
@@ -73,12 +84,13 @@ class pipeline {
     if (!idle()) {
       polls.wake_by(deadlines_.begin()->first);
     }
+    polls.busy = polls.busy || (awaits_replies() && entries_.front().is == purpose::login);
   }
 
   link_change advance(const poll_set& polls, bool may_connect, std::vector<job>& done) {
     link_change change = link_.advance(polls, may_connect && has_queued());
     for (reply& answer : link_.inbox()) {
-      if (const maybe_failure found = accept(answer, done)) {
+      if (const maybe_failure found = accept(answer, polls.now, done)) {
         change = link_.drop(*found);
         break;
       }
@@ -118,27 +130,16 @@ class pipeline {
     return taken;
   }
 
+  /// The connection that the last `advance` gave up, if a token may still arrive by it.
+  stalled_connection take_stalled() noexcept { return std::exchange(stalled_, {}); }
+
  private:
   /// Requests beyond this many unsent bytes stay queued, where they can still end as `not_sent`.
   static constexpr std::size_t write_ahead = std::size_t{64} << 10U;
 
-  struct entry;
-  using position = std::list<entry>::iterator;
-  using deadline_index = std::multimap<clock::time_point, position>;
-
-  /// Without a batch it stands for replies that nobody wants any more.
-  struct entry {
-    job work{};
-    deadline_index::iterator deadline{};
-    /// Replies that the batch is to have.
-    std::size_t total = 0;
-    /// Replies still to come. Not 0 once it is written.
-    std::size_t awaited = 0;
-    /// So many of those, from the first, alternate between `ASKING` and a command.
-    std::size_t paired = 0;
-    std::uint64_t received_at_write = 0;
-    clock::time_point expired_at = clock::time_point::max();
-  };
+  using entry = pipeline_entry;
+  using position = entry::position;
+  using purpose = entry::purpose;
 
   [[nodiscard]] bool can_write(clock::time_point now) const noexcept {
     return has_queued() && link_.up() && !exclusive_ && unwritten_->deadline->first > now;
@@ -146,77 +147,127 @@ class pipeline {
 
   /// `keyed` commands lead. `ASKING` lasts for one command, or for a whole transaction.
   void write(entry& item, std::span<const command> commands, std::size_t keyed) {
+    const bool strict = link_.settings().strict_proxy;
+    item.shares_wait =
+        !exclusive_ && !strict && wait_.take_over(commands, item.work.batch->deadline);
+    commands = commands.first(commands.size() - (item.shares_wait ? 1 : 0));
     const std::size_t asked = item.work.asking ? keyed : 0;
     for (std::size_t at = 0; at < commands.size(); ++at) {
       if (at < asked) {
         link_.io().write({"ASKING"});
       }
-      link_.io().write(commands[at]);
+      if (strict && breaks_strict_proxy(commands[at])) {
+        link_.io().write({"PING"});
+      } else {
+        link_.io().write(commands[at]);
+      }
     }
     item.awaited = commands.size() + asked;
     item.paired = 2 * asked;
     item.received_at_write = link_.io().received();
   }
 
-  maybe_failure accept(reply& answer, std::vector<job>& done) {
-    if (entries_.begin() == unwritten_) {
-      return failure{errc::protocol, "sent a reply to no command"};
+  void write_own_commands(clock::time_point now) {
+    if (auto& login = link_.next_login(); login && !exclusive_) {
+      link_.io().write(auth_command(*login));
+      login.reset();
+      entries_.insert(unwritten_, {.is = purpose::login, .awaited = 1});
     }
-    if (is_demotion(answer)) {
-      return failure{errc::unavailable, "is no longer a master: " + printable(answer.text)};
+    if (wait_.due() && !exclusive_) {
+      link_.io().write(wait_.start(now));
+      entries_.insert(unwritten_, {.is = purpose::shared_wait, .awaited = 1});
+    }
+  }
+
+  maybe_failure accept(reply& answer, clock::time_point now, std::vector<job>& done) {
+    if (!awaits_replies()) {
+      return answer.type == reply_type::error
+                 ? failure{errc::unavailable, printable(answer.text)}
+                 : failure{errc::protocol, "sent a reply to no command"};
     }
     entry& item = entries_.front();
+    if (answer.type == reply_type::error && item.is == purpose::login) {
+      link_.on_login_refused(now);
+    } else if (answer.type == reply_type::error) {
+      if (maybe_failure found = ends_connection(answer, link_)) {
+        return found;
+      }
+    }
+    if (item.is == purpose::shared_wait) {
+      wait_.on_reply();
+      finish_replicating([&](entry& each) { add_reply(*each.work.batch, answer, link_); }, done);
+    }
     const bool hidden = item.paired != 0 && item.paired % 2 == 0;
     item.paired -= item.paired != 0 ? 1 : 0;
     if (item.work.batch && !hidden) {
-      item.work.batch->replies.push_back(std::move(answer));
+      add_reply(*item.work.batch, std::move(answer), link_);
     }
     if (--item.awaited == 0 && exclusive_ && std::next(entries_.begin()) == unwritten_) {
       follow_up(item, done);
     }
     if (item.awaited == 0) {
-      remove(entries_.begin(), done);
+      finish_first(done);
     }
     return std::nullopt;
   }
 
+  void finish_first(std::vector<job>& done) {
+    request* const batch = entries_.front().work.batch;
+    if (batch && entries_.front().shares_wait) {
+      if (!is_redirect(batch->replies.front())) {
+        replicating_.splice(replicating_.end(), entries_, entries_.begin());
+        return;
+      }
+      // If it waited, a later release that is redirected too would overtake it.
+      batch->replies.push_back({.type = reply_type::integer});
+    }
+    remove(entries_.begin(), done);
+  }
+
+  template <class AddReply>
+  void finish_replicating(AddReply add, std::vector<job>& done) {
+    for (entry& each : replicating_) {
+      add(each);
+      release(each, done);
+    }
+    replicating_.clear();
+  }
+
   void follow_up(entry& item, std::vector<job>& done) {
     exclusive_ = false;
-    const request& batch = *item.work.batch;
-    bool redirected = false;
-    for (const reply& each : batch.replies) {
-      redirected = redirected || is_redirect(each);
-    }
-    std::vector<command> more;
-    if (redirected) {
-      // A key left watched would abort the next transaction on this link.
-      more = {{"UNWATCH"}};
-      release(item, done);
-    } else {
-      more = batch.follow_up(batch.replies);
-      item.total += more.size();
-    }
+    request& batch = *item.work.batch;
+    const bool incomplete = std::ranges::any_of(
+        batch.replies, [](const reply& each) { return !each.answered() || is_redirect(each); });
+    // A key left watched would abort the next transaction on this link.
+    const auto more =
+        incomplete ? std::vector<command>{{"UNWATCH"}} : batch.follow_up(batch.replies);
+    item.total += incomplete ? 0 : more.size();
     if (link_.up() && !more.empty()) {
       write(item, more, 1);
-    } else if (!redirected) {
-      fill_replies(*item.work.batch, item.total, reply_type::not_sent, link_.last_failure());
+    } else {
+      fill_replies(batch, item.total, reply_type::not_sent, link_.last_failure());
+    }
+    if (incomplete) {
+      release(item, done);
     }
   }
 
   /// Returns whether it closed the link.
   bool expire(position item, clock::time_point now, std::vector<job>& done) {
     request& batch = *item->work.batch;
-    if (item->awaited == 0) {
-      fill_replies(batch, item->total, reply_type::not_sent,
-                   {errc::unavailable, link_.timeout_reason()});
+    const failure cause{errc::unavailable, "timed out waiting for a reply"};
+    if (item->awaited == 0 && !item->shares_wait) {
+      fill_replies(batch, item->total, reply_type::not_sent, {cause.code, link_.timeout_reason()});
       remove(item, done);
       return false;
     }
-    const failure cause{errc::unavailable, "timed out waiting for a reply"};
     const bool between_halves = exclusive_ && std::next(item) == unwritten_;
-    // Replies that trickle in, as behind one WAIT after another, must not keep a backlog growing.
-    const bool far_behind = entries_.front().expired_at < now - link_.settings().io_timeout;
-    if (between_halves || far_behind || item->received_at_write == link_.io().received()) {
+    // Replies that trickle in must not keep a backlog growing.
+    const bool far_behind =
+        awaits_replies() && entries_.front().expired_at < now - link_.settings().io_timeout;
+    const bool silent = item->received_at_write == link_.io().received();
+    if (between_halves || far_behind || (silent && !wait_.explains_silence(now))) {
+      keep_if_token_may_arrive();
       drop(cause, done);
       return true;
     }
@@ -224,13 +275,26 @@ class pipeline {
                  {cause.code, link_.server().name() + ": " + cause.text});
     item->expired_at = now;
     release(*item, done);
+    if (item->awaited == 0) {
+      replicating_.erase(item);
+    }
     return false;
+  }
+
+  void keep_if_token_may_arrive() {
+    if (std::any_of(entries_.begin(), unwritten_, std::mem_fn(&entry::leaves_token))) {
+      stalled_ = {link_.take_stream()};
+      std::for_each(entries_.begin(), unwritten_,
+                    [this](const entry& each) { stalled_.awaited += each.awaited; });
+    }
   }
 
   void fail_written(std::vector<job>& done) {
     exclusive_ = false;
+    wait_ = {};
+    entries_.splice(entries_.begin(), replicating_);
     failure cause = link_.last_failure();
-    while (entries_.begin() != unwritten_) {
+    while (awaits_replies()) {
       if (const entry& item = entries_.front(); item.work.batch) {
         fill_replies(*item.work.batch, item.total, reply_type::unknown, cause);
       }
@@ -261,7 +325,11 @@ class pipeline {
   /// Those that were written, then from `unwritten_` those that wait.
   std::list<entry> entries_;
   position unwritten_ = entries_.end();
-  deadline_index deadlines_;
+  /// Those that have every reply but that to the shared `WAIT`.
+  std::list<entry> replicating_;
+  entry::deadline_index deadlines_;
+  shared_wait wait_;
+  stalled_connection stalled_;
   /// The last one written has yet to follow up, and nothing may come in between.
   bool exclusive_ = false;
 };

@@ -13,15 +13,32 @@
 
 namespace redlatch::detail::net {
 
+inline socket_address to_socket_address(const raw_address& bytes) noexcept {
+  return {bytes.data(), static_cast<socklen_t>(bytes.size())};
+}
+
+inline std::vector<raw_address> to_raw(const std::vector<socket_address>& addresses) {
+  std::vector<raw_address> result;
+  result.reserve(addresses.size());
+  for (const socket_address& each : addresses) {
+    result.emplace_back(reinterpret_cast<const char*>(&each.storage), each.size);
+  }
+  return result;
+}
+
 /// Finds a server's addresses without blocking. A lookup has no timeout, so a host name goes to a
 /// detached thread that nobody waits for. There is at most one: a lookup that outlasts its attempt
 /// serves the next.
 class resolver {
  public:
   /// Fills `found`, or leaves it empty if the caller has to `watch` and ask again.
-  maybe_failure resolve(const endpoint& server, std::vector<socket_address>& found) {
-    found = server.port == 0 ? std::vector{unix_socket_address(server.host)}
-                             : look_up_host(server.host, server.port, true).found;
+  maybe_failure resolve(const endpoint& server, std::vector<raw_address>& found) {
+    if (!server.address.empty()) {
+      found = {server.address};
+      return std::nullopt;
+    }
+    found = to_raw(server.port == 0 ? std::vector{unix_socket_address(server.host)}
+                                    : look_up_host(server.host, server.port, true).found);
     if (!found.empty() || (lookup_ && !lookup_->done())) {
       return std::nullopt;
     }
@@ -30,7 +47,7 @@ class resolver {
       return start(server);
     }
     host_addresses result = ended->take();
-    found = std::move(result.found);
+    found = to_raw(result.found);
     return found.empty() ? cannot_resolve(result.error) : std::nullopt;
   }
 

@@ -43,6 +43,16 @@ inline bool is_error(const reply& answer, error_kind kind) {
   return answer.type == reply_type::error && kind_of_error(answer.text) == kind;
 }
 
+/// The text of a field in an array of names and values, or nothing.
+inline std::string_view field_of(const reply& pairs, std::string_view name) {
+  for (std::size_t at = 0; at + 1 < pairs.elements.size(); at += 2) {
+    if (pairs.elements[at].text == name) {
+      return pairs.elements[at + 1].text;
+    }
+  }
+  return {};
+}
+
 /// Turns bytes into replies. hiredis parses and calls back for each value, so that the limits are
 /// checked before anything is allocated.
 class reply_reader {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <list>
 #include <map>
@@ -38,19 +39,14 @@ class subscriber {
     }
   }
 
-  /// Asks for a sign of life, if there has been none since `time`. The link ends without one.
-  void ping_if_quiet_since(clock::time_point time) {
-    if (link_.up() && wanted() && awaited_.empty() && heard_at_ < time) {
-      link_.io().write({"PING"});
-      awaited_.emplace_back();
-    }
-  }
-
   /// Channels whose slot this Cluster node does not serve. The caller has to move them.
   std::vector<std::string> take_displaced() noexcept { return std::move(displaced_); }
 
   void prepare(poll_set& polls, bool may_connect) {
     link_.prepare(polls, may_connect && wanted());
+    if (wanted() && link_.settings().strict_proxy) {
+      polls.wake_by(polls.now);
+    }
     if (!awaited_.empty()) {
       if (deadline_ == never) {
         deadline_ = polls.now + link_.settings().io_timeout;
@@ -61,12 +57,15 @@ class subscriber {
   }
 
   link_change advance(const poll_set& polls, bool may_connect, std::vector<notice>& notices) {
+    if (link_.settings().strict_proxy) {
+      refuse_all(notices);
+    }
     link_change change = link_.advance(polls, may_connect && wanted());
     for (reply& answer : link_.inbox()) {
       heard_at_ = polls.now;
       deadline_ = never;
-      if (has_code(answer.text, "BUSY") || has_code(answer.text, "LOADING") ||
-          is_demotion(answer)) {
+      backoff_.reset();
+      if (may_pass(answer)) {
         change = link_.drop({errc::unavailable, printable(answer.text)});
         link_.pause_until(polls.now + max_reconnect_pause);
         break;
@@ -76,14 +75,28 @@ class subscriber {
     if (link_.up() && polls.now >= deadline_) {
       change = link_.drop({errc::unavailable, "timed out waiting for a reply"});
     }
-    if (change == link_change::lost) {
+    if (link_.next_login()) {
+      // A subscribed connection takes no `AUTH`. This is no failure, so the caller is not told.
+      link_.set_down_reason(link_.server().name() + ": reconnects with a renewed login");
+      link_.close();
+      cut_off(notices);
+    } else if (change == link_change::lost) {
+      if (!awaited_.empty() && heard_at_ == connected_at_) {
+        // A proxy may hang up on every subscription.
+        link_.pause_until(retry_time(polls.now, backoff_, link_.settings()));
+      }
       cut_off(notices);
     } else if (change == link_change::up) {
-      heard_at_ = polls.now;
+      heard_at_ = connected_at_ = polls.now;
       sharded_ = link_.settings().role == server_role::cluster_node;
       for (auto& [channel, state] : channels_) {
         ask_for(channel, state);
       }
+    } else if (link_.up() && wanted() && awaited_.empty() && polls.now - heard_at_ > quiet_time) {
+      // If a balancer drops our traffic, only a command shows it. Unlike `PING`, a repeated
+      // subscription needs no further ACL permission.
+      subscription repeated;
+      ask_for(channels_.begin()->first, repeated);
     }
     return change;
   }
@@ -96,6 +109,8 @@ class subscriber {
   }
 
  private:
+  static constexpr std::chrono::seconds quiet_time{1};
+
   struct subscription {
     /// Of the latest command for it. The replies to earlier ones say nothing about the present.
     std::uint64_t ticket = 0;
@@ -108,6 +123,20 @@ class subscriber {
     std::uint64_t ticket = 0;
     bool sharded = false;
   };
+
+  /// Whether an error is about the server's state. A Cluster that is down is left to its router.
+  static bool may_pass(const reply& answer) {
+    return is_demotion(answer) || is_error(answer, error_kind::proxy_failure) ||
+           is_error(answer, error_kind::no_login) ||
+           (is_error(answer, error_kind::not_ready) && !has_code(answer.text, "CLUSTERDOWN"));
+  }
+
+  void refuse_all(std::vector<notice>& notices) {
+    for (const auto& [channel, state] : std::exchange(channels_, {})) {
+      notices.push_back({notice_type::unsubscribed, channel,
+                         link_.server().name() + ": this proxy has no subscriptions"});
+    }
+  }
 
   /// One command each, since a denied channel fails the whole command.
   void ask_for(const std::string& channel, subscription& state) {
@@ -186,6 +215,8 @@ class subscriber {
   bool sharded_ = false;
   clock::time_point deadline_ = never;
   clock::time_point heard_at_;
+  clock::time_point connected_at_;
+  backoff backoff_;
 };
 
 }  // namespace redlatch::detail::net

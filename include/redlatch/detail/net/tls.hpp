@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <redlatch/detail/net/endpoint.hpp>
 #include <redlatch/detail/os/file.hpp>
@@ -35,7 +36,18 @@ class tls_session {
   [[nodiscard]] virtual bool established() const noexcept = 0;
 };
 
+inline failure openssl_has_ended() {
+  return {errc::tls, "OpenSSL has been cleaned up, because the process is exiting"};
+}
+
 #ifdef REDLATCH_TLS
+
+/// OpenSSL frees its state at exit, perhaps before a global client has ended, and a call after that
+/// would crash. If we are the first to use it, this turns that clean-up off. Otherwise it returns
+/// false once the clean-up has run.
+inline bool openssl_usable() noexcept {
+  return OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) == 1;
+}
 
 /// The oldest reason in this thread's OpenSSL error queue, which it leaves empty.
 inline std::string take_tls_error() {
@@ -60,6 +72,10 @@ class openssl_session final : public tls_session {
       throw std::bad_alloc{};
     }
     SSL_set_connect_state(ssl_.get());
+    // A final dot only tells DNS that the name is complete. Certificates and SNI never have it.
+    if (name.ends_with('.')) {
+      name.pop_back();
+    }
     X509_VERIFY_PARAM* const checks = SSL_get0_param(ssl_.get());
     // An IP address is checked as one, and SNI must not carry it.
     named_ = X509_VERIFY_PARAM_set1_ip_asc(checks, name.c_str()) == 1 ||
@@ -73,6 +89,9 @@ class openssl_session final : public tls_session {
     if (!heard_ && !received.empty() && received[0] != SSL3_RT_HANDSHAKE &&
         received[0] != SSL3_RT_ALERT) {
       return failure{errc::tls, "does not speak TLS; use redis:// instead of rediss://"};
+    }
+    if (!openssl_usable()) {
+      return openssl_has_ended();
     }
     heard_ = true;
     ERR_clear_error();
@@ -88,6 +107,9 @@ class openssl_session final : public tls_session {
   }
 
   maybe_failure encrypt(std::string& plain, std::string& to_send) override {
+    if (!openssl_usable()) {
+      return openssl_has_ended();
+    }
     if (!named_) {
       return failure{errc::tls, "the TLS server name is not valid"};
     }
@@ -115,7 +137,11 @@ class openssl_session final : public tls_session {
 
  private:
   struct free_ssl {
-    void operator()(SSL* ssl) const noexcept { SSL_free(ssl); }
+    void operator()(SSL* ssl) const noexcept {
+      if (openssl_usable()) {
+        SSL_free(ssl);
+      }
+    }
   };
 
   [[nodiscard]] maybe_failure diagnose(int result) const {
@@ -149,10 +175,53 @@ class openssl_session final : public tls_session {
 class tls_context {
  public:
   /// Loads the files. Throws `errc::tls`.
-  explicit tls_context(const tls_options& options)
-      : context_{SSL_CTX_new(TLS_client_method())}, server_name_{options.server_name} {
-    require(context_ ? 1 : 0, "cannot set up OpenSSL");
-    SSL_CTX* context = context_.get();
+  explicit tls_context(tls_options options)
+      : options_{std::move(options)}, files_{read_files()}, context_{load(options_)} {}
+
+  /// Loads the files again if they have been renewed. If they do not load, as when only one has
+  /// been replaced so far, it keeps the earlier ones and returns why.
+  maybe_failure reload_if_changed() {
+    std::string files = read_files();
+    const bool changed = files != files_;
+    // OpenSSL remembers what it has found in a directory, and opening one again costs little.
+    if (!changed && options_.ca_path.empty()) {
+      return std::nullopt;
+    }
+    files_ = std::move(files);
+    try {
+      context_ = load(options_);
+    } catch (const error& thrown) {
+      return changed ? failure{errc::tls, thrown.what()} : maybe_failure{};
+    }
+    return std::nullopt;
+  }
+
+  /// Null once OpenSSL has ended.
+  [[nodiscard]] std::unique_ptr<tls_session> start(const std::string& host) const {
+    const std::string& name = options_.server_name.empty() ? host : options_.server_name;
+    return openssl_usable() ? std::make_unique<openssl_session>(context_.get(), name) : nullptr;
+  }
+
+ private:
+  static constexpr std::size_t max_file_size = std::size_t{4} << 20U;
+
+  [[nodiscard]] std::string read_files() const {
+    std::string content;
+    for (const std::string* path : {&options_.cert_file, &options_.key_file, &options_.ca_file}) {
+      if (!path->empty()) {
+        read_file(*path, max_file_size, content);
+      }
+    }
+    return content;
+  }
+
+  static std::shared_ptr<SSL_CTX> load(const tls_options& options) {
+    if (!openssl_usable()) {
+      throw error{errc::tls, openssl_has_ended().text};
+    }
+    std::shared_ptr<SSL_CTX> loaded{SSL_CTX_new(TLS_client_method()), free_context{}};
+    SSL_CTX* context = loaded.get();
+    require(context ? 1 : 0, "cannot set up OpenSSL");
     ERR_clear_error();
     if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) {
       SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
@@ -184,16 +253,15 @@ class tls_context {
     } else if (!options.key_file.empty()) {
       throw error{errc::tls, "the key file " + options.key_file + " needs cert_file"};
     }
+    return loaded;
   }
 
-  [[nodiscard]] std::unique_ptr<tls_session> start(const std::string& host) const {
-    return std::make_unique<openssl_session>(context_.get(),
-                                             server_name_.empty() ? host : server_name_);
-  }
-
- private:
   struct free_context {
-    void operator()(SSL_CTX* context) const noexcept { SSL_CTX_free(context); }
+    void operator()(SSL_CTX* context) const noexcept {
+      if (openssl_usable()) {
+        SSL_CTX_free(context);
+      }
+    }
   };
 
   static void require(int result, const std::string& otherwise) {
@@ -202,8 +270,10 @@ class tls_context {
     }
   }
 
-  std::unique_ptr<SSL_CTX, free_context> context_;
-  std::string server_name_;
+  tls_options options_;
+  /// What the files held when they were last loaded.
+  std::string files_;
+  std::shared_ptr<SSL_CTX> context_;
 };
 
 #else
@@ -213,6 +283,7 @@ class tls_context {
  public:
   explicit tls_context(const tls_options& /*options*/) { refuse(); }
 
+  [[noreturn]] static maybe_failure reload_if_changed() { refuse(); }
   [[noreturn]] static std::unique_ptr<tls_session> start(const std::string& /*host*/) { refuse(); }
 
  private:

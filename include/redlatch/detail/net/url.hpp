@@ -12,6 +12,8 @@
 
 namespace redlatch::detail::net {
 
+inline constexpr std::size_t max_url_size = std::size_t{128} << 10U;
+
 enum class layout : std::uint8_t { single, unix_socket, sentinel, cluster, redlock };
 
 /// What a URL says, apart from the options in its query.
@@ -44,8 +46,10 @@ class url_parser {
 
   url parse(client_options& options) {
     trim();
+    refuse_other_notations(rest_);
+    const std::size_t whole = rest_.size();
     take_scheme();
-    take_credentials();
+    take_credentials(rest_.size() != whole);
     std::string_view place = take_until(rest_, '?');
     // An @ further on may end a password that holds a ?, and then `place` is part of it.
     secret_ = contains(rest_, "@");
@@ -56,16 +60,18 @@ class url_parser {
       set_path(place);
     }
     apply_query(rest_, result_.tls, options, result_.database);
-    if (result_.shape == layout::cluster && result_.database != 0) {
-      bad_url("a Cluster has only database 0");
-    }
     return result_;
   }
 
  private:
   static constexpr std::size_t none = std::string_view::npos;
+  /// In a mangled URL any part may be a password, so a message shows only a few characters.
+  static constexpr std::size_t longest_shown = 3;
 
   void trim() {
+    if (rest_.size() > max_url_size) {
+      bad_url("it is longer than the limit of " + std::to_string(max_url_size) + " bytes");
+    }
     constexpr std::string_view space = " \t\r\n\f\v";
     const std::size_t first = rest_.find_first_not_of(space);
     if (first == none) {
@@ -101,8 +107,10 @@ class url_parser {
     } else if (known && suffix == "redlock") {
       result_.shape = layout::redlock;
     } else if (!known || base != scheme) {
-      bad_url("unknown scheme '" + printable(scheme) +
-              "'; use unix, or redis or rediss with an optional +sentinel, +cluster or +redlock");
+      const bool safe = known ? suffix.size() <= longest_shown
+                              : is_one_of(scheme, {"http", "https", "tcp", "tls", "ssl"});
+      bad_url("unknown scheme" + (safe ? " '" + scheme + "'" : "") +
+              "; use unix, or redis or rediss with an optional +sentinel, +cluster or +redlock");
     }
   }
 
@@ -119,7 +127,7 @@ class url_parser {
   }
 
   /// Passwords are pasted with @, /, # and ? unencoded, so they end at the last @ before the query.
-  void take_credentials() {
+  void take_credentials(bool after_scheme) {
     const bool socket = result_.shape == layout::unix_socket;
     const std::size_t end = rest_.substr(0, find_query(rest_, true)).rfind(socket ? "@/" : "@");
     if (end == none || (socket && rest_.starts_with('/'))) {
@@ -130,7 +138,14 @@ class url_parser {
       // Guessing wrong would send one secret to a host that is named by the tail of another.
       bad_url("unknown option, or a password with ? and = in it; write ? in a password as %3F");
     }
+    refuse_misplaced_scheme(login, after_scheme);
     rest_.remove_prefix(end + 1);
+    const bool several = result_.shape != layout::single && !socket;
+    if (several && holds_hosts(login, result_.shape == layout::redlock && !contains(rest_, ","))) {
+      bad_url(
+          "one login serves all hosts, as in redis+redlock://:password@h1,h2,h3; for a login each, "
+          "give redlatch::quorum one URL for each server; write a comma in a password as %2C");
+    }
     has_login_ = true;
     if (contains(login, ":")) {
       result_.user = percent_decode(take_until(login, ':'));
@@ -139,7 +154,8 @@ class url_parser {
   }
 
   [[nodiscard]] std::string shown(std::string_view part) const {
-    return secret_ ? "(not shown as it may be part of a password)" : "'" + printable(part) + "'";
+    const bool safe = !secret_ && (part.size() <= longest_shown || parse_number(part, 99'999));
+    return safe ? "'" + printable(part) + "'" : "(not shown as it may be part of a password)";
   }
 
   void set_socket(std::string_view place) {
@@ -170,7 +186,7 @@ class url_parser {
   void refuse_repeat(const endpoint& added) const {
     for (const endpoint& each : result_.servers) {
       if (each.port == added.port && canonical_host(each.host) == canonical_host(added.host)) {
-        bad_url("the server " + shown(added.name()) +
+        bad_url("server number " + std::to_string(result_.servers.size() + 1) +
                 " is named twice; Redlock needs independent servers");
       }
     }
@@ -213,7 +229,12 @@ class url_parser {
       path.remove_suffix(1);
     }
     if (result_.shape == layout::sentinel) {
-      result_.master_name = percent_decode(take_until(path, '/'));
+      const std::string_view name = take_until(path, '/');
+      // The name appears in every message, so it must not swallow a misplaced login or option.
+      if (name.find_first_of(" \t\r\n=&") != none) {
+        bad_url("the master name has a space, = or & in it; options start with ?");
+      }
+      result_.master_name = percent_decode(name);
       if (result_.master_name.empty()) {
         bad_url("the master name is missing, as in redis+sentinel://host:26379/mymaster");
       }

@@ -5,15 +5,11 @@
 #include <string>
 #include <string_view>
 
-#include <redlatch/detail/net/endpoint.hpp>
+#include <redlatch/detail/net/url_mistakes.hpp>
 #include <redlatch/error.hpp>
 #include <redlatch/options.hpp>
 
 namespace redlatch::detail::net {
-
-[[noreturn]] inline void bad_url(const std::string& cause) {
-  throw error{errc::invalid_argument, "bad URL: " + cause};
-}
 
 /// Decodes `%41`. Any other `%` stands for itself, as in a password that was pasted unencoded.
 inline std::string percent_decode(std::string_view text) {
@@ -128,6 +124,21 @@ inline int parse_count(const std::string& name, std::string_view value) {
   return static_cast<int>(*count);
 }
 
+/// The name is shown only if it has the form of an option, and so is no key or token.
+[[noreturn]] inline void unknown_option(const std::string& name, std::string_view value,
+                                        bool may_be_password) {
+  const std::string_view spelling = our_spelling(name);
+  if (!spelling.empty() && !may_be_password) {
+    bad_url("unknown option '" + name + "'; " + std::string{spelling});
+  }
+  if (may_be_password || value.empty() || value.starts_with('=') || name.size() > 24 ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") != std::string::npos) {
+    bad_url(
+        "unknown option, not shown as it may be part of a password; write & in a password as %26");
+  }
+  bad_url("unknown option '" + name + "'");
+}
+
 /// Applies `a=1&b=2`. Errors never show a value, nor a name that may be the tail of a password.
 inline void apply_query(std::string_view query, bool tls, client_options& options, int& database) {
   bool after_password = false;
@@ -141,15 +152,16 @@ inline void apply_query(std::string_view query, bool tls, client_options& option
     const std::string name{take_until(value, '=')};
     const option_field field = find_option(name, options, database);
     if (!field.known()) {
-      bad_url(secret ? "unknown option, not shown as it may be part of a password; write & in a "
-                       "password as %26"
-                     : "unknown option '" + printable(name) + "'");
+      unknown_option(name, value, secret);
     }
     if (!has_value) {
       bad_url(name + " needs a value");
     }
     if (!tls && field.tls) {
       bad_url(name + " needs a TLS scheme such as rediss://");
+    }
+    if (name != "sentinel_password" && contains(value, "password=")) {
+      bad_url("the value of " + name + " runs into another option; put & between them");
     }
     after_password = after_password || name == "sentinel_password";
     if (field.text) {

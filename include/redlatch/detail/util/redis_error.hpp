@@ -56,7 +56,7 @@ constexpr bool has_code(std::string_view error, std::string_view code) noexcept 
 inline error_kind kind_by_wording(std::string_view error) {
   const std::string text = lower_case(error.substr(0, 400));
   const auto says = [&text](std::initializer_list<std::string_view> parts) {
-    return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
+    return contains_any(text, parts);
   };
   // First, because the rest of this reply repeats the arguments, which may say anything.
   if (says({"unknown command", "unsupported command", "unknown subcommand"})) {
@@ -117,6 +117,14 @@ inline error_kind kind_of_error(std::string_view error) {
 /// Whether the keys of a command are on both sides of a slot migration.
 inline bool is_migration_error(std::string_view error) {
   return kind_of_error(error) == error_kind::migrating;
+}
+
+/// Whether an error reply to `AUTH` refuses the login. Any other says that the server, or a proxy,
+/// could not check it just now.
+inline bool is_about_login(std::string_view error) {
+  const std::string text = lower_case(error.substr(0, 400));
+  return contains_any(text, {"auth", "pass", "user", "token", "credential", "login", "perm",
+                             "denied", "unknown command", "unsupported command"});
 }
 
 /// What an error reply means to the caller, and what they can do about it.

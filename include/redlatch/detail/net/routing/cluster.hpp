@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <list>
@@ -9,9 +10,9 @@
 #include <vector>
 
 #include <redlatch/connection.hpp>
-#include <redlatch/detail/net/routing/discovery_query.hpp>
 #include <redlatch/detail/net/routing/replies.hpp>
 #include <redlatch/detail/net/routing/router.hpp>
+#include <redlatch/detail/net/routing/slot_map_query.hpp>
 #include <redlatch/detail/net/server_links.hpp>
 
 namespace redlatch::detail::net {
@@ -19,43 +20,28 @@ namespace redlatch::detail::net {
 /// Routes by hash slot, follows redirects, and asks for the slot map when it seems out of date.
 class cluster final : public router {
  public:
-  cluster(connection_settings settings, std::vector<endpoint> seeds)
-      : settings_{std::move(settings)},
-        seeds_{std::move(seeds)},
-        unrouted_{settings_, seeds_.front()},
-        query_{settings_, {"CLUSTER", "SLOTS"}} {
+  cluster(connection_settings settings, const std::vector<endpoint>& seeds)
+      : settings_{own(std::move(settings))},
+        unrouted_{settings_, seeds.front()},
+        map_{settings_, seeds} {
     unrouted_.requests.link().set_down_reason("timed out asking the Cluster, first " +
-                                              seeds_.front().name() + ", for its slot map");
+                                              seeds.front().name() + ", for its slot map");
   }
 
   void submit(request& batch) override { route({&batch}); }
 
   void prepare(poll_set& polls) override {
     unrouted_.prepare(polls, false);
-    query_.prepare(polls);
+    map_.prepare(polls);
     for (member& each : members_) {
       each.prepare(polls);
-    }
-    if (stale_ && !query_.running()) {
-      polls.wake_by(refresh_at_);
+      polls.wake_by(each.suspect_at());
     }
   }
 
   void advance(const poll_set& polls, progress& results) override {
     for (member& each : members_) {
-      stale_ = each.advance(polls, true, done_, results.notices) || stale_;
-      for (const job& work : done_) {
-        if (!redirect_job(work, each.server())) {
-          results.finished.push_back(work.batch);
-        }
-      }
-      done_.clear();
-      for (const std::string& channel : each.channels.take_displaced()) {
-        if (const auto found = channels_.find(channel); found != channels_.end()) {
-          evict(channel, found->second, results);
-          stale_ = true;
-        }
-      }
+      advance_member(each, polls, results);
     }
     refresh(polls, results);
     unrouted_.requests.advance(polls, false, done_);
@@ -82,11 +68,8 @@ class cluster final : public router {
   [[nodiscard]] std::vector<int> shards() const override {
     std::vector<int> slots;
     for (const member& each : members_) {
-      for (std::size_t slot = 0; slot < owners_.size(); ++slot) {
-        if (owners_[slot] == &each) {
-          slots.push_back(static_cast<int>(slot));
-          break;
-        }
+      if (const auto found = std::ranges::find(owners_, &each); found != owners_.end()) {
+        slots.push_back(static_cast<int>(found - owners_.begin()));
       }
     }
     return slots;
@@ -94,12 +77,22 @@ class cluster final : public router {
 
  private:
   static constexpr int max_redirects = 8;
-  static constexpr std::chrono::milliseconds refresh_interval{100};
+  /// A node that takes so long to connect may have been removed.
+  static constexpr std::chrono::milliseconds slow_connect{100};
 
   struct member : server_links {
     using server_links::server_links;
+
+    [[nodiscard]] clock::time_point suspect_at() const noexcept {
+      const clock::time_point since = requests.link().connecting_since();
+      return since == never || since == suspected_attempt ? never : since + slow_connect;
+    }
+
     /// Not in the latest map. It goes when its last request has ended.
     bool left = false;
+    /// It has lost a slot since it was last idle.
+    bool lost_slot = false;
+    clock::time_point suspected_attempt = never;
   };
 
   struct placement {
@@ -122,6 +115,23 @@ class cluster final : public router {
     return index < owners_.size() ? owners_[index] : nullptr;
   }
 
+  void set_owner(std::size_t slot, member* owner) {
+    if (member* former = std::exchange(owners_[slot], owner); former && former != owner) {
+      former->lost_slot = true;
+    }
+  }
+
+  // If a release went straight to the slot's new master, it would overtake an acquire that has yet
+  // to be redirected there. So it takes the same way as that acquire.
+  server_links* with_acquire(int slot) {
+    for (member& each : members_) {
+      if (each.lost_slot && &each != owner_of(slot) && each.requests.may_leave_token(slot)) {
+        return &each;
+      }
+    }
+    return unrouted_.requests.may_leave_token(slot) ? &unrouted_ : nullptr;
+  }
+
   /// The slot's master. Failing that any node, which will redirect or refuse if it has to.
   member* choose(int slot) {
     if (member* owner = owner_of(slot)) {
@@ -136,13 +146,17 @@ class cluster final : public router {
         present.push_back(&each);
       }
     }
-    return present.empty() ? nullptr : present[refreshes_ % present.size()];
+    return present.empty() ? nullptr : present[map_.fetches() % present.size()];
   }
 
   void route(const job& work) {
-    member* chosen = choose(work.batch->slot);
-    stale_ = stale_ || (chosen == nullptr && !query_.running());
-    (chosen ? chosen->requests : unrouted_.requests).submit(work);
+    const int slot = work.batch->slot;
+    server_links* chosen = work.batch->removes_late_token ? with_acquire(slot) : nullptr;
+    chosen = chosen ? chosen : choose(slot);
+    if (!chosen && !map_.running()) {
+      map_.request_fetch();
+    }
+    (chosen ? *chosen : unrouted_).submit(work);
   }
 
   void place(const std::string& channel, placement& where) {
@@ -150,7 +164,7 @@ class cluster final : public router {
     if (where.home) {
       where.home->channels.subscribe(channel);
     } else {
-      stale_ = true;
+      map_.request_fetch();
     }
   }
 
@@ -162,27 +176,78 @@ class cluster final : public router {
     }
   }
 
+  void advance_member(member& node, const poll_set& polls, progress& results) {
+    std::vector<job>& ended = member_done_;
+    if (node.advance(polls, true, ended, results.notices) || polls.now >= node.suspect_at()) {
+      node.suspected_attempt = node.requests.link().connecting_since();
+      map_.request_fetch();
+    }
+    node.lost_slot = node.lost_slot && !node.requests.idle();
+    for (const job& work : ended) {
+      if (!wait_for_map(work, polls.now) && !redirect_job(work, node.server())) {
+        done_.push_back(work);
+      }
+    }
+    ended.clear();
+    for (const std::string& channel : node.channels.take_displaced()) {
+      if (const auto found = channels_.find(channel); found != channels_.end()) {
+        evict(channel, found->second, results);
+        map_.request_fetch();
+      }
+    }
+  }
+
+  /// Keeps a request whose node could not be reached, in case its slot has moved. Returns whether.
+  bool wait_for_map(const job& work, clock::time_point now) {
+    const std::vector<reply>& replies = work.batch->replies;
+    if (work.rerouted || replies.empty() || replies.front().type != reply_type::not_sent ||
+        now >= work.batch->deadline) {
+      return false;
+    }
+    unrouted_.requests.link().set_down_reason(replies.front().text);
+    unrouted_.submit({work.batch, false, work.redirects, true});
+    map_.request_fetch();
+    return true;
+  }
+
+  // A node that lacks the host name of another gives only its port. A wrong guess is redirected.
+  [[nodiscard]] endpoint guess_target(std::uint16_t port, const endpoint& sender, int round) const {
+    std::vector<endpoint> guesses;
+    for (const member& each : members_) {
+      if (each.server().port == port && each.server() != sender && !each.left) {
+        guesses.push_back(each.server());
+      }
+    }
+    return guesses.empty() ? endpoint{sender.host, port}
+                           : guesses[static_cast<std::size_t>(round) % guesses.size()];
+  }
+
   /// Returns whether the request is on its way again.
   bool redirect_job(const job& work, const endpoint& sender) {
     request& batch = *work.batch;
     const std::size_t count = batch.replies.size();
     std::size_t at = 0;
     for (; at < count && !is_redirect(batch.replies[at]); ++at) {
-      stale_ = stale_ || !batch.replies[at].answered() ||
-               is_error(batch.replies[at], error_kind::not_ready);
+      if (!batch.replies[at].answered() || is_error(batch.replies[at], error_kind::not_ready)) {
+        map_.request_fetch();
+      }
     }
     // Only reads come before a follow-up. Anything else that has run must not run again.
     if (at == count || (at != 0 && !batch.follow_up)) {
       return false;
     }
-    const auto next = parse_redirect(batch.replies[at], sender);
-    stale_ = stale_ || !next || !next->ask;
-    if (next && !next->ask) {
-      owners_[static_cast<std::size_t>(next->slot)] = &member_at(next->target);
+    auto next = parse_redirect(batch.replies[at], sender);
+    if (!next || !next->ask) {
+      map_.request_fetch();
+    }
+    if (next && next->target.host.empty()) {
+      next->target = guess_target(next->target.port, sender, work.redirects / 2);
+    } else if (next && !next->ask) {
+      set_owner(static_cast<std::size_t>(next->slot), &member_at(next->target));
     }
     const bool followed_up = count > batch.commands.size();
     if (next && !followed_up && work.redirects < max_redirects) {
-      member_at(next->target).requests.submit({&batch, next->ask, work.redirects + 1});
+      member_at(next->target).submit({&batch, next->ask, work.redirects + 1, work.rerouted});
       return true;
     }
     const failure cause{errc::unavailable, sender.name() + ": gave up on the redirect " +
@@ -193,96 +258,58 @@ class cluster final : public router {
   }
 
   void refresh(const poll_set& polls, progress& results) {
-    if (stale_ && !query_.running() && polls.now >= refresh_at_) {
-      stale_ = false;
-      refresh_at_ = polls.now + refresh_interval;
-      query_.start(candidate_servers());
+    if (map_.due(polls.now)) {
+      std::vector<endpoint> live;
+      for (const member& each : members_) {
+        if (each.requests.link().up()) {
+          live.push_back(each.server());
+        }
+      }
+      map_.start(live, polls.now);
     }
-    const bool failed = query_.advance(polls, [&](const endpoint& source, const reply& answer) {
-      return adopt(source, answer, results);
-    });
-    if (!failed) {
-      return;
+    const slot_map_query::result got = map_.advance(polls);
+    if (!got.ranges.empty()) {
+      adopt(got.ranges);
+      reroute(results);
+    } else if (got.error && !owners_.empty()) {
+      move_queued(unrouted_.requests);
+    } else if (got.error) {
+      unrouted_.requests.link().set_down_reason(got.error->text);
+      unrouted_.requests.fail_queued(*got.error, done_);
+      unrouted_.report_outage(got.error->text, results.notices);
     }
-    refresh_at_ = retry_time(polls.now, query_backoff_, settings_);
-    if (owners_.empty()) {
-      const failure cause{query_.last_failure().code,
-                          "no Cluster node gave the slot map: " + query_.last_failure().text};
-      unrouted_.requests.link().set_down_reason(cause.text);
-      unrouted_.requests.fail_queued(cause, done_);
-      unrouted_.report_outage(cause.text, results.notices);
-    }
-    for (const auto& [channel, where] : channels_) {
-      stale_ = stale_ || where.home == nullptr;
+    if (got.error && std::ranges::any_of(channels_, [](auto& each) { return !each.second.home; })) {
+      map_.request_fetch();
     }
   }
 
-  /// Whom to ask: nodes that answer, taking turns in case one is behind, then every other address.
-  std::vector<endpoint> candidate_servers() {
-    std::vector<endpoint> live;
-    for (const member& each : members_) {
-      if (each.requests.link().up()) {
-        live.push_back(each.server());
-      }
-    }
-    std::vector<endpoint> servers;
-    ++refreshes_;
-    for (const std::vector<endpoint>* group : {&live, &mapped_, &seeds_}) {
-      const std::size_t first = group == &seeds_ ? 0 : refreshes_;
-      for (std::size_t at = 0; at < group->size(); ++at) {
-        add_once(servers, (*group)[(first + at) % group->size()]);
-      }
-    }
-    return servers;
-  }
-
-  static void add_once(std::vector<endpoint>& servers, const endpoint& server) {
-    for (const endpoint& each : servers) {
-      if (each == server) {
-        return;
-      }
-    }
-    servers.push_back(server);
-  }
-
-  maybe_failure adopt(const endpoint& source, const reply& answer, progress& results) {
-    const auto ranges = parse_slot_map(answer, source);
-    if (!ranges) {
-      return failure{errc::protocol, "sent a malformed slot map"};
-    }
-    if (ranges->empty()) {
-      return failure{errc::unavailable, "knows of no node that serves a slot"};
-    }
-    query_backoff_.reset();
-    owners_.assign(slot_count, nullptr);
-    mapped_.clear();
+  void adopt(const std::vector<slot_range>& ranges) {
+    settings_.cluster_ids = map_.node_ids();
     for (member& each : members_) {
       each.left = true;
     }
-    for (const slot_range& range : *ranges) {
-      member* owner = &member_at(range.master);
-      for (int slot = range.first; slot <= range.last; ++slot) {
-        owners_[static_cast<std::size_t>(slot)] = owner;
-      }
-      add_once(mapped_, range.master);
-      for (const endpoint& replica : range.replicas) {
-        add_once(mapped_, replica);
-      }
+    std::vector<member*> owners(slot_count, nullptr);
+    for (const slot_range& range : ranges) {
+      std::fill(owners.begin() + range.first, owners.begin() + range.last + 1,
+                &member_at(range.master));
     }
-    reroute(results);
-    return std::nullopt;
+    owners_.resize(slot_count);
+    for (std::size_t slot = 0; slot < owners.size(); ++slot) {
+      set_owner(slot, owners[slot]);
+    }
   }
 
-  /// Takes what waits for a former master, or for the first map, to where it now belongs.
+  void move_queued(pipeline& requests) {
+    for (const job& work : requests.take_queued()) {
+      route({work.batch, false, work.redirects, work.rerouted});
+    }
+  }
+
+  /// Takes what waits for a former master, or for a map, to where it now belongs.
   void reroute(progress& results) {
-    const auto move_queued = [this](pipeline& requests) {
-      for (const job& work : requests.take_queued()) {
-        route({work.batch, false, work.redirects});
-      }
-    };
     move_queued(unrouted_.requests);
     for (member& each : members_) {
-      if (each.left) {
+      if (each.left || each.lost_slot) {
         move_queued(each.requests);
       }
     }
@@ -296,21 +323,15 @@ class cluster final : public router {
   }
 
   connection_settings settings_;
-  std::vector<endpoint> seeds_;
-  /// Never connects: requests wait here for the first map.
+  /// Never connects: requests wait here for a map.
   server_links unrouted_;
-  discovery_query query_;
+  slot_map_query map_;
   std::list<member> members_;
   /// By slot. Empty until the first map.
   std::vector<member*> owners_;
-  /// Masters and replicas of the latest map.
-  std::vector<endpoint> mapped_;
   std::map<std::string, placement> channels_;
+  std::vector<job> member_done_;
   std::vector<job> done_;
-  bool stale_ = false;
-  clock::time_point refresh_at_;
-  std::size_t refreshes_ = 0;
-  backoff query_backoff_;
 };
 
 }  // namespace redlatch::detail::net

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <chrono>
+#include <algorithm>
 #include <cstddef>
+#include <deque>
 #include <list>
 #include <string>
 #include <utility>
@@ -10,47 +11,59 @@
 #include <redlatch/clock.hpp>
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/pipeline.hpp>
+#include <redlatch/detail/net/resolver.hpp>
 
 namespace redlatch::detail::net {
 
-/// Puts one question to servers in turn, on links of its own, until an answer is accepted. A silent
-/// server keeps its chance but delays the next only briefly, so neither a frozen server nor a slow
-/// network defeats it.
+/// Puts one question to servers, on links of its own. Each address of a host name counts as a
+/// server. A silent server keeps its chance but delays the next only briefly, so neither a frozen
+/// server nor a slow network defeats it.
 class discovery_query {
  public:
-  discovery_query(connection_settings& settings, command question)
-      : settings_{&settings}, question_{std::move(question)} {}
+  struct answer {
+    endpoint source;
+    /// One for each command. The last is no error.
+    std::vector<reply> replies;
+  };
 
-  [[nodiscard]] bool running() const noexcept { return !servers_.empty(); }
+  /// The next server is asked `head_start` after the one before, or as soon as that has failed.
+  discovery_query(connection_settings& settings, clock::duration head_start)
+      : settings_{&settings}, head_start_{head_start} {}
+
+  [[nodiscard]] bool running() const noexcept { return !question_.empty(); }
+
+  /// How many servers may still answer.
+  [[nodiscard]] std::size_t pending() const {
+    const auto resolving = std::ranges::count_if(lookups_, &lookup::active);
+    return unasked_.size() + probes_.size() + static_cast<std::size_t>(resolving);
+  }
+
+  /// Every server that has been asked since `start`, each with one address.
+  [[nodiscard]] const std::vector<endpoint>& asked() const noexcept { return asked_; }
 
   /// Why no answer was accepted. A fault that needs mending outranks a server that is down.
   [[nodiscard]] const failure& last_failure() const noexcept { return last_failure_; }
 
-  void start(std::vector<endpoint> servers) {
+  void start(const std::vector<endpoint>& servers, std::vector<command> question) {
     stop();
-    servers_ = std::move(servers);
+    unasked_.assign(servers.begin(), servers.end());
+    question_ = std::move(question);
+    asked_.clear();
     last_failure_ = {};
     // The others are kept, so that a lookup that hangs is not started a second time.
-    probes_.remove_if([this](const probe& each) {
-      bool listed = false;
-      for (const endpoint& server : servers_) {
-        listed = listed || server == each.requests.link().server();
-      }
-      return !listed;
+    lookups_.remove_if([&servers](const lookup& each) {
+      return std::ranges::find(servers, each.server) == servers.end();
     });
   }
 
   void stop() {
-    for (probe& each : probes_) {
-      each.requests.drop({}, done_);
-      each.requests.take_queued();
-      each.requests.link().close();
-    }
-    done_.clear();
-    servers_.clear();
-    asked_ = 0;
-    open_ = 0;
+    probes_.clear();
+    unasked_.clear();
+    question_.clear();
     next_at_ = {};
+    for (lookup& each : lookups_) {
+      each.active = false;
+    }
   }
 
   void prepare(poll_set& polls) {
@@ -58,51 +71,55 @@ class discovery_query {
       return;
     }
     polls.busy = true;
+    for (const lookup& each : lookups_) {
+      if (each.active) {
+        each.names.watch(polls);
+        polls.wake_by(each.deadline);
+      }
+    }
     for (probe& each : probes_) {
       each.requests.prepare(polls, true);
     }
-    if (asked_ < servers_.size()) {
+    if (!unasked_.empty()) {
       polls.wake_by(next_at_);
     }
   }
 
-  /// Calls `judge(server, reply)` for each answer, until it returns no failure. Returns whether the
-  /// survey has just ended without that.
-  template <class Judge>
-  bool advance(const poll_set& polls, Judge judge) {
+  /// Returns the answers that have arrived. The caller ends the query with `stop`.
+  std::vector<answer> advance(const poll_set& polls) {
+    std::vector<answer> answers;
     if (!running()) {
-      return false;
+      return answers;
     }
-    if (asked_ < servers_.size() && polls.now >= next_at_) {
-      ask(servers_[asked_++], polls.now);
+    for (lookup& each : lookups_) {
+      resolve(each, polls.now);
     }
-    for (probe& each : probes_) {
-      each.requests.advance(polls, true, done_);
-      if (done_.empty()) {
-        continue;
+    while (!unasked_.empty() && polls.now >= next_at_) {
+      ask_next(polls.now);
+    }
+    probes_.remove_if([&](probe& each) {
+      std::vector<job> done;
+      each.requests.advance(polls, true, done);
+      if (!done.empty()) {
+        read(each.requests.link().server(), std::move(each.batch.replies), answers);
       }
-      done_.clear();
-      const endpoint& server = each.requests.link().server();
-      const reply& answer = each.batch.replies.front();
-      if (!answer.answered()) {
-        note({answer.cause, answer.text});
-      } else if (const maybe_failure found =
-                     answer.type == reply_type::error ? refusal(answer) : judge(server, answer)) {
-        note({found->code, server.name() + ": " + found->text});
-      } else {
-        stop();
-        return false;
-      }
-    }
-    if (open_ != 0 || asked_ < servers_.size()) {
-      return false;
-    }
-    stop();
-    return true;
+      return !done.empty();
+    });
+    return answers;
+  }
+
+  /// Records why a server's answer is of no use.
+  void reject(const endpoint& source, const failure& cause) {
+    note({cause.code, source.name() + ": " + cause.text});
   }
 
  private:
-  static constexpr std::chrono::milliseconds head_start{200};
+  struct lookup {
+    endpoint server;
+    resolver names{};
+    clock::time_point deadline{};
+    bool active = false;
+  };
 
   struct probe {
     probe(connection_settings& settings, const endpoint& server) : requests{settings, server} {}
@@ -111,34 +128,69 @@ class discovery_query {
     pipeline requests;
   };
 
-  void ask(const endpoint& server, clock::time_point now) {
-    auto found = probes_.begin();
-    while (found != probes_.end() && found->requests.link().server() != server) {
-      ++found;
-    }
-    probe& chosen = found != probes_.end() ? *found : probes_.emplace_back(*settings_, server);
-    if (chosen.requests.idle()) {
-      chosen.batch.commands = {question_};
-      chosen.batch.deadline = now + settings_->connect_timeout + settings_->io_timeout;
-      chosen.requests.submit({&chosen.batch});
-      ++open_;
-      next_at_ = now + head_start;
+  void ask_next(clock::time_point now) {
+    const endpoint server = std::move(unasked_.front());
+    unasked_.pop_front();
+    next_at_ = now + head_start_;
+    if (server.address.empty()) {
+      const auto found = std::ranges::find(lookups_, server, &lookup::server);
+      lookup& chosen = found != lookups_.end() ? *found : lookups_.emplace_back(lookup{server});
+      chosen.active = true;
+      chosen.deadline = now + settings_->connect_timeout;
+      resolve(chosen, now);
+    } else if (std::ranges::find(asked_, server.address, &endpoint::address) == asked_.end()) {
+      asked_.push_back(server);
+      probe& added = probes_.emplace_back(*settings_, server);
+      added.batch.commands = question_;
+      added.batch.deadline = now + settings_->connect_timeout + settings_->io_timeout;
+      added.requests.submit({&added.batch});
+    } else {
+      next_at_ = {};
     }
   }
 
-  [[nodiscard]] maybe_failure refusal(const reply& answer) const {
-    const std::string text =
-        "refused " + question_[0] + " " + question_[1] + ": " + printable(answer.text);
-    if (is_error(answer, error_kind::denied)) {
-      return failure{errc::permission, text};
+  void resolve(lookup& host, clock::time_point now) {
+    if (!host.active) {
+      return;
     }
-    return has_code(answer.text, "ERR")
-               ? failure{errc::invalid_argument, text + "; for a single server use redis://"}
+    std::vector<raw_address> found;
+    maybe_failure failed = host.names.resolve(host.server, found);
+    if (!failed && found.empty() && now >= host.deadline) {
+      failed = {errc::unavailable, "timed out resolving the host name"};
+    }
+    if (failed) {
+      reject(host.server, *failed);
+    }
+    host.active = !failed && found.empty();
+    for (; !found.empty(); found.pop_back()) {
+      unasked_.push_front({host.server.host, host.server.port, found.back()});
+      next_at_ = {};
+    }
+  }
+
+  void read(const endpoint& source, std::vector<reply> replies, std::vector<answer>& answers) {
+    const reply& last = replies.back();
+    if (!last.answered()) {
+      note({last.cause, last.text});
+    } else if (last.type == reply_type::error) {
+      reject(source, refusal(last));
+    } else {
+      answers.push_back({source, std::move(replies)});
+    }
+  }
+
+  [[nodiscard]] failure refusal(const reply& error) const {
+    const command& words = question_.back();
+    const std::string text = "refused " + words[0] + " " + words[1] + ": " + printable(error.text);
+    if (is_error(error, error_kind::denied)) {
+      return {errc::permission, text};
+    }
+    return has_code(error.text, "ERR") && !classify_error(error.text).transient()
+               ? failure{errc::invalid_argument, text + "; for a single server use a redis:// URL"}
                : failure{errc::unavailable, text};
   }
 
   void note(const failure& cause) {
-    --open_;
     next_at_ = {};
     if (last_failure_.code != errc::unavailable) {
       return;
@@ -151,12 +203,13 @@ class discovery_query {
   }
 
   connection_settings* settings_;
-  command question_;
-  std::vector<endpoint> servers_;
+  clock::duration head_start_;
+  /// Empty while it is not running.
+  std::vector<command> question_;
+  std::deque<endpoint> unasked_;
+  std::vector<endpoint> asked_;
+  std::list<lookup> lookups_;
   std::list<probe> probes_;
-  std::vector<job> done_;
-  std::size_t asked_ = 0;
-  std::size_t open_ = 0;
   clock::time_point next_at_;
   failure last_failure_;
 };

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,7 +40,8 @@ struct redirect {
   endpoint target{};
 };
 
-/// Parses `MOVED slot host:port` or `ASK slot host:port`. An empty host means that of `sender`.
+/// Parses `MOVED slot host:port` or `ASK slot host:port`. An empty host means that of `sender`. The
+/// host "?" means that the sender does not know it, and gives a target with an empty host.
 inline std::optional<redirect> parse_redirect(const reply& answer, const endpoint& sender) {
   const std::string_view text = answer.text;
   const std::size_t first = text.find(' ');
@@ -49,10 +52,13 @@ inline std::optional<redirect> parse_redirect(const reply& answer, const endpoin
   }
   const auto slot = parse_number(text.substr(first + 1, second - first - 1), slot_count - 1);
   const std::string_view host = text.substr(second + 1, colon - second - 1);
-  const auto target =
-      make_endpoint(host.empty() ? sender.host : host, parse_port(text.substr(colon + 1)));
+  auto target = make_endpoint(host.empty() || host == "?" ? sender.host : host,
+                              parse_port(text.substr(colon + 1)));
   if (!slot || !target) {
     return std::nullopt;
+  }
+  if (host == "?") {
+    target->host.clear();
   }
   return redirect{is_error(answer, error_kind::ask), static_cast<int>(*slot), *target};
 }
@@ -116,6 +122,30 @@ inline std::optional<std::vector<slot_range>> parse_slot_map(const reply& answer
   return ranges;
 }
 
+/// The IDs of the masters and replicas in the reply to `CLUSTER SLOTS`.
+inline std::set<std::string> parse_node_ids(const reply& answer) {
+  std::set<std::string> ids;
+  for (const reply& range : answer.elements) {
+    for (const reply& node : range.elements) {
+      if (node.elements.size() > 2 && !node.elements[2].text.empty()) {
+        ids.insert(node.elements[2].text);
+      }
+    }
+  }
+  return ids;
+}
+
+/// A Cluster has no ID of its own. Two maps are of one Cluster if they have a node in common.
+inline bool share_a_node(const std::set<std::string>& left, const std::set<std::string>& right) {
+  return std::ranges::any_of(left, [&right](const std::string& id) { return right.contains(id); });
+}
+
+inline failure other_cluster() {
+  return {errc::unavailable,
+          "is not in the Cluster that this client first reached; if that one was replaced, make a "
+          "new client"};
+}
+
 /// Parses the reply to `SENTINEL get-master-addr-by-name`.
 inline std::optional<endpoint> parse_master_address(const reply& answer) {
   if (answer.elements.size() != 2) {
@@ -124,9 +154,14 @@ inline std::optional<endpoint> parse_master_address(const reply& answer) {
   return make_endpoint(answer.elements[0].text, parse_port(answer.elements[1].text));
 }
 
-/// The new master in `name old-host old-port new-host new-port`, if the message is about `name`.
-inline std::optional<endpoint> parse_switch_master(std::string_view message,
-                                                   std::string_view name) {
+struct master_switch {
+  endpoint from{};
+  endpoint to{};
+};
+
+/// Parses `name old-host old-port new-host new-port`, if the message is about `name`.
+inline std::optional<master_switch> parse_switch_master(std::string_view message,
+                                                        std::string_view name) {
   const auto take_last = [&message] {
     const std::size_t space = message.rfind(' ');
     const bool found = space != std::string_view::npos;
@@ -134,11 +169,16 @@ inline std::optional<endpoint> parse_switch_master(std::string_view message,
     message = message.substr(0, found ? space : 0);
     return word;
   };
-  const std::string_view port = take_last();
-  const std::string_view host = take_last();
-  take_last();
-  take_last();
-  return message == name ? make_endpoint(host, parse_port(port)) : std::nullopt;
+  const auto take_endpoint = [&take_last] {
+    const std::uint16_t port = parse_port(take_last());
+    return make_endpoint(take_last(), port);
+  };
+  const auto to = take_endpoint();
+  const auto from = take_endpoint();
+  if (message != name || !from || !to) {
+    return std::nullopt;
+  }
+  return master_switch{*from, *to};
 }
 
 }  // namespace redlatch::detail::net

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <list>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/routing/discovery_query.hpp>
+#include <redlatch/detail/net/routing/master_vote.hpp>
 #include <redlatch/detail/net/routing/replies.hpp>
 #include <redlatch/detail/net/routing/router.hpp>
 #include <redlatch/detail/net/server_links.hpp>
@@ -15,44 +18,47 @@
 namespace redlatch::detail::net {
 
 /// The master that a group of Sentinels names. It asks them before every reconnect, and listens to
-/// the one that answered, because a replaced master goes on accepting writes for many seconds.
+/// their announcements, because a replaced master goes on accepting writes for many seconds. Any
+/// one Sentinel may be cut off from the others, so it asks and listens to all.
 class sentinel final : public router {
  public:
   sentinel(connection_settings for_master, connection_settings for_sentinels,
            std::vector<endpoint> sentinels, std::string name)
-      : for_master_{std::move(for_master)},
-        for_sentinels_{std::move(for_sentinels)},
+      : for_master_{own(std::move(for_master))},
+        for_sentinels_{own(std::move(for_sentinels))},
         sentinels_{std::move(sentinels)},
         name_{std::move(name)},
         master_{for_master_, {printable(name_), 0}},
-        query_{for_sentinels_, {"SENTINEL", "get-master-addr-by-name", name_}},
-        watcher_{for_sentinels_, sentinels_.front()} {
-    watcher_.subscribe("+switch-master");
-  }
+        query_{for_sentinels_, {}} {}
 
-  void submit(request& batch) override { master_.requests.submit({&batch}); }
+  void submit(request& batch) override { master_.submit({&batch}); }
 
   void prepare(poll_set& polls) override {
-    const bool news = master_.requests.has_queued() && watcher_.link().has_unread_input(polls.now);
-    watcher_.prepare(polls, wants_watcher());
+    bool news = false;
+    for (watcher& each : watchers_) {
+      news = news || (master_.requests.has_queued() && each.link().has_unread_input(polls.now));
+      each.prepare(polls, may_connect(each));
+    }
     query_.prepare(polls);
     master_.prepare(polls, confirmed_, !news);
     if (wants_query()) {
       polls.wake_by(ask_at_);
     }
+    if (!votes_.empty()) {
+      polls.wake_by(decide_at());
+    }
   }
 
   /// Hears the Sentinels first, so that no reply of a replaced master is believed.
   void advance(const poll_set& polls, progress& results) override {
-    listen(polls, results);
+    for (watcher& each : watchers_) {
+      listen(each, polls, results);
+    }
     discover(polls, results);
     const bool was_up = master_.requests.link().up();
     if (master_.advance(polls, confirmed_, done_, results.notices)) {
       confirmed_ = false;
-      if (!was_up) {
-        // This Sentinel may be cut off from the others, and never learn better.
-        put_first(sentinels_.back());
-      }
+      master_failed_ = !was_up;
     }
     report(done_, results);
   }
@@ -64,13 +70,22 @@ class sentinel final : public router {
   void unsubscribe(const std::string& channel) override { master_.channels.unsubscribe(channel); }
 
  private:
-  static constexpr std::chrono::seconds heartbeat{1};
+  /// How often a client asks if it hears no announcements, and tries a Sentinel that is down.
+  static constexpr std::chrono::seconds retry_interval{1};
+  /// How long the first answer waits for the others, once half of them are in.
+  static constexpr std::chrono::milliseconds straggler_time{200};
+
+  struct watcher : subscriber {
+    using subscriber::subscriber;
+    bool listening = false;
+    bool failed = false;
+  };
 
   [[nodiscard]] bool known() const noexcept { return master_.server().port != 0; }
 
   /// An idle client tries each Sentinel once, and then waits until it is used again.
-  [[nodiscard]] bool wants_watcher() const noexcept {
-    return known() && (master_.in_use() || watcher_failures_ < sentinels_.size());
+  [[nodiscard]] bool may_connect(const watcher& which) const noexcept {
+    return master_.in_use() || !which.failed;
   }
 
   [[nodiscard]] bool wants_query() const noexcept {
@@ -79,57 +94,113 @@ class sentinel final : public router {
     return !query_.running() && (recheck_ || (must_connect && !confirmed_));
   }
 
-  void listen(const poll_set& polls, progress& results) {
-    const link_change change = watcher_.advance(polls, wants_watcher(), news_);
-    const endpoint& source = watcher_.link().server();
-    for (const notice& each : news_) {
-      if (each.type == notice_type::subscribed) {
-        // A switch may have been announced while nobody listened.
-        watcher_failures_ = 0;
-        query_.stop();
-        put_first(source);
+  void listen(watcher& source, const poll_set& polls, progress& results) {
+    std::vector<notice> news;
+    if (went_down(source.advance(polls, may_connect(source), news)) && !source.listening) {
+      source.failed = true;
+      source.link().pause_until(polls.now + retry_interval);
+    }
+    for (const notice& each : news) {
+      if (each.type != notice_type::message) {
+        // A switch may be announced while nobody listens.
+        source.listening = each.type == notice_type::subscribed;
+        source.failed = false;
         recheck_ = true;
-      } else if (each.type == notice_type::message) {
-        if (const auto address = parse_switch_master(each.text, name_)) {
-          query_.stop();
-          put_first(source);
-          follow(*address, results);
+      } else if (const auto change = parse_switch_master(each.text, name_);
+                 change && change->to != master_.server()) {
+        // The answers so far may be older than this. And this Sentinel may be behind the others.
+        stop_query();
+        recheck_ = true;
+        if (change->from == master_.server()) {
+          follow(change->to, results);
         }
       }
     }
-    if (went_down(change)) {
-      const endpoint next = sentinels_[(index_of(source) + 1) % sentinels_.size()];
-      watcher_.move_to(next, news_);
-      if (watcher_failures_++ < sentinels_.size()) {
-        watcher_backoff_.reset();
-      }
-      watcher_.link().pause_until(retry_time(polls.now, watcher_backoff_, for_sentinels_));
-    }
-    news_.clear();
-    watcher_.ping_if_quiet_since(polls.now - heartbeat);
   }
 
   void discover(const poll_set& polls, progress& results) {
-    // A user who is denied the announcements has to keep asking.
-    if (!watcher_.wanted() && master_.in_use() && polls.now - asked_at_ > heartbeat) {
+    if (master_.in_use() && polls.now - asked_at_ > retry_interval &&
+        std::ranges::none_of(watchers_, &watcher::listening)) {
       recheck_ = true;
     }
     if (wants_query() && polls.now >= ask_at_) {
       recheck_ = false;
-      asked_at_ = polls.now;
-      query_.start(sentinels_);
-      if (master_.requests.link().down()) {
-        master_.requests.link().set_down_reason("timed out asking the Sentinels, first " +
-                                                sentinels_.front().name() + ", for the master");
+      start_query(polls.now, false);
+    }
+    for (const discovery_query::answer& each : query_.advance(polls)) {
+      if (const maybe_failure found = add_vote(each, polls.now)) {
+        query_.reject(each.source, *found);
       }
     }
-    const bool failed = query_.advance(polls, [&](const endpoint& source, const reply& answer) {
-      return accept(source, answer, results);
-    });
-    if (failed) {
-      ask_at_ = retry_time(polls.now, query_backoff_, for_sentinels_);
+    if (!votes_.empty() && (query_.pending() == 0 || polls.now >= decide_at())) {
+      decide(polls.now, results);
+    } else if (query_.running() && query_.pending() == 0) {
+      give_up(polls.now, results);
     }
-    if (failed && !confirmed_ && master_.requests.link().down()) {
+  }
+
+  void start_query(clock::time_point now, bool with_epochs) {
+    std::vector<command> question{{"SENTINEL", "get-master-addr-by-name", name_}};
+    if (with_epochs) {
+      question.insert(question.begin(), {"SENTINEL", "master", name_});
+    }
+    with_epochs_ = with_epochs;
+    asked_at_ = now;
+    votes_.clear();
+    query_.start(sentinels_, std::move(question));
+    if (master_.requests.link().down()) {
+      master_.requests.link().set_down_reason("timed out asking the Sentinels, first " +
+                                              sentinels_.front().name() + ", for the master");
+    }
+  }
+
+  void stop_query() {
+    query_.stop();
+    votes_.clear();
+  }
+
+  maybe_failure add_vote(const discovery_query::answer& said, clock::time_point now) {
+    if (said.replies.back().type == reply_type::nil) {
+      // A name that was right once is more likely being set up again than mistyped.
+      return failure{known() ? errc::unavailable : errc::invalid_argument,
+                     "knows no master named '" + printable(name_) +
+                         "'; use a name that SENTINEL MASTERS lists"};
+    }
+    const auto address = parse_master_address(said.replies.back());
+    if (!address) {
+      return failure{errc::protocol, "sent a malformed master address"};
+    }
+    first_vote_at_ = votes_.empty() ? now : first_vote_at_;
+    const auto listed = std::ranges::find(sentinels_, endpoint{said.source.host, said.source.port});
+    votes_.push_back({*address, parse_integer(field_of(said.replies.front(), "config-epoch")),
+                      static_cast<std::size_t>(listed - sentinels_.begin())});
+    return std::nullopt;
+  }
+
+  // A minority waits longer for the rest, but not so long that the request has no time left.
+  [[nodiscard]] clock::time_point decide_at() const {
+    const auto longest = std::min(for_master_.connect_timeout, for_master_.io_timeout) / 3;
+    return first_vote_at_ +
+           (votes_.size() >= query_.pending() ? std::min(straggler_time, longest) : longest);
+  }
+
+  void decide(clock::time_point now, progress& results) {
+    // The epoch needs another ACL permission, so it is asked for only when it matters.
+    if (!with_epochs_ && !all_agree(votes_)) {
+      start_query(now, true);
+      return;
+    }
+    const endpoint chosen = choose_master(votes_, master_.server(), master_failed_);
+    stop_query();
+    query_backoff_.reset();
+    watch(query_.asked());
+    follow(chosen, results);
+  }
+
+  void give_up(clock::time_point now, progress& results) {
+    stop_query();
+    ask_at_ = retry_time(now, query_backoff_, for_sentinels_);
+    if (!confirmed_ && master_.requests.link().down()) {
       const failure cause{query_.last_failure().code,
                           "no Sentinel gave the master's address: " + query_.last_failure().text};
       master_.requests.link().set_down_reason(cause.text);
@@ -138,30 +209,18 @@ class sentinel final : public router {
     }
   }
 
-  maybe_failure accept(const endpoint& source, const reply& answer, progress& results) {
-    if (answer.type == reply_type::nil) {
-      // A name that was right once is more likely being set up again than mistyped.
-      return failure{known() ? errc::unavailable : errc::invalid_argument,
-                     "knows no master named '" + printable(name_) +
-                         "'; use a name that SENTINEL MASTERS lists"};
+  void watch(std::vector<endpoint> servers) {
+    watchers_.remove_if([&servers](const watcher& each) {
+      return std::erase(servers, each.link().server()) == 0 && !each.listening;
+    });
+    for (const endpoint& each : servers) {
+      watchers_.emplace_back(for_sentinels_, each).subscribe("+switch-master");
     }
-    const auto address = parse_master_address(answer);
-    if (!address) {
-      return failure{errc::protocol, "sent a malformed master address"};
-    }
-    query_backoff_.reset();
-    put_first(source);
-    // If this one is behind the others, only its own announcement will put us right.
-    if (watcher_.link().server() != source) {
-      watcher_.move_to(source, news_);
-      watcher_failures_ = 0;
-    }
-    follow(*address, results);
-    return std::nullopt;
   }
 
   void follow(const endpoint& address, progress& results) {
     confirmed_ = true;
+    master_failed_ = false;
     if (address == master_.server()) {
       return;
     }
@@ -177,38 +236,27 @@ class sentinel final : public router {
     master_.channels.move_to(address, results.notices);
   }
 
-  [[nodiscard]] std::size_t index_of(const endpoint& server) const noexcept {
-    std::size_t at = 0;
-    while (at + 1 < sentinels_.size() && sentinels_[at] != server) {
-      ++at;
-    }
-    return at;
-  }
-
-  void put_first(const endpoint& server) noexcept {
-    for (std::size_t at = index_of(server); at > 0; --at) {
-      std::swap(sentinels_[at], sentinels_[at - 1]);
-    }
-  }
-
   connection_settings for_master_;
   connection_settings for_sentinels_;
   std::vector<endpoint> sentinels_;
   std::string name_;
   /// Until the first answer it has the master's name for an address, and may not connect.
   server_links master_;
-  discovery_query query_;
-  subscriber watcher_;
+  std::list<watcher> watchers_;
   std::vector<job> done_;
-  std::vector<notice> news_;
-  /// A Sentinel has named the master since a link to it last went down.
+  /// The Sentinels have named the master since a link to it last went down.
   bool confirmed_ = false;
+  /// The last attempt to connect to it failed.
+  bool master_failed_ = false;
   bool recheck_ = false;
+
+  discovery_query query_;
+  bool with_epochs_ = false;
+  std::vector<master_vote> votes_;
+  clock::time_point first_vote_at_;
   clock::time_point ask_at_;
   clock::time_point asked_at_;
   backoff query_backoff_;
-  backoff watcher_backoff_;
-  std::size_t watcher_failures_ = 0;
 };
 
 }  // namespace redlatch::detail::net

@@ -14,9 +14,9 @@ namespace redlatch::detail::net {
 class standalone final : public router {
  public:
   standalone(connection_settings settings, const endpoint& server)
-      : settings_{std::move(settings)}, node_{settings_, server} {}
+      : settings_{own(std::move(settings))}, node_{settings_, server} {}
 
-  void submit(request& batch) override { node_.requests.submit({&batch}); }
+  void submit(request& batch) override { node_.submit({&batch}); }
 
   void prepare(poll_set& polls) override { node_.prepare(polls); }
 

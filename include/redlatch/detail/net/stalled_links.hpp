@@ -1,0 +1,88 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <list>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include <redlatch/connection.hpp>
+#include <redlatch/detail/net/pipeline.hpp>
+
+namespace redlatch::detail::net {
+
+/// Connections that timed out with an acquire on its way. If that acquire arrives after its
+/// release, which took a new connection, the lock stays taken with no holder. So the old connection
+/// stays open and gets a copy of the release: on one connection nothing overtakes.
+class stalled_links {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return links_.empty(); }
+
+  void add(connection_settings& settings, const endpoint& server, stalled_connection stalled,
+           clock::time_point now) {
+    if (links_.size() == max_links) {
+      links_.pop_front();
+    }
+    links_.emplace_back(settings, server, std::move(stalled), now + lifetime);
+  }
+
+  /// Sends a release on each connection that has not had it yet. Nobody gets the replies.
+  void repeat(const request& release) {
+    for (link& each : links_) {
+      if (each.copies.size() >= max_copies) {
+        continue;
+      }
+      if (const auto [found, added] = each.copies.try_emplace(release.commands, release); added) {
+        found->second.deadline = each.give_up_at;
+        each.requests.submit({&found->second});
+      }
+    }
+  }
+
+  void prepare(poll_set& polls) {
+    for (link& each : links_) {
+      each.requests.prepare(polls, false);
+      polls.wake_by(each.close_at());
+      polls.busy = polls.busy || !each.requests.idle();
+    }
+  }
+
+  void advance(const poll_set& polls) {
+    links_.remove_if([&polls](link& each) {
+      std::vector<job> unwanted;
+      each.requests.advance(polls, false, unwanted);
+      if (!each.requests.awaits_replies()) {
+        // A release that is open now may have overtaken the acquire. It ends within this time.
+        each.needed_until =
+            std::min(each.needed_until, polls.now + each.requests.link().settings().io_timeout);
+      }
+      return !each.requests.link().up() || polls.now >= each.close_at();
+    });
+  }
+
+ private:
+  static constexpr std::chrono::seconds lifetime{60};
+  static constexpr std::size_t max_links = 4;
+  static constexpr std::size_t max_copies = 4096;
+
+  struct link {
+    link(connection_settings& settings, const endpoint& server, stalled_connection stalled,
+         clock::time_point limit)
+        : requests{settings, server, std::move(stalled)}, give_up_at{limit}, needed_until{limit} {}
+
+    [[nodiscard]] clock::time_point close_at() const noexcept {
+      return requests.idle() ? needed_until : give_up_at;
+    }
+
+    std::map<std::vector<command>, request> copies;
+    pipeline requests;
+    clock::time_point give_up_at;
+    clock::time_point needed_until;
+  };
+
+  std::list<link> links_;
+};
+
+}  // namespace redlatch::detail::net

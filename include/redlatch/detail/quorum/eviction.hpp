@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <redlatch/detail/quorum/node_health.hpp>
+#include <redlatch/detail/util/text.hpp>
+
+namespace redlatch::detail {
+
+/// What is wrong if the reply to `INFO memory` shows a server that can evict locks. Otherwise
+/// empty.
+inline std::string eviction_warning(std::string_view info) {
+  const std::string_view policy = info_field(info, "maxmemory_policy");
+  // Some hosted services have a limit but do not report it, so only an explicit 0 means none.
+  if (policy.empty() || policy == "noeviction" || info_field(info, "maxmemory") == "0") {
+    return {};
+  }
+  return "maxmemory-policy is " + printable(policy, 40) +
+         ", so a full server can evict a held lock and admit a second holder; set it to noeviction";
+}
+
+}  // namespace redlatch::detail
