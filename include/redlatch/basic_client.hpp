@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -8,7 +10,9 @@
 #include <vector>
 
 #include <redlatch/detail/api/client_interface.hpp>
+#include <redlatch/detail/util/timeout.hpp>
 #include <redlatch/inspection.hpp>
+#include <redlatch/operation.hpp>
 #include <redlatch/options.hpp>
 #include <redlatch/statistics.hpp>
 
@@ -49,22 +53,29 @@ class basic_client {
   ~basic_client() = default;
 
   /// The counters of this client's locks, with no I/O.
-  [[nodiscard]] statistics stats() const { return service_->stats(); }
+  [[nodiscard]] statistics stats() const { return client_->stats(); }
 
   /// Who holds a lock and how many wait. Throws `errc::wrong_type` for a key that is no lock.
-  [[nodiscard]] lock_info inspect(std::string_view name) const { return service_->inspect(name); }
+  [[nodiscard]] lock_info inspect(std::string_view name) const { return async_inspect(name).get(); }
+  operation<lock_info> async_inspect(std::string_view name) const { return client_->inspect(name); }
 
   /// The held locks whose names start with `prefix`, in order of name, found by `SCAN`. It leaves
   /// out every key that it cannot recognise as a lock.
   [[nodiscard]] std::vector<lock_info> list(std::string_view prefix = {}) const {
-    return service_->list(prefix);
+    return async_list(prefix).get();
+  }
+  operation<std::vector<lock_info>> async_list(std::string_view prefix = {}) const {
+    return client_->list(prefix);
   }
 
   /// Takes a lock from its holders and wakes its waiters; false if it was free. A holder learns of
   /// it at its next renewal or `verify()`, and until then believes that it holds the lock. Throws
   /// `errc::wrong_type` for a key that is neither a known lock nor a string with an expiry.
   bool force_unlock(std::string_view name) const {  // NOLINT(*-nodiscard): also a command
-    return service_->force_unlock(name);
+    return async_force_unlock(name).get();
+  }
+  operation<bool> async_force_unlock(std::string_view name) const {
+    return client_->force_unlock(name);
   }
 
   /// The names under `prefix`, which must not be empty, of the locks that have no expiry and so
@@ -72,7 +83,23 @@ class basic_client {
   // NOLINTNEXTLINE(*-nodiscard): also a command
   std::vector<std::string> sweep(std::string_view prefix,
                                  sweep_mode mode = sweep_mode::report) const {
-    return service_->sweep(prefix, mode);
+    return async_sweep(prefix, mode).get();
+  }
+  operation<std::vector<std::string>> async_sweep(std::string_view prefix,
+                                                  sweep_mode mode = sweep_mode::report) const {
+    return client_->sweep(prefix, mode);
+  }
+
+  /// Shuts the client down, for all its copies. Open waits and later calls end with `errc::closed`,
+  /// and every stop token fires. Holders get `grace` to finish: their leases stay valid and work as
+  /// before. Then it ends the holds that are left, as lost, and waits for their releases.
+  template <class Rep = std::int64_t, class Period = std::milli>
+  void close(std::chrono::duration<Rep, Period> grace = {}) const {
+    async_close(grace).get();
+  }
+  template <class Rep = std::int64_t, class Period = std::milli>
+  operation<void> async_close(std::chrono::duration<Rep, Period> grace = {}) const {
+    return client_->close(detail::to_timeout(grace));
   }
 
  private:
@@ -84,10 +111,10 @@ class basic_client {
   }
 
   void start(std::vector<Connection> connections, client_options options) {
-    service_ = detail::client_maker<Connection>::make(std::move(connections), std::move(options));
+    client_ = detail::client_maker<Connection>::make(std::move(connections), std::move(options));
   }
 
-  std::shared_ptr<detail::service> service_;
+  detail::client_ptr client_;
 };
 
 class hiredis_connection;

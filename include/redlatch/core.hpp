@@ -20,8 +20,7 @@ template <class Connection>
 struct detail::client_maker {
   static_assert(connection<Connection>);
 
-  static std::shared_ptr<service> make(std::vector<Connection> connections,
-                                       client_options options) {
+  static client_ptr make(std::vector<Connection> connections, client_options options) {
     node_list nodes;
     for (Connection& each : connections) {
       if constexpr (polled_connection<Connection>) {

@@ -1,16 +1,17 @@
 #pragma once
 
-#include <chrono>
 #include <concepts>
 #include <cstdint>
-#include <mutex>
+#include <exception>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
-#include <redlatch/detail/os/steady_condition.hpp>
 #include <redlatch/inspection.hpp>
 #include <redlatch/mutex.hpp>
 
@@ -25,79 +26,97 @@ class basic_election {
   /// `errc::unsupported` without scripting.
   basic_election(const basic_client<Connection>& owner, std::string_view name,
                  lock_options options = {})
-      : office_{owner, name, with_fence(std::move(options))} {}
+      : client_{owner},
+        mutex_{std::make_shared<basic_mutex<Connection>>(owner, name,
+                                                         for_terms(std::move(options)))} {}
 
   /// Campaigns, and calls `lead(term, fence)` on this thread whenever it wins. `term` fires when
   /// the lead is lost or `stop` fires, and `lead` must then return. After a loss it campaigns
   /// again. It resigns and returns when `stop` fires, or when `lead` returns while still leading.
   ///
-  /// It rides out outages of any length once its first attempt has been answered. Other errors, and
-  /// whatever `lead` throws, are passed on.
+  /// It rides out outages of any length once a server has answered, or with `wait_for_server`.
+  /// Other errors, and whatever `lead` throws, are passed on.
   template <std::invocable<std::stop_token, std::uint64_t> Lead>
   void run(Lead&& lead, const std::stop_token& stop = {}) {
-    auto term = office_.try_acquire_for(clock::duration::zero(), stop);
-    while (!stop.stop_requested()) {
-      if (term && serve(*term, lead, stop)) {
-        return;
-      }
-      term.reset();
-      term = campaign(stop);
-    }
+    async_run(std::ref(lead), stop).get();
+  }
+
+  /// The same, with `lead` on a thread of the client. If it returns an `operation`, the term lasts
+  /// until that completes. Cancelling works as `stop` does.
+  template <std::invocable<std::stop_token, std::uint64_t> Lead>
+  operation<void> async_run(Lead lead, std::stop_token stop = {}) {
+    return campaign(mutex_, std::move(lead), std::move(stop));
   }
 
   /// The `client_options::owner` of the leader, or empty if there is none now.
-  [[nodiscard]] std::optional<std::string> leader() const {
-    const auto& handle = detail::access::handle_of(static_cast<const leasable&>(office_));
-    const lock_info info = handle.engine().inspect(office_.name());
-    if (info.owners.empty()) {
-      return std::nullopt;
-    }
-    return info.owners.front().owner;
+  [[nodiscard]] std::optional<std::string> leader() const { return async_leader().get(); }
+  operation<std::optional<std::string>> async_leader() const {
+    return owner_of(client_.async_inspect(mutex_->name()));
   }
 
  private:
-  static lock_options with_fence(lock_options options) {
+  struct stopper {
+    std::stop_source target;
+    void operator()() const noexcept { std::stop_source{target}.request_stop(); }
+  };
+
+  static lock_options for_terms(lock_options options) {
     options.fenced = true;
+    options.outlast_outages = true;
     return options;
   }
 
-  // True if the term outlasted the work.
-  template <class Lead>
-  static bool serve(const lease& term, Lead& lead, const std::stop_token& stop) {
-    const std::stop_source over;
-    const auto end = [over] { over.request_stop(); };
-    const std::stop_callback on_loss{term.stop_token(), end};
-    const std::stop_callback on_stop{stop, end};
-    lead(over.get_token(), term.fence());
-    return term.valid();
+  static operation<std::optional<std::string>> owner_of(operation<lock_info> inspect) {
+    const lock_info info = co_await std::move(inspect);
+    co_return info.owners.empty() ? std::nullopt : std::optional{info.owners.front().owner};
   }
 
-  std::optional<lease> campaign(const std::stop_token& stop) {
-    try {
-      return office_.acquire(stop);
-    } catch (const error& failure) {
-      if (failure.code() != errc::unavailable) {
-        throw;
+  // NOLINTBEGIN(performance-unnecessary-value-param): a coroutine must own its arguments
+  template <class Lead>
+  static operation<void> campaign(std::shared_ptr<basic_mutex<Connection>> lock, Lead lead,
+                                  std::stop_token stop) {
+    const std::stop_source ended;
+    const std::stop_token cancelled = co_await this_stop_token;
+    const std::stop_callback<stopper> on_cancel{cancelled, stopper{ended}};
+    const std::stop_callback<stopper> on_stop{stop, stopper{ended}};
+    for (bool lost = true; lost && !ended.stop_requested();) {
+      std::optional<lease> term = co_await lock->async_acquire(ended.get_token());
+      std::exception_ptr thrown;
+      try {
+        if (term && !ended.stop_requested()) {
+          co_await serve(*term, lead, ended.get_token());
+        }
+      } catch (...) {
+        thrown = std::current_exception();
+      }
+      if (term) {
+        // If the client is closing, the token has fired though the lease is still valid.
+        lost = !term->valid() || term->stop_token().stop_requested();
+        co_await term->async_release();
+      }
+      if (thrown) {
+        std::rethrow_exception(thrown);
       }
     }
-    pause(stop);
-    return std::nullopt;
   }
 
-  // Keeps a very short `outage_timeout` from making the campaign a busy loop.
-  static void pause(const std::stop_token& stop) {
-    std::mutex guarding;
-    detail::steady_condition stopped;
-    const auto wake = [&] {
-      const std::scoped_lock guard{guarding};
-      stopped.notify_one();
-    };
-    const std::stop_callback on_stop{stop, wake};
-    std::unique_lock held{guarding};
-    stopped.wait_for(held, std::chrono::milliseconds{100}, [&] { return stop.stop_requested(); });
+  template <class Lead>
+  static operation<void> serve(const lease& term, Lead& lead, std::stop_token stop) {
+    const std::uint64_t fence = co_await term.async_fence();
+    const std::stop_source over;
+    const std::stop_callback<stopper> on_loss{term.stop_token(), stopper{over}};
+    const std::stop_callback<stopper> on_stop{stop, stopper{over}};
+    if constexpr (std::is_same_v<std::invoke_result_t<Lead&, std::stop_token, std::uint64_t>,
+                                 operation<void>>) {
+      co_await lead(over.get_token(), fence);
+    } else {
+      lead(over.get_token(), fence);
+    }
   }
+  // NOLINTEND(performance-unnecessary-value-param)
 
-  basic_mutex<Connection> office_;
+  basic_client<Connection> client_;
+  std::shared_ptr<basic_mutex<Connection>> mutex_;
 };
 
 /// `basic_election` over hiredis.

@@ -2,7 +2,6 @@
 
 #include <string_view>
 
-#include <redlatch/detail/store/mutex.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {
@@ -16,7 +15,7 @@ class basic_fair_mutex : public lockable {
   /// Redlock, whose nodes agree on no one order.
   basic_fair_mutex(const basic_client<Connection>& owner, std::string_view name,
                    const lock_options& options = {})
-      : lockable{{detail::access::service_of(owner), detail::kinds::fair_mutex, name, options}} {}
+      : lockable{{detail::access::client_of(owner), detail::kind::fair_mutex, name, options}} {}
 };
 
 /// `basic_fair_mutex` over hiredis.

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -10,19 +11,17 @@
 #include <redlatch/detail/api/client_interface.hpp>
 #include <redlatch/detail/util/timeout.hpp>
 #include <redlatch/error.hpp>
+#include <redlatch/operation.hpp>
+#include <redlatch/release_result.hpp>
 
 namespace redlatch {
 
-/// How a hold ended.
-enum class release_result {
-  released,     ///< It stood until now, and the server has let it go.
-  lost,         ///< It had ended already, so others may have held the lock meanwhile.
-  unconfirmed,  ///< No answer within `io_timeout`. The client keeps trying until the key expires.
-};
-
 /// One hold of any kind of lock. It is move-only, releases in its destructor and may move between
 /// threads. Its `const` calls are thread-safe. Those that ask the server take at most `io_timeout`
-/// a round trip, and throw `errc::unavailable` if they get no answer.
+/// a round trip, and throw `errc::unavailable` if they get no answer. Each has an `async_` twin.
+///
+/// A lease from an `async_` call belongs to no thread. Its destructor sends the release without
+/// waiting for it, as that of any lease does with `lock_options::wait_for_release` off.
 class [[nodiscard]] lease {
  public:
   /// An empty lease, as after a move, `release` or `detach`. It is never valid.
@@ -32,8 +31,8 @@ class [[nodiscard]] lease {
   /// Releases what this lease held.
   lease& operator=(lease&& other) noexcept {
     if (this != &other) {
-      release();
-      service_ = std::move(other.service_);
+      drop();
+      client_ = std::move(other.client_);
       handle_ = std::move(other.handle_);
     }
     return *this;
@@ -41,49 +40,55 @@ class [[nodiscard]] lease {
 
   lease(const lease&) = delete;
   lease& operator=(const lease&) = delete;
-  ~lease() { release(); }
+  ~lease() { drop(); }
 
   /// Whether the hold stands, by the local clock and with no I/O. Once false, false for good.
   [[nodiscard]] bool valid() const noexcept { return remaining() > clock::duration::zero(); }
 
   /// How long the hold stands if no renewal succeeds. Never more than the server grants.
   [[nodiscard]] clock::duration remaining() const noexcept {
-    return handle_ ? service_->remaining(*handle_) : clock::duration::zero();
+    return handle_ ? client_->remaining(*handle_) : clock::duration::zero();
   }
 
   /// Fires when the hold is lost, before the key can expire, and not when it is released. Its
   /// callbacks run on a thread of the client and may call the library. An empty lease's has fired.
   [[nodiscard]] std::stop_token stop_token() const {
     if (handle_) {
-      return service_->stop_token(handle_);
+      return client_->stop_token(handle_);
     }
-    const std::stop_source fired;
+    std::stop_source fired;  // NOLINT(misc-const-correctness): libc++ needs it so
     fired.request_stop();
     return fired.get_token();
   }
 
   /// The value in Redis: a random UUID, `@` and the owner. New for every hold.
   [[nodiscard]] std::string token() const {
-    return handle_ ? service_->token(*handle_) : std::string{};
+    return handle_ ? client_->token(*handle_) : std::string{};
   }
 
   /// A number larger than that of every earlier exclusive hold of this name, and constant for this
   /// one. The first call asks the server, unless the lock is `fenced`. Throws `errc::lease_lost` if
   /// the hold ended before it had one, and `errc::unsupported` for a reader or a permit.
-  [[nodiscard]] std::uint64_t fence() const {
-    require_hold();
-    return service_->fence(handle_);
+  [[nodiscard]] std::uint64_t fence() const { return async_fence().get(); }
+  operation<std::uint64_t> async_fence() const {
+    return handle_ ? client_->fence(handle_)
+                   : detail::failed_operation<std::uint64_t>(errc::lease_lost, is_empty);
   }
 
   /// Asks the server whether the hold stands. If not, the lease is lost.
-  [[nodiscard]] bool verify() const { return handle_ && service_->verify(handle_); }
+  [[nodiscard]] bool verify() const { return async_verify().get(); }
+  operation<bool> async_verify() const { return ask(std::nullopt); }
 
   /// Makes the hold last at least `ttl` from now. It never shortens a hold, nor revives a lost one.
   /// Later renewals use the lock's own ttl.
   template <class Rep, class Period>
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is also a command
   bool extend(std::chrono::duration<Rep, Period> ttl) const {
-    return handle_ && service_->extend(handle_, detail::to_timeout(ttl));
+    return async_extend(ttl).get();
+  }
+  template <class Rep, class Period>
+  operation<bool> async_extend(std::chrono::duration<Rep, Period> ttl) const {
+    return ask(detail::to_timeout(ttl));
   }
 
   /// Ends the hold and empties the lease. An empty lease gives `lost`.
@@ -91,41 +96,58 @@ class [[nodiscard]] lease {
     if (!handle_) {
       return release_result::lost;
     }
-    const release_result result = service_->release(handle_);
+    const release_result result = client_->release(handle_);
     handle_.reset();
-    service_.reset();
+    client_.reset();
     return result;
+  }
+
+  /// The same. It empties the lease at once, and releases even if the operation is never started.
+  operation<release_result> async_release() {
+    return handle_ ? client_->async_release(*this)
+                   : detail::ready_operation<release_result>(release_result::lost);
   }
 
   /// Stops renewing, empties the lease and returns its token, for `mutex::adopt` in another
   /// process. The key stays for what is left of its ttl. Throws `errc::lease_lost` if the hold has
   /// ended, and `errc::unsupported` unless this is the only hold of a one-name mutex.
   [[nodiscard]] std::string detach() {
-    require_hold();
-    std::string given_up = service_->detach(handle_);
+    if (!handle_) {
+      throw error{errc::lease_lost, is_empty};
+    }
+    std::string given_up = client_->detach(handle_);
     handle_.reset();
-    service_.reset();
+    client_.reset();
     return given_up;
+  }
+
+  /// The same. It empties the lease at once, and releases the hold if it fails or is never started.
+  operation<std::string> async_detach() {
+    return handle_ ? client_->async_detach(*this)
+                   : detail::failed_operation<std::string>(errc::lease_lost, is_empty);
   }
 
  private:
   friend detail::access;
 
-  lease(std::shared_ptr<detail::service> service, detail::hold_ptr hold) noexcept
-      : service_{std::move(service)}, handle_{std::move(hold)} {}
+  static constexpr const char* is_empty =
+      "redlatch: the lease is empty: released, detached or moved";
 
-  void roll_back() noexcept {
-    service_->roll_back(handle_);
-    handle_.reset();
+  lease(detail::client_ptr owner, detail::hold_ptr hold) noexcept
+      : client_{std::move(owner)}, handle_{std::move(hold)} {}
+
+  [[nodiscard]] operation<bool> ask(std::optional<clock::duration> ttl) const {
+    return handle_ ? client_->extend(handle_, ttl) : detail::ready_operation<bool>(false);
   }
 
-  void require_hold() const {
-    if (!handle_) {
-      throw error{errc::lease_lost, "redlatch: the lease is empty: released, detached or moved"};
+  void drop() noexcept {
+    if (handle_) {
+      detail::client_interface& owner = *client_;
+      owner.drop(std::move(client_), std::move(handle_));
     }
   }
 
-  std::shared_ptr<detail::service> service_;
+  detail::client_ptr client_;
   detail::hold_ptr handle_;
 };
 

@@ -19,6 +19,9 @@ namespace redlatch {
 /// A busy lock is an empty optional; anything else throws `redlatch::error`. A wait rides out an
 /// outage until its deadline or `outage_timeout`, then throws `errc::unavailable`, but a client
 /// that has never reached its server throws at once.
+///
+/// Each `async_` twin takes the same arguments and gives the same result, but never blocks. Its
+/// timeout counts from its start. It never re-enters a lock, and its lease belongs to no thread.
 class leasable {
  public:
   /// The name, without the key prefix. For a `multi_mutex`, the first in byte order.
@@ -26,14 +29,19 @@ class leasable {
 
   /// Waits for the lock.
   lease acquire() { return handle_.acquire(); }
+  operation<lease> async_acquire() { return handle_.async_acquire(); }
 
   /// Waits for the lock, or until `stop` fires.
   [[nodiscard]] std::optional<lease> acquire(const std::stop_token& stop) {
     return handle_.try_acquire(detail::forever, stop);
   }
+  operation<std::optional<lease>> async_acquire(const std::stop_token& stop) {
+    return handle_.async_try_acquire(detail::forever, stop);
+  }
 
   /// Makes one attempt, bounded by `io_timeout`.
   [[nodiscard]] std::optional<lease> try_acquire() { return handle_.try_acquire({}); }
+  operation<std::optional<lease>> async_try_acquire() { return handle_.async_try_acquire({}); }
 
   /// Waits for at most `timeout`, or until `stop` fires. The first attempt always gets
   /// `first_attempt_time`. A timeout of zero or less is `try_acquire()`.
@@ -41,6 +49,11 @@ class leasable {
   [[nodiscard]] std::optional<lease> try_acquire_for(std::chrono::duration<Rep, Period> timeout,
                                                      const std::stop_token& stop = {}) {
     return handle_.try_acquire(detail::to_timeout(timeout), stop);
+  }
+  template <class Rep, class Period>
+  operation<std::optional<lease>> async_try_acquire_for(std::chrono::duration<Rep, Period> timeout,
+                                                        const std::stop_token& stop = {}) {
+    return handle_.async_try_acquire(detail::to_timeout(timeout), stop);
   }
 
   leasable(const leasable&) = delete;

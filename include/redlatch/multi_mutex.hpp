@@ -5,7 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include <redlatch/detail/store/mutex.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {
@@ -20,13 +19,13 @@ class basic_multi_mutex : public lockable {
   /// unless there are from 1 to `max_names` names.
   basic_multi_mutex(const basic_client<Connection>& owner,
                     std::initializer_list<std::string_view> names, const lock_options& options = {})
-      : lockable{{detail::access::service_of(owner), detail::kinds::multi_mutex,
+      : lockable{{detail::access::client_of(owner), detail::kind::multi_mutex,
                   std::span{names.begin(), names.size()}, options}} {}
 
   /// The same, for names known at run time.
   basic_multi_mutex(const basic_client<Connection>& owner, const std::vector<std::string>& names,
                     const lock_options& options = {})
-      : lockable{{detail::access::service_of(owner), detail::kinds::multi_mutex,
+      : lockable{{detail::access::client_of(owner), detail::kind::multi_mutex,
                   std::vector<std::string_view>(names.begin(), names.end()), options}} {}
 };
 

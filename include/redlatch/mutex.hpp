@@ -3,7 +3,6 @@
 #include <optional>
 #include <string_view>
 
-#include <redlatch/detail/store/mutex.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {
@@ -16,12 +15,15 @@ class basic_mutex : public lockable {
   /// Throws `errc::invalid_argument` for a bad name or option.
   basic_mutex(const basic_client<Connection>& owner, std::string_view name,
               const lock_options& options = {})
-      : lockable{{detail::access::service_of(owner), detail::kinds::mutex, name, options}} {}
+      : lockable{{detail::access::client_of(owner), detail::kind::mutex, name, options}} {}
 
   /// Takes over the hold that `lease::detach` gave up, and renews it from now on. Empty if the key
   /// no longer holds that token. Only one process may adopt a token.
   [[nodiscard]] std::optional<lease> adopt(std::string_view token) {
-    return handle().wrap(handle().engine().adopt(handle().spec(), token));
+    return handle().client().adopt(handle().spec(), token, detail::owner_kind::lease).get();
+  }
+  operation<std::optional<lease>> async_adopt(std::string_view token) {
+    return handle().client().adopt(handle().spec(), token, detail::owner_kind::async_lease);
   }
 };
 

@@ -114,6 +114,9 @@ struct lock_options {
   bool wait_for_release = true;
   /// False makes a `redisson_mutex` or `recursive_mutex` refuse re-entry, as `mutex` does.
   bool reentrant = true;
+  /// True makes a wait with no deadline start over at `outage_timeout`, and not throw. Each time is
+  /// still counted and reported as an error. Elections set this.
+  bool outlast_outages = false;
 };
 
 }  // namespace redlatch

@@ -2,7 +2,6 @@
 
 #include <string_view>
 
-#include <redlatch/detail/store/redisson.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {
@@ -15,8 +14,7 @@ class basic_redisson_mutex : public lockable {
   /// Throws `errc::invalid_argument` for a bad name or option.
   basic_redisson_mutex(const basic_client<Connection>& owner, std::string_view name,
                        const lock_options& options = {})
-      : lockable{
-            {detail::access::service_of(owner), detail::kinds::redisson_mutex, name, options}} {}
+      : lockable{{detail::access::client_of(owner), detail::kind::redisson_mutex, name, options}} {}
 };
 
 /// `basic_redisson_mutex` over hiredis.

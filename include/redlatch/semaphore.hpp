@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <string_view>
 
-#include <redlatch/detail/store/semaphore.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {
@@ -18,8 +17,8 @@ class basic_semaphore : public leasable {
   /// `max_permits`.
   basic_semaphore(const basic_client<Connection>& owner, std::string_view name,
                   std::int64_t permits, const lock_options& options = {})
-      : leasable{{detail::access::service_of(owner), detail::kinds::semaphore, name, options,
-                  permits}} {}
+      : leasable{
+            {detail::access::client_of(owner), detail::kind::semaphore, name, options, permits}} {}
 };
 
 /// `basic_semaphore` over hiredis.

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <utility>
 
-#include <redlatch/detail/store/shared_mutex.hpp>
 #include <redlatch/lockable.hpp>
 
 namespace redlatch {
@@ -23,8 +22,8 @@ class basic_shared_mutex : public lockable {
   /// Throws `errc::invalid_argument` for a bad name or option. `fenced` applies to writers only.
   basic_shared_mutex(const basic_client<Connection>& owner, std::string_view name,
                      const lock_options& options = {})
-      : lockable{{detail::access::service_of(owner), detail::kinds::writer, name, options}},
-        reader_{detail::access::service_of(owner), detail::kinds::reader, name, options} {}
+      : lockable{{detail::access::client_of(owner), detail::kind::writer, name, options}},
+        reader_{detail::access::client_of(owner), detail::kind::reader, name, options} {}
 
   void lock_shared() { reader_.lock(detail::forever); }
 
@@ -47,36 +46,45 @@ class basic_shared_mutex : public lockable {
   }
 
   lease acquire_shared() { return reader_.acquire(); }
+  operation<lease> async_acquire_shared() { return reader_.async_acquire(); }
 
   [[nodiscard]] std::optional<lease> acquire_shared(const std::stop_token& stop) {
     return reader_.try_acquire(detail::forever, stop);
   }
+  operation<std::optional<lease>> async_acquire_shared(const std::stop_token& stop) {
+    return reader_.async_try_acquire(detail::forever, stop);
+  }
 
   [[nodiscard]] std::optional<lease> try_acquire_shared() { return reader_.try_acquire({}); }
+  operation<std::optional<lease>> async_try_acquire_shared() {
+    return reader_.async_try_acquire({});
+  }
 
   template <class Rep, class Period>
   [[nodiscard]] std::optional<lease> try_acquire_shared_for(
       std::chrono::duration<Rep, Period> timeout, const std::stop_token& stop = {}) {
     return reader_.try_acquire(detail::to_timeout(timeout), stop);
   }
+  template <class Rep, class Period>
+  operation<std::optional<lease>> async_try_acquire_shared_for(
+      std::chrono::duration<Rep, Period> timeout, const std::stop_token& stop = {}) {
+    return reader_.async_try_acquire(detail::to_timeout(timeout), stop);
+  }
 
   /// Turns a write lease into a read lease with no writer in between, and lets in the readers at
   /// the head of the queue. Throws `errc::invalid_argument`, and leaves `writing` as it is, unless
   /// it is a write lease of this lock and client. After any other error nothing is held.
-  lease downgrade(lease&& writing) {
-    detail::service& engine = handle().engine();
-    const auto owner = detail::access::service_of(writing);
-    if (owner.get() != &engine ||
-        !engine.is_of(*detail::access::handle_of(writing), *handle().spec())) {
-      throw error{errc::invalid_argument,
-                  "redlatch: downgrade needs a write lease of the same lock and client"};
-    }
-    detail::access::service_of(writing).reset();
-    const auto held = std::move(detail::access::handle_of(writing));
-    return detail::access::make<lease>(owner, engine.downgrade(held, reader_.spec()));
+  lease downgrade(lease&& writing) { return convert(writing, detail::owner_kind::lease).get(); }
+  operation<lease> async_downgrade(lease&& writing) {
+    return convert(writing, detail::owner_kind::async_lease);
   }
 
  private:
+  operation<lease> convert(lease& writing, detail::owner_kind by) {
+    detail::client_interface& owner = handle().client();
+    return owner.downgrade(writing, *handle().spec(), reader_.spec(), by);
+  }
+
   detail::lock_handle reader_;
 };
 

@@ -68,15 +68,15 @@ TEST_F(texts, error_replies_of_every_server_version_are_classified) {
       {"ERR unknown command 'EVAL', with args beginning with: 'x'", errc::unsupported},
       {"BUSYKEY Target key name already exists.", errc::server}};
   for (const auto& [reply, code] : cases) {
-    EXPECT_EQ(explain(reply).code, code) << reply;
+    EXPECT_EQ(classify_error(reply).code, code) << reply;
   }
-  EXPECT_THAT(explain("NOPERM no permissions to run the 'evalsha' command").text,
+  EXPECT_THAT(classify_error("NOPERM no permissions to run the 'evalsha' command").text,
               HasSubstr("scripting=false"));
 }
 
 TEST_F(texts, uptime_is_never_overestimated) {
   const clock::time_point now{1000s};
-  node_record node;
+  node_health node;
   node.read_info("# Server\r\nx_run_id:no\r\nrun_id:abc\r\nuptime_in_seconds:10\r\n", 7, now);
   EXPECT_EQ(node.run_id, "abc");
   EXPECT_EQ(node.started, now - 9s);

@@ -1,11 +1,11 @@
 #include <limits>
 #include <set>
 
-#include <redlatch/detail/api/lock_order_plan.hpp>
 #include <redlatch/detail/lock/hold_heap.hpp>
 #include <redlatch/detail/lock/validity.hpp>
 #include <redlatch/detail/runtime/livelock.hpp>
 #include <redlatch/detail/util/backoff.hpp>
+#include <redlatch/detail/util/lock_order_plan.hpp>
 #include <redlatch/detail/util/timeout.hpp>
 
 #include "property.hpp"
@@ -22,7 +22,7 @@ constexpr clock::time_point start{1h};
 TEST_F(timing, a_hold_ends_before_a_server_clock_that_is_one_percent_fast_expires_it) {
   for (int round = 0; round < 10'000; ++round) {
     const clock::duration ttl = milliseconds{number(min_ttl.count(), max_ttl.count())};
-    const auto believed = valid_until(start, ttl) - start;
+    const auto believed = valid_until(start, ttl, {}) - start;
     // The server also rounds its time down to a millisecond.
     ASSERT_LT(believed + believed / 100, ttl - 1ms);
     ASSERT_GT(believed, ttl / 10 * 9);
@@ -80,23 +80,26 @@ TEST_F(timing, pauses_double_to_their_limit_with_jitter) {
   EXPECT_NE(jitter(2ms, 1), jitter(2ms, 2));
 }
 
-TEST_F(timing, gathering_waits_while_holding_only_in_the_common_order) {
+TEST_F(timing, a_plan_waits_while_holding_only_in_the_common_order) {
   lock_order_plan plan;
   plan.blocked_at(2);
   EXPECT_EQ(plan.first(), 2U);
   for (int pass = 0; pass < 100; ++pass) {
-    ASSERT_TRUE(plan.grace() == 0ns || plan.first() == 0);
+    ASSERT_TRUE(plan.secondary_timeout() == 0ns || plan.first() == 0);
     plan.blocked_at(1 + below(3));
   }
-  EXPECT_GT(plan.grace(), 1min);
+  EXPECT_GT(plan.secondary_timeout(), 1min);
 }
 
 TEST_F(timing, only_a_thread_that_keeps_bouncing_is_paused) {
   const int a = 0;
   const int b = 0;
   livelock_breaker thread;
+  const auto pause_before = [&](const void* lock) {
+    return thread.must_pause(lock) ? thread.next_pause(0) : 0ns;
+  };
   const auto bounce = [&](const void* first, const void* second) {
-    const auto pause = thread.before_lock(first, 0);
+    const auto pause = pause_before(first);
     thread.locked();
     thread.try_failed(second);
     thread.unlocked();
@@ -106,25 +109,25 @@ TEST_F(timing, only_a_thread_that_keeps_bouncing_is_paused) {
   EXPECT_EQ(bounce(&b, &a), 0ns);
   const auto first_pause = bounce(&a, &b);
   EXPECT_GT(first_pause, 0ns);
-  EXPECT_GT(thread.before_lock(&b, 0), first_pause);
+  EXPECT_GT(pause_before(&b), first_pause);
   thread.locked();
   thread.unlocked();
   for (int round = 0; round < 5; ++round) {
     thread.try_failed(&a);
-    EXPECT_EQ(thread.before_lock(&a, 0), 0ns);
+    EXPECT_EQ(pause_before(&a), 0ns);
     thread.locked();
     thread.unlocked();
   }
 }
 
-TEST_F(timing, the_schedule_always_gives_the_earliest) {
-  schedule heap;
+TEST_F(timing, the_heap_always_gives_the_earliest) {
+  hold_heap heap;
   std::multiset<clock::time_point> model;
-  std::vector<schedule::entry> holds(50);
+  std::vector<hold_heap::entry> holds(50);
   for (int step = 0; step < 20'000; ++step) {
     auto& [due, of] = holds[below(holds.size())];
     of = of ? of : std::make_shared<hold>();
-    const bool was_active = of->active();
+    const bool was_active = of->heap_index != hold::not_in_heap;
     if (was_active) {
       model.erase(model.find(due));
     }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -11,40 +11,36 @@
 #include <vector>
 
 #include <redlatch/clock.hpp>
-#include <redlatch/detail/store/kind.hpp>
+#include <redlatch/detail/api/handles.hpp>
+#include <redlatch/detail/api/kind.hpp>
 #include <redlatch/inspection.hpp>
+#include <redlatch/operation.hpp>
 #include <redlatch/options.hpp>
+#include <redlatch/release_result.hpp>
 #include <redlatch/statistics.hpp>
 
 namespace redlatch {
 
-enum class release_result;
+class lease;
 
 namespace detail {
 
-struct hold;
-struct lock_spec;
-using hold_ptr = std::shared_ptr<hold>;
-using spec_ptr = std::shared_ptr<const lock_spec>;
-
-/// Who keeps a hold.
-enum class keeper {
-  lease,   ///< A lease, on any thread.
-  scope,   ///< A lease that also counts as this thread's, for re-entry and deadlock checks.
-  thread,  ///< This thread, until its `unlock`.
-};
+class client_interface;
+class lock_handle;
+using client_ptr = std::shared_ptr<client_interface>;
 
 /// The engine as the public types see it; they hold the contracts. It is abstract so that only a
-/// file that makes a client compiles the engine.
-class service {
+/// file that makes a client compiles the engine. A call that returns an operation serves both the
+/// blocking call and its twin. Those that belong to a thread have a blocking form of their own.
+class client_interface {
  public:
-  service() = default;
-  service(const service&) = delete;
-  service& operator=(const service&) = delete;
-  virtual ~service() = default;
+  client_interface() = default;
+  client_interface(const client_interface&) = delete;
+  client_interface& operator=(const client_interface&) = delete;
+  virtual ~client_interface() = default;
 
   /// Checks a lock's names and options, with no I/O. `permits` is 0 for a kind that has none.
-  virtual spec_ptr define(const kind& of, std::span<const std::string_view> names,
+  virtual spec_ptr define(kind which, std::span<const std::string_view> names,
                           const lock_options& options, std::int64_t permits) = 0;
   /// Ends this thread's holds through a lock object that is being destroyed.
   virtual void forget(const lock_spec& spec) noexcept = 0;
@@ -54,52 +50,64 @@ class service {
   [[nodiscard]] virtual bool covers(const lock_spec& a, const lock_spec& b) const = 0;
   /// The servers' addresses, for messages.
   [[nodiscard]] virtual std::string_view address() const noexcept = 0;
+  virtual std::uint64_t random() = 0;
 
   /// Null if the lock stayed busy or the wait was stopped.
-  virtual hold_ptr acquire(const spec_ptr& spec, clock::duration patience,
-                           const std::stop_token& stop, keeper by) = 0;
-  virtual hold_ptr adopt(const spec_ptr& spec, std::string_view token) = 0;
-  /// Ends `from`, also if it throws.
-  virtual hold_ptr downgrade(const hold_ptr& from, const spec_ptr& reader) = 0;
-  /// An acquire by `keeper::thread`.
-  virtual bool lock(const spec_ptr& spec, clock::duration patience) = 0;
-  virtual void unlock(const lock_spec& spec) noexcept = 0;
+  virtual hold_ptr acquire(const spec_ptr& spec, clock::duration timeout,
+                           const std::stop_token& stop, owner_kind by) = 0;
+  virtual operation<lease> async_acquire(const spec_ptr& spec) = 0;
+  virtual operation<std::optional<lease>> async_try_acquire(const spec_ptr& spec,
+                                                            clock::duration timeout,
+                                                            std::stop_token stop) = 0;
+  virtual operation<std::optional<lease>> adopt(const spec_ptr& spec, std::string_view token,
+                                                owner_kind by) = 0;
+  /// Empties `writing`, if it is a lease of `writer`.
+  virtual operation<lease> downgrade(lease& writing, const lock_spec& writer,
+                                     const spec_ptr& reader, owner_kind by) = 0;
+  /// An acquire by `owner_kind::thread`.
+  virtual bool lock(const spec_ptr& spec, clock::duration timeout) = 0;
+  virtual void unlock(const spec_ptr& spec) noexcept = 0;
   [[nodiscard]] virtual bool held_by_this_thread(const lock_spec& spec) noexcept = 0;
+  /// The work of a `scoped_lock`, whose locks may be of any client.
+  virtual std::vector<lease> acquire_all(std::span<const lock_handle* const> locks,
+                                         clock::duration timeout, const std::stop_token& stop) = 0;
+  /// Stops `target` when any of the leases is lost, for as long as the result lives.
+  virtual std::shared_ptr<void> relay_losses(std::span<const lease> leases,
+                                             const std::stop_source& target) = 0;
 
-  [[nodiscard]] virtual bool is_of(const hold& of, const lock_spec& spec) const noexcept = 0;
-  [[nodiscard]] virtual clock::duration remaining(hold& of) noexcept = 0;
-  [[nodiscard]] virtual std::stop_token stop_token(const hold_ptr& of) = 0;
-  [[nodiscard]] virtual std::string token(const hold& of) = 0;
-  virtual std::uint64_t fence(const hold_ptr& of) = 0;
-  virtual bool verify(const hold_ptr& of) = 0;
-  virtual bool extend(const hold_ptr& of, clock::duration ttl) = 0;
-  virtual release_result release(const hold_ptr& of) noexcept = 0;
+  [[nodiscard]] virtual clock::duration remaining(hold& hold) noexcept = 0;
+  [[nodiscard]] virtual std::stop_token stop_token(const hold_ptr& hold) = 0;
+  [[nodiscard]] virtual std::string token(const hold& hold) = 0;
+  virtual operation<std::uint64_t> fence(const hold_ptr& hold) = 0;
+  /// With no `ttl` it is `verify`.
+  virtual operation<bool> extend(const hold_ptr& hold, std::optional<clock::duration> ttl) = 0;
+  virtual release_result release(const hold_ptr& hold) noexcept = 0;
+  virtual operation<release_result> async_release(lease& given) = 0;
+  /// The destructor of a lease, whose share of this client is `self`.
+  virtual void drop(client_ptr self, hold_ptr hold) noexcept = 0;
   /// Releases a lease that was never used: with no `min_hold`, and waiting only for a moment.
-  virtual void roll_back(const hold_ptr& of) noexcept = 0;
-  virtual std::string detach(const hold_ptr& of) = 0;
+  virtual void roll_back(const hold_ptr& hold) noexcept = 0;
+  virtual std::string detach(const hold_ptr& hold) = 0;
+  virtual operation<std::string> async_detach(lease& given) = 0;
 
   [[nodiscard]] virtual statistics stats() = 0;
-  virtual lock_info inspect(std::string_view name) = 0;
-  virtual std::vector<lock_info> list(std::string_view prefix) = 0;
-  virtual bool force_unlock(std::string_view name) = 0;
-  virtual std::vector<std::string> sweep(std::string_view prefix, sweep_mode mode) = 0;
+  virtual operation<lock_info> inspect(std::string_view name) = 0;
+  virtual operation<std::vector<lock_info>> list(std::string_view prefix) = 0;
+  virtual operation<bool> force_unlock(std::string_view name) = 0;
+  virtual operation<std::vector<std::string>> sweep(std::string_view prefix, sweep_mode mode) = 0;
+  virtual operation<void> close(clock::duration grace) = 0;
 };
 
 /// Lets the public types reach each other's insides, and nobody else.
 struct access {
   template <class T>
-  static auto& service_of(T& owner) noexcept {
-    return owner.service_;
+  static auto& client_of(T& owner) noexcept {
+    return owner.client_;
   }
 
   template <class T>
   static auto& handle_of(T& owner) noexcept {
     return owner.handle_;
-  }
-
-  template <class T>
-  static void roll_back(T& unused) noexcept {
-    unused.roll_back();
   }
 
   template <class T, class... Arguments>

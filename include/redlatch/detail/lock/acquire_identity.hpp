@@ -1,76 +1,91 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <utility>
 
-#include <redlatch/detail/lock/acquire_reply.hpp>
-#include <redlatch/detail/lock/release_queue.hpp>
-#include <redlatch/detail/lock/wait_lists.hpp>
+#include <redlatch/detail/lock/lock_core.hpp>
 
 namespace redlatch::detail {
 
-/// Who an acquisition is to the servers: its token, which changes whenever some of the nodes have
-/// to give it back, and its ticket in their queues, which never does.
-class candidate {
+/// Who an acquire is to the servers: its token, which changes whenever some of the nodes have to
+/// give it back. It also makes the requests that carry the token.
+class acquire_identity {
  public:
-  candidate(context& engine, releases& cleanup, const spec_ptr& spec)
-      : engine_{engine}, releases_{cleanup}, hold_{engine.new_hold(spec)} {
-    if (spec->of->seated && engine.is_quorum()) {
-      hold_->seat = 1 + static_cast<std::uint32_t>(engine.random.draw() % spec->permits);
+  acquire_identity(lock_core& core, const spec_ptr& spec) : hold_{new_hold(core.nodes, spec)} {
+    if (spec->kind == kind::semaphore && core.nodes.is_redlock()) {
+      hold_->permit_number = 1 + static_cast<std::uint32_t>(core.nodes.random() % spec->permits);
     }
   }
 
   /// What becomes the hold if it wins.
   [[nodiscard]] const hold_ptr& current() const noexcept { return hold_; }
 
-  /// Whether the opening request is `SET NX PX`.
-  [[nodiscard]] bool opens_bare() const noexcept {
-    return hold_->spec->of->plain && !hold_->spec->fenced;
+  /// Whether the first request is `SET NX PX`.
+  [[nodiscard]] bool uses_set_nx() const noexcept {
+    return hold_->spec->traits().uses_set_nx && !hold_->spec->fenced;
   }
 
   /// The cheapest request that can win.
-  call opening() { return opens_bare() ? engine_.make.set_if_absent(*hold_) : request(nullptr); }
+  store_request first_request(lock_core& core) const {
+    return uses_set_nx() ? core.nodes.store().set_nx(*hold_)
+                         : core.nodes.store().acquire(*hold_, nullptr);
+  }
 
-  /// A request that is safe to repeat. It queues if it has a room to be told in.
-  call request(const room* told_in, bool take = true) {
-    if (told_in == nullptr || !engine_.make.queues(*hold_->spec)) {
-      return engine_.make.acquire(*hold_, nullptr);
+  /// A request that is safe to repeat. It queues if there is a wait list to notify.
+  store_request request(lock_core& core, const wait_list* notify_via, std::int64_t ticket,
+                        bool enqueue_only = false) {
+    if (notify_via == nullptr || !hold_->spec->uses_queue) {
+      return core.nodes.store().acquire(*hold_, nullptr);
     }
-    hold_->queued = true;
-    const place_in_line line{ticket_, rooms::record(*told_in, engine_.now()), take};
-    return engine_.make.acquire(*hold_, &line);
+    // The length is part of the queue entry, so a token keeps its first choice.
+    if (!hold_->may_be_queued()) {
+      hold_->grant_ms =
+          static_cast<std::uint16_t>(core.waiters.stalls.grant_for(*hold_->spec).count());
+    }
+    const queue_position position{ticket, notify_via->waiter_record(core.nodes.now()),
+                                  enqueue_only};
+    return core.nodes.store().acquire(*hold_, &position);
   }
 
-  /// Keeps the first ticket that it is given. Returns whether the server had forgotten it since.
-  bool note_ticket(const attempt& result) {
-    const bool forgotten = result.newly_queued && ticket_ != 0 && !engine_.is_quorum();
-    ticket_ = ticket_ == 0 ? result.ticket : ticket_;
-    return forgotten;
+  /// Makes the hold valid on the word of a grant's message alone, if that is enough: one server
+  /// decides, most of a full grant is left, and a renewal can be written now to extend it.
+  /// Otherwise the waiter must ask as well. The grant came after `sent_at`.
+  bool take_grant(lock_core& core, clock::time_point sent_at) {
+    const lock_spec& spec = *hold_->spec;
+    const client_options& options = core.nodes.options;
+    const auto length = std::min(spec.ttl, longest_grant);
+    const auto now = core.nodes.now();
+    const bool one_word_decides =
+        !core.nodes.is_redlock() && options.min_replicas == 0 && !spec.fenced;
+    const bool can_extend = spec.renewed_for == forever && !core.nodes.health.front().failed;
+    const bool fresh = sent_at <= now && sent_at >= now - (length / 3) + options.clock_offset;
+    if (!one_word_decides || !can_extend || !fresh || hold_->grant_ms != length.count()) {
+      return false;
+    }
+    hold_->validity.begin(valid_until(sent_at, length, options.clock_offset));
+    hold_->short_grant = length < spec.ttl;
+    return true;
   }
 
-  /// Gives back whatever the token got, and draws another, for `seat` unless that is 0. With a
-  /// room, the new one takes its place in the queues first and the release serves nobody, or rivals
-  /// would pass the scraps round without end.
-  void start_over(std::uint32_t seat, const room* told_in) {
-    const hold_ptr old = std::exchange(hold_, engine_.new_hold(hold_->spec));
-    hold_->seat = seat != 0 ? seat : old->seat;
-    const bool keep_place = told_in != nullptr && old->queued;
+  /// Gives back whatever the token got, and draws another, for `permit_number` unless that is 0.
+  /// With a wait list, the new token takes its place in the queues first and the release hands over
+  /// to nobody. Otherwise rivals would pass their partial grants round without end.
+  void rotate_token(lock_core& core, std::uint32_t permit_number, const wait_list* notify_via,
+                    std::int64_t ticket) {
+    const hold_ptr old = std::exchange(hold_, new_hold(core.nodes, hold_->spec));
+    hold_->permit_number = permit_number != 0 ? permit_number : old->permit_number;
+    const bool keep_place = notify_via != nullptr && old->may_be_queued();
     if (keep_place) {
-      ballot::start(engine_, {.question = request(told_in, false),
-                              .deadline = engine_.io_deadline(),
-                              .subject = hold_});
+      core.releaser.send_token(hold_, {.request = request(core, notify_via, ticket, true),
+                                       .deadline = core.nodes.io_deadline()});
     }
-    old->retired = true;
-    if (releases::needed(*old)) {
-      releases_.start(old, {.quiet = keep_place});
-    }
+    core.releaser.discard(old, {.hand_over = !keep_place});
   }
 
  private:
-  context& engine_;
-  releases& releases_;
   hold_ptr hold_;
-  std::int64_t ticket_ = 0;
 };
 
 }  // namespace redlatch::detail

@@ -1,335 +1,358 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
+#include <cassert>
 #include <cstdint>
-#include <functional>
-#include <list>
 #include <memory>
 #include <optional>
-#include <string_view>
 #include <utility>
 
 #include <redlatch/detail/lock/acquire_identity.hpp>
+#include <redlatch/detail/lock/acquire_reply.hpp>
 #include <redlatch/detail/lock/fence_op.hpp>
-#include <redlatch/detail/lock/release_queue.hpp>
 #include <redlatch/detail/lock/split_vote_backoff.hpp>
-#include <redlatch/detail/lock/wait_lists.hpp>
 
 namespace redlatch::detail {
 
-/// How an acquisition ended. With neither field, the lock stayed busy or the wait was cancelled.
-struct outcome {
-  hold_ptr won{};
-  std::optional<failure> trouble{};
-};
-
-/// The one acquire loop, for every kind and deployment. It is a state machine on the reactor, and
-/// needs no thread.
+/// Acquires one name, for every kind and deployment. It starts with the cheapest request that can
+/// win. If the lock is busy and it may wait, it takes a place in the server's queue and in this
+/// client's wait list, and stays until it is handed the lock or finds it by polling.
 ///
-/// It starts with the cheapest request that can win. If the lock is busy and it may wait, it takes
-/// a place in the server's queue and in this client's room, and stays until it is handed the lock
-/// or finds it by looking.
-class acquisition final : public waiter, public std::enable_shared_from_this<acquisition> {
+/// It completes with a hold that has not been begun, or with null if the lock stayed busy.
+class acquire_op final : public waiter,
+                         public cancellable,
+                         public std::enable_shared_from_this<acquire_op> {
  public:
-  using listener = std::function<void(outcome)>;
-
-  acquisition(context& engine, rooms& waiting, releases& cleanup, const spec_ptr& spec,
-              clock::duration patience, listener on_done)
-      : engine_{engine},
-        rooms_{waiting},
-        releases_{cleanup},
-        spec_{*spec},
-        candidate_{engine, cleanup, spec},
-        started_{engine.now()},
-        deadline_{deadline_after(started_, patience)},
-        waits_{patience > clock::duration::zero()},
+  acquire_op(lock_core& core, const spec_ptr& spec, clock::duration timeout,
+             completion<hold_ptr> on_done)
+      : core_{core},
+        identity_{core, spec},
+        started_at_{core.nodes.now()},
+        deadline_{deadline_after(started_at_, timeout)},
         on_done_{std::move(on_done)} {}
 
-  /// The listener is never called inside this.
+  /// It never completes inside this call. The caller keeps it alive until it does.
   void start() {
-    const room* const busy = waits_ ? rooms_.find(spec_) : nullptr;
-    if (busy == nullptr) {
-      send(candidate_.opening(), true);
-    } else {
-      // With no queue on the server, the line in the room is the only fairness there is.
-      first_ = engine_.make.queues(spec_) || busy->line.empty();
-      enter();
-      if (first_) {
-        ask();
-      }
+    if (const wait_list* const busy = waits() ? core_.waiters.find(spec()) : nullptr) {
+      // With no queue on the server, the order of the wait list is the only fairness there is.
+      first_attempt_pending_ = spec().uses_queue || busy->waiters.empty();
+      join_list();
+    }
+    if (first_attempt_pending_) {
+      ask(priority::normal);
     }
     set_limit();
   }
 
-  void cancel() { give_up({}); }
+  void cancel() override { give_up({}); }
 
  private:
-  void look() override {
-    const auto now = engine_.now();
-    if (asked_ != never) {
-      look_again_ = true;
-    } else if (now < rivalry_.resumes()) {
-      engine_.loop.set(pause_, rivalry_.resumes(), [this] { ask(); });
-    } else {
-      ask();
+  enum class state : std::uint8_t {
+    waiting,    ///< For a message, a poll or the end of a pause.
+    throttled,  ///< For room in the `acquire_window`.
+    asking,     ///< For the answer to its request.
+    fencing,    ///< It has won, and is getting its fence.
+    finished,
+  };
+
+  enum class priority : std::uint8_t { background, normal, at_once };
+
+  [[nodiscard]] const lock_spec& spec() const noexcept { return *identity_.current()->spec; }
+  [[nodiscard]] bool waits() const noexcept { return deadline_ > started_at_; }
+  [[nodiscard]] const hold& identity() const override { return *identity_.current(); }
+  [[nodiscard]] clock::time_point asking_since() const override {
+    return state_ == state::waiting ? never : asked_at_;
+  }
+
+  void poll() override {
+    if (state_ == state::asking || state_ == state::fencing) {
+      poll_again_ = true;
+    } else if (core_.nodes.now() < split_votes_.resumes()) {
+      core_.nodes.loop.set(pause_, split_votes_.resumes(), [this] { poll(); });
+    } else if (state_ == state::waiting || grant_) {
+      ask(grant_ ? priority::at_once : priority::normal);
     }
   }
 
-  void granted(clock::time_point stamp) override {
-    grant_ = stamp;
+  void rejoin() override {
+    rejoining_ = true;
+    if (state_ == state::waiting) {
+      ask(priority::background);
+    }
+  }
+
+  void on_grant(clock::time_point sent_at) override {
     const auto self = shared_from_this();
-    if (asked_ != never || !take_grant()) {
-      look();
+    grant_ = sent_at;
+    if (state_ == state::asking || state_ == state::fencing || !take_grant()) {
+      poll();
     }
   }
 
-  void outage_began() override { set_limit(); }
+  void on_outage() override { set_limit(); }
 
-  [[nodiscard]] bool has_token(std::string_view token) const override {
-    return token == engine_.make.token(*candidate_.current());
-  }
-
-  [[nodiscard]] clock::time_point asking_since() const override { return asked_; }
-
-  void enter() {
-    if (room_ == nullptr) {
-      room_ = &rooms_.open(spec_);
-      seat_in_room_ = room_->line.insert(room_->line.end(), this);
+  void join_list() {
+    if (list_ == nullptr) {
+      list_ = &core_.waiters.open(identity_.current()->spec);
+      list_position_ = list_->waiters.insert(list_->waiters.end(), this);
     }
   }
 
-  void ask() {
+  void ask(priority level) {
+    assert(state_ == state::waiting || state_ == state::throttled);
     pause_.cancel();
-    look_again_ = false;
-    prompted_ = std::exchange(grant_, std::nullopt).has_value();
-    send(candidate_.request(room_), false);
+    asked_at_ = core_.nodes.now();
+    if (level == priority::at_once || !core_.window.full()) {
+      send();
+      return;
+    }
+    state_ = state::throttled;
+    set_limit();
+    core_.window.wait(level == priority::normal, [self = shared_from_this()] {
+      if (self->state_ == state::throttled) {
+        self->send();
+      }
+    });
   }
 
-  void send(call question, bool opening) {
-    asked_ = engine_.now();
-    opening_ = opening;
-    ballot::start(engine_, {.question = std::move(question),
-                            .deadline = (first_ ? started_ : asked_) + engine_.options.io_timeout,
-                            .subject = candidate_.current(),
-                            .wait = waits_ || opening ? hearing::brisk : hearing::complete,
-                            .on_decision = [self = shared_from_this()](const ballot& votes) {
-                              self->hear(votes);
-                            }});
+  void send() {
+    state_ = state::asking;
+    poll_again_ = false;
+    after_grant_message_ = std::exchange(grant_, std::nullopt).has_value();
+    const bool first = first_deadline_ == never;
+    first_deadline_ =
+        first ? (waits() ? core_.nodes.now() : started_at_) + core_.nodes.options.io_timeout
+              : first_deadline_;
+    is_first_request_ = first && list_ == nullptr;
+    core_.window.on_sent();
+    core_.releaser.send_token(
+        identity_.current(),
+        {.request = is_first_request_ ? identity_.first_request(core_)
+                                      : identity_.request(core_, list_, ticket),
+         .deadline = first_attempt_pending_ ? first_deadline_ : core_.nodes.io_deadline(),
+         .wait =
+             waits() || is_first_request_ ? wait_for::stragglers_briefly : wait_for::all_briefly,
+         .on_decision = [self = shared_from_this()](const quorum_request& asked) {
+           self->on_decision(asked);
+           self->core_.window.on_answered();
+         }});
   }
 
-  void hear(const ballot& votes) {
-    if (over_) {
+  void on_decision(const quorum_request& asked) {
+    if (state_ == state::finished) {
       return;
     }
-    const auto now = engine_.now();
-    const attempt result = attempt::read(votes, *candidate_.current(), now);
-    if (result.won) {
-      win(votes.largest());
-      return;
-    }
-    asked_ = never;
-    if (opening_ && goes_on(result, now)) {
-      return;
-    }
-    if (result.trouble) {
-      fail(*result.trouble, votes.sent());
+    assert(state_ == state::asking);
+    const acquire_reply reply = acquire_reply::read(core_.nodes, asked, spec());
+    if (reply.won) {
+      identity_.current()->validity.begin(reply.valid_until);
+      on_won(asked.largest());
+    } else if (is_first_request_ && should_follow_up(reply)) {
+      if (core_.nodes.now() < deadline_) {
+        join_list();
+      }
+      send();
+    } else if (reply.error) {
+      on_error(*reply.error, asked.sent_at());
     } else {
-      refused(result, now - votes.sent());
+      on_refused(reply, core_.nodes.now() - asked.sent_at());
     }
   }
 
-  // The opening request could not queue. A bare one cannot tell busy from another type either, nor
-  // be repeated if its answer is lost.
-  bool goes_on(const attempt& result, clock::time_point now) {
-    const bool may_wait = waits_ && now < deadline_;
-    const bool unanswered = result.trouble && result.doubt && result.trouble->transient();
-    const bool worthwhile = result.trouble ? unanswered && candidate_.opens_bare()
-                                           : may_wait || candidate_.opens_bare();
-    if (!worthwhile || result.free_seat != 0 || now >= started_ + engine_.options.io_timeout) {
-      return false;
-    }
-    if (may_wait) {
-      enter();
-    }
-    ask();
-    return true;
+  // The first request could not queue. `SET NX` cannot tell busy from another type either, nor be
+  // repeated if its answer is lost.
+  [[nodiscard]] bool should_follow_up(const acquire_reply& reply) const {
+    const auto now = core_.nodes.now();
+    const bool worthwhile =
+        reply.error ? reply.may_have_run && reply.error->transient() && identity_.uses_set_nx()
+                    : now < deadline_ || identity_.uses_set_nx();
+    return worthwhile && reply.free_permit == 0 && now < first_deadline_;
   }
 
-  void win(std::uint64_t fence) {
-    if (!spec_.fenced) {
+  void on_won(std::uint64_t proposed_fence) {
+    if (!spec().fenced) {
       finish_with_hold(true);
       return;
     }
-    fencing::start(
-        engine_, candidate_.current(), fence, [self = shared_from_this()](const verdict& result) {
-          if (self->over_) {
+    state_ = state::fencing;
+    fence_op::start(
+        core_.nodes, identity_.current(), proposed_fence,
+        [self = shared_from_this()](const hold_status& status) {
+          if (self->state_ == state::finished) {
             return;
           }
-          if (result.stands) {
+          if (status.value) {
             self->finish_with_hold(true);
-            return;
+          } else {
+            self->on_error(status.error.value_or(failure{errc::unavailable, "it was lost at once"}),
+                           self->asked_at_);
           }
-          self->fail(result.trouble.value_or(failure{errc::unavailable, "it was lost at once"}),
-                     std::exchange(self->asked_, never));
         });
   }
 
-  // A grant lasts only a moment, and the watchdog stretches it. Where that is not enough, or the
-  // word of one server is not, the waiter must ask as well.
   bool take_grant() {
-    const auto length = std::min(spec_.ttl, kinds::grant_time);
-    const auto now = engine_.now();
-    if (!grant_ || engine_.is_quorum() || engine_.options.min_replicas > 0 || spec_.fenced ||
-        spec_.renewed_for != forever || *grant_ > now || *grant_ < now - (length / 3)) {
-      return false;
+    const bool taken = grant_ && identity_.take_grant(core_, *grant_);
+    if (taken) {
+      finish_with_hold(false);
     }
-    candidate_.current()->term.begin(valid_until(*grant_, length));
-    candidate_.current()->provisional = true;
-    finish_with_hold(false);
-    return true;
+    return taken;
   }
 
-  void refused(const attempt& result, clock::duration took) {
-    const auto now = engine_.now();
-    const bool forgotten = candidate_.note_ticket(result);
+  void on_refused(const acquire_reply& reply, clock::duration took) {
+    const auto now = core_.nodes.now();
+    const bool forgotten = reply.newly_queued && ticket != 0 && !core_.nodes.is_redlock();
     if (!forgotten && take_grant()) {
       return;
     }
-    const bool in_time = now < started_ + engine_.options.io_timeout;
-    const bool reseat = in_time && result.free_seat != 0 && rivalry_.try_other_seat();
-    const bool retry = reseat || (in_time && !waits_ && result.partial && rivalry_.try_again());
-    first_ = first_ && retry;
+    const bool in_time = now < first_deadline_;
+    const bool other_permit = in_time && reply.free_permit != 0 && split_votes_.try_other_permit();
+    const bool retry =
+        other_permit || (in_time && !waits() && reply.partial && split_votes_.try_again());
+    first_attempt_pending_ = first_attempt_pending_ && retry;
     if (!retry && now >= deadline_) {
       give_up({});
       return;
     }
-    if (waits_) {
-      enter();
-      rooms_.answered(*room_, *this, spec_, forgotten);
-      rooms_.still_busy(*room_, *this, spec_, result.time_left, result.place);
+    if (waits()) {
+      stay_in_list(reply, forgotten);
     }
-    if (engine_.is_quorum()) {
-      candidate_.start_over(result.free_seat, room_);
-      const bool contested = result.partial || result.free_seat != 0 || prompted_;
-      if (contested && !reseat) {
-        rivalry_.pause(now, took, spec_.retry.max_delay, engine_.random.draw());
+    state_ = state::waiting;
+    if (core_.nodes.is_redlock()) {
+      identity_.rotate_token(core_, reply.free_permit, list_, ticket);
+      const bool contested = reply.partial || reply.free_permit != 0 || after_grant_message_;
+      if (contested && !other_permit) {
+        split_votes_.pause(now, took, spec().retry.max_delay, core_.nodes.random());
       }
-      look_again_ = look_again_ || contested;
+      poll_again_ = poll_again_ || contested;
     }
-    if (look_again_) {
-      look();
+    if (poll_again_) {
+      poll();
     }
     set_limit();
   }
 
-  void fail(failure why, clock::time_point sent) {
-    first_ = false;
-    if (!waits_ || !why.transient() || !engine_.ever_reached()) {
+  void stay_in_list(const acquire_reply& reply, bool forgotten) {
+    join_list();
+    if (ticket == 0 && reply.ticket != 0) {
+      ticket = reply.ticket;
+      list_->sort_in(list_position_);
+    }
+    core_.waiters.on_answer(*list_, forgotten && !rejoining_);
+    rejoining_ = false;
+    core_.waiters.on_busy(*list_, *this, reply.time_left, reply.place);
+  }
+
+  void on_error(failure why, clock::time_point sent_at) {
+    first_attempt_pending_ = false;
+    if (!waits() || !why.transient() || !core_.nodes.outage_may_end()) {
       give_up(std::move(why));
       return;
     }
+    state_ = state::waiting;
     // What some nodes granted, or no replica has, must go. One server's word can wait for later,
-    // unless there is no queue: then only the first in the room will ask again.
-    if (engine_.is_quorum() || engine_.options.min_replicas > 0 || !engine_.make.queues(spec_)) {
-      candidate_.start_over(0, nullptr);
+    // unless there is no queue: then only the first of the wait list will ask again.
+    if (core_.nodes.is_redlock() || core_.nodes.options.min_replicas > 0 || !spec().uses_queue) {
+      identity_.rotate_token(core_, 0, nullptr, ticket);
     }
-    enter();
-    rooms_.failed(*room_, sent, std::move(why));
+    join_list();
+    core_.waiters.on_failure(*list_, sent_at, std::move(why));
     set_limit();
   }
 
   [[nodiscard]] clock::time_point limit() const {
-    if (first_) {
-      return std::max(deadline_, started_ + first_attempt_time);
+    if (!waits()) {
+      // Once it is sent, a single try ends by the deadline of its requests.
+      return state_ == state::throttled ? started_at_ + core_.nodes.options.io_timeout : never;
     }
-    if (room_ == nullptr || !room_->outage) {
+    if (first_attempt_pending_ && (list_ == nullptr || !list_->outage)) {
+      return std::max(deadline_, started_at_ + first_attempt_time);
+    }
+    if (list_ == nullptr || !list_->outage) {
       return deadline_;
     }
-    return std::min(deadline_, deadline_after(std::max(started_, room_->outage->since),
-                                              to_timeout(engine_.options.outage_timeout)));
+    const auto end =
+        std::min(deadline_, deadline_after(std::max(started_at_, list_->outage->since),
+                                           to_timeout(core_.nodes.options.outage_timeout)));
+    return first_attempt_pending_ ? std::max(end, started_at_ + first_attempt_time) : end;
   }
 
-  // A single try needs no timer: its requests end by `io_timeout`.
   void set_limit() {
-    if (waits_ && limit() != limit_.due()) {
-      engine_.loop.set(limit_, limit(), [this] { time_is_up(); });
+    if (limit() != limit_timer_.due()) {
+      core_.nodes.loop.set(limit_timer_, limit(), [this] { on_limit(); });
     }
   }
 
-  void time_is_up() {
+  void on_limit() {
     const auto self = shared_from_this();
-    const auto now = engine_.now();
-    const auto asked =
-        std::min(asked_, room_ != nullptr ? room_->line.front()->asking_since() : never);
-    if (now < limit()) {
+    if (core_.nodes.now() < limit()) {
       set_limit();
-    } else if (room_ != nullptr && room_->outage) {
-      give_up(room_->outage->why);
-    } else if (first_ || asked <= now - first_attempt_time) {
+    } else if (list_ != nullptr && list_->outage) {
+      give_up(list_->outage->cause);
+    } else if (first_attempt_pending_ || servers_are_silent()) {
       give_up(failure{errc::unavailable, "no answer came before the deadline"});
     } else {
       give_up({});
     }
   }
 
-  void leave(bool look_now) {
-    over_ = true;
-    limit_.cancel();
+  // Nodes that answer other requests are only busy. On Cluster those may be other servers.
+  [[nodiscard]] bool servers_are_silent() const {
+    const auto since = core_.nodes.now() - first_attempt_time;
+    const auto answers = [since](const node_health& node) { return node.last_answer > since; };
+    return std::min(asking_since(), list_ != nullptr ? list_->asking_since() : never) <= since &&
+           (core_.nodes.cluster || !core_.nodes.majority(answers));
+  }
+
+  void leave(bool next_must_poll) {
+    assert(state_ != state::finished);
+    state_ = state::finished;
+    limit_timer_.cancel();
     pause_.cancel();
-    if (room_ != nullptr) {
-      const bool was_first = room_->line.begin() == seat_in_room_;
-      room_->line.erase(seat_in_room_);
-      if (room_->line.empty()) {
-        room_->outage.reset();
-      }
-      if (was_first) {
-        rooms_.next_is_first(*room_, look_now);
-      }
+    if (list_ != nullptr) {
+      core_.waiters.leave(*list_, list_position_, next_must_poll);
     }
   }
 
   void finish_with_hold(bool by_asking) {
-    if (room_ != nullptr && by_asking) {
-      rooms_.answered(*room_, *this, spec_, false);
+    if (list_ != nullptr && by_asking) {
+      core_.waiters.on_answer(*list_, false);
     }
-    // With no queue, the next in line has nothing to learn until this hold ends.
-    leave(by_asking && candidate_.current()->queued);
-    on_done_({.won = candidate_.current()});
+    // With no queue, the next waiter has nothing to learn until this hold ends.
+    leave(by_asking && identity().may_be_queued());
+    std::exchange(on_done_, nullptr)({identity_.current()});
   }
 
   void give_up(std::optional<failure> why) {
-    if (over_) {
+    if (state_ == state::finished) {
       return;
     }
-    leave(look_again_);
-    releases_.abandon(candidate_.current(), [self = shared_from_this(), why = std::move(why)] {
-      self->on_done_({.trouble = why});
+    leave(poll_again_ || state_ == state::throttled || pause_.due() != never);
+    core_.releaser.abandon(identity_.current(), [self = shared_from_this(), why = std::move(why)] {
+      std::exchange(self->on_done_, nullptr)({.error = why});
     });
   }
 
-  context& engine_;
-  rooms& rooms_;
-  releases& releases_;
-  const lock_spec& spec_;
-  candidate candidate_;
-  clock::time_point started_;
+  lock_core& core_;
+  acquire_identity identity_;
+  clock::time_point started_at_;
   clock::time_point deadline_;
-  bool waits_;
-  listener on_done_;
+  completion<hold_ptr> on_done_;
 
-  room* room_ = nullptr;
-  std::list<waiter*>::iterator seat_in_room_;
-  std::optional<clock::time_point> grant_;
-  clock::time_point asked_ = never;
-  rivalry rivalry_;
-  timer limit_;
+  wait_list* list_ = nullptr;
+  wait_list::position list_position_;
+  std::optional<clock::time_point> grant_;  // From a message that it has not acted on yet.
+  clock::time_point asked_at_{};
+  clock::time_point first_deadline_ = never;  // Of all the requests of the first attempt.
+  split_vote_backoff split_votes_;
+  timer limit_timer_;
   timer pause_;
-  bool first_ = true;  // The first attempt has not been answered.
-  bool opening_ = false;
-  bool prompted_ = false;  // The open request follows a grant's message.
-  bool look_again_ = false;
-  bool over_ = false;
+  state state_ = state::waiting;
+  bool first_attempt_pending_ = true;
+  bool poll_again_ = false;
+  bool rejoining_ = false;
+  // About the open request:
+  bool is_first_request_ = false;
+  bool after_grant_message_ = false;
 };
 
 }  // namespace redlatch::detail

@@ -4,65 +4,78 @@
 #include <cstdint>
 #include <optional>
 
+#include <redlatch/detail/lock/hold.hpp>
 #include <redlatch/detail/quorum/quorum_request.hpp>
 
 namespace redlatch::detail {
 
 /// What one request for a lock came to, over all the nodes.
-struct attempt {
+struct acquire_reply {
   bool won = false;
+  /// If it won, when the hold ends.
+  clock::time_point valid_until{};
   /// Set if it neither won nor found the lock busy.
-  std::optional<failure> trouble{};
+  std::optional<failure> error{};
   /// Some nodes granted it and others did not.
   bool partial = false;
   /// A request got no answer, so asking again will tell more.
-  bool doubt = false;
+  bool may_have_run = false;
   /// A node had to put the waiter in its queue.
   bool newly_queued = false;
   std::int64_t time_left = -1;
   std::int64_t ticket = 0;
   std::int64_t place = 0;
-  /// A semaphore has room, at this other seat.
-  std::uint32_t free_seat = 0;
+  /// A semaphore has room, under this other permit number.
+  std::uint32_t free_permit = 0;
 
-  /// Reads the votes on an acquire. If it won, `of` is valid from now on.
-  static attempt read(const ballot& votes, hold& of, clock::time_point now) {
-    const tally& count = votes.count();
-    attempt result{.partial = count.yes > 0};
-    if (count.carried()) {
-      of.term.begin(valid_until(votes.sent(), of.spec->ttl));
-      result.won = of.term.stands(now);
-      if (!result.won) {
-        result.trouble = {errc::unavailable, "the answer took longer than the ttl"};
+  static acquire_reply read(const node_group& nodes, const quorum_request& asked,
+                            const lock_spec& spec) {
+    const quorum_count& count = asked.count();
+    acquire_reply reply{.partial = count.yes > 0};
+    if (count.granted()) {
+      reply.valid_until =
+          detail::valid_until(asked.sent_at(), spec.ttl, nodes.options.clock_offset);
+      reply.won = nodes.now() < reply.valid_until;
+      if (!reply.won) {
+        reply.error = {errc::unavailable, "the answer took longer than the ttl"};
       }
-      return result;
+      return reply;
     }
-    if (!count.opposed()) {
-      result.trouble = votes.why();
+    if (!count.contested()) {
+      reply.error = asked.cause();
     }
-    tally full{count.nodes};
-    votes.for_each_vote([&](const vote& each) {
-      result.doubt = result.doubt || each.doubt;
+    quorum_count full{count.nodes};
+    asked.for_each_result([&](const node_result& each) {
+      reply.may_have_run = reply.may_have_run || each.may_have_run;
       if (each.no()) {
-        result.add_refusal(each);
-        full.no += each.field(4) == 0 ? 1U : 0U;
+        reply.add_refusal(each);
+        full.no += each.field(free_permit_field) == 0 ? 1U : 0U;
       }
     });
-    result.free_seat = full.refused() ? 0 : result.free_seat;
-    return result;
+    reply.free_permit = full.denied() ? 0 : reply.free_permit;
+    return reply;
   }
 
  private:
-  // See the acquire script for the fields.
-  void add_refusal(const vote& refusal) {
-    if (refusal.answer.elements.size() < 5) {
+  // The fields of a no from lua/acquire.lua.
+  enum : std::uint8_t {
+    time_left_field,
+    ticket_field,
+    place_field,
+    newly_queued_field,
+    free_permit_field
+  };
+
+  void add_refusal(const node_result& refusal) {
+    if (refusal.answer.elements.size() <= free_permit_field) {
       return;
     }
-    time_left = std::max(time_left, refusal.field(4) == 0 ? refusal.field(0) : -1);
-    ticket = std::max(ticket, refusal.field(1));
-    place = std::max(place, refusal.field(2));
-    newly_queued = newly_queued || refusal.field(3) != 0;
-    free_seat = std::max(free_seat, static_cast<std::uint32_t>(refusal.field(4)));
+    const auto offered = static_cast<std::uint32_t>(refusal.field(free_permit_field));
+    time_left = std::max(time_left, offered == 0 ? refusal.field(time_left_field) : -1);
+    ticket = std::max(ticket, refusal.field(ticket_field));
+    place = std::max(place, refusal.field(place_field));
+    newly_queued = newly_queued || refusal.field(newly_queued_field) != 0;
+    free_permit = std::max(free_permit, offered);
   }
 };
 

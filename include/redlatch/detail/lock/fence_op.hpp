@@ -1,92 +1,95 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
 
 #include <redlatch/detail/lock/renew_op.hpp>
-#include <redlatch/detail/quorum/quorum_request.hpp>
 
 namespace redlatch::detail {
 
 /// Gets a hold its fence. Every counter of the hold, one for each key on each node, proposes a
 /// number. If there are several, the largest is written back to a majority for every key before it
 /// is used, so that any later holder meets it.
-class fencing : public std::enable_shared_from_this<fencing> {
+class fence_op : public std::enable_shared_from_this<fence_op> {
  public:
-  using listener = std::function<void(const verdict&)>;
-
-  /// `proposed` is the largest proposal that came with the acquire, or 0. If the verdict is that
-  /// the hold stands, it has its fence. The listener may be called at once.
-  static void start(context& engine, hold_ptr of, std::uint64_t proposed, listener on_done) {
-    const auto run = std::make_shared<fencing>(engine, std::move(of), std::move(on_done));
-    run->largest_ = proposed;
+  /// `proposed` is the largest proposal that came with the acquire, or 0. If the outcome is that
+  /// the hold stands, it has its fence. It may complete at once.
+  static void start(node_group& nodes, hold_ptr hold, std::uint64_t proposed,
+                    completion<bool> on_done) {
+    const auto op = std::make_shared<fence_op>(nodes, std::move(hold), std::move(on_done));
+    op->largest_ = proposed;
     if (proposed == 0) {
-      run->ask(0);
+      op->send();
     } else {
-      run->agree();
+      op->write_back_maximum();
     }
   }
 
-  fencing(context& engine, hold_ptr of, listener on_done)
-      : engine_{engine}, hold_{std::move(of)}, on_done_{std::move(on_done)} {}
+  fence_op(node_group& nodes, hold_ptr hold, completion<bool> on_done)
+      : nodes_{nodes}, hold_{std::move(hold)}, on_done_{std::move(on_done)} {}
 
  private:
-  void ask(std::uint64_t floor) {
+  enum class state : std::uint8_t { proposing, writing_back, finished };
+
+  void send() {
     open_ = hold_->spec->keys().size();
+    const std::uint64_t minimum = state_ == state::proposing ? 0 : largest_;
     for (const std::string& key : hold_->spec->keys()) {
-      ballot::start(engine_,
-                    {.question = engine_.make.fence(*hold_, key, floor),
-                     .deadline = engine_.io_deadline(),
-                     .on_decision = [self = shared_from_this(), floor](const ballot& votes) {
-                       self->hear(votes, floor);
-                     }});
+      quorum_request::start(
+          nodes_, {.request = nodes_.scripts().fence(*hold_, key, minimum),
+                   .deadline = nodes_.io_deadline(),
+                   .on_decision = [self = shared_from_this()](const quorum_request& asked) {
+                     self->on_decision(asked);
+                   }});
     }
   }
 
-  void hear(const ballot& votes, std::uint64_t floor) {
-    if (!votes.count().carried()) {
-      finish(votes.count().refused() ? verdict{} : verdict{.trouble = votes.why()});
+  void on_decision(const quorum_request& asked) {
+    if (state_ == state::finished) {
       return;
     }
-    largest_ = floor == 0 ? std::max(largest_, votes.largest()) : floor;
-    if (--open_ > 0) {
-      return;
-    }
-    if (floor == 0) {
-      agree();
-    } else {
-      finish({.stands = true});
-    }
-  }
-
-  void agree() {
-    if (engine_.is_quorum() || hold_->spec->keys().size() > 1) {
-      ask(largest_);
-    } else {
-      finish({.stands = true});
+    if (!asked.count().granted()) {
+      finish(asked.count().denied() ? hold_status{} : hold_status{.error = asked.cause()});
+    } else if (state_ == state::proposing) {
+      largest_ = std::max(largest_, asked.largest());
+      if (--open_ == 0) {
+        write_back_maximum();
+      }
+    } else if (--open_ == 0) {
+      finish({true});
     }
   }
 
-  void finish(verdict result) {
-    result.stands = result.stands && hold_->term.stands(engine_.now());
-    if (result.stands && hold_->fence == 0) {
+  void write_back_maximum() {
+    assert(state_ == state::proposing);
+    state_ = state::writing_back;
+    if (nodes_.is_redlock() || hold_->spec->all_keys) {
+      send();
+    } else {
+      finish({true});
+    }
+  }
+
+  void finish(hold_status status) {
+    state_ = state::finished;
+    status.value = status.value && hold_->validity.stands(nodes_.now());
+    if (status.value && hold_->fence == 0) {
       hold_->fence = largest_;
     }
-    if (on_done_) {
-      std::exchange(on_done_, nullptr)(result);
-    }
+    std::exchange(on_done_, nullptr)(std::move(status));
   }
 
-  context& engine_;
+  node_group& nodes_;
   hold_ptr hold_;
-  listener on_done_;
+  completion<bool> on_done_;
   std::uint64_t largest_ = 0;
   std::size_t open_ = 0;
+  state state_ = state::proposing;
 };
 
 }  // namespace redlatch::detail

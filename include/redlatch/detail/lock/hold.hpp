@@ -1,95 +1,104 @@
 #pragma once
 
-#include <chrono>
+#include <cassert>
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
-#include <span>
-#include <stop_token>
-#include <string>
-#include <thread>
-#include <vector>
+#include <utility>
 
-#include <redlatch/detail/api/client_interface.hpp>
 #include <redlatch/detail/lock/validity.hpp>
-#include <redlatch/detail/quorum/quorum_count.hpp>
-#include <redlatch/detail/util/timeout.hpp>
-#include <redlatch/detail/util/uuid.hpp>
-#include <redlatch/statistics.hpp>
-
-// A client may have a million of each of these, so they are kept small.
+#include <redlatch/detail/quorum/node_group.hpp>
+#include <redlatch/detail/store/lock_spec.hpp>
 
 namespace redlatch::detail {
 
-/// A lock's definition. It never changes.
-struct lock_spec {
-  const kind* of = nullptr;
-  std::string key;
-  /// For several names: all of their keys, sorted.
-  std::unique_ptr<const std::vector<std::string>> all_keys;
-  std::chrono::milliseconds ttl{};
-  /// For how long a hold is renewed: zero for a fixed lease, or `forever`.
-  clock::duration renewed_for{};
-  std::chrono::milliseconds min_hold{};
-  retry_policy retry;
-  /// Null for a step towards another lock, which users never see.
-  group_counters* group = nullptr;
-  std::uint32_t permits = 0;
-  bool fenced = false;
-
-  [[nodiscard]] std::span<const std::string> keys() const noexcept {
-    return all_keys ? std::span{*all_keys} : std::span{&key, 1};
-  }
+/// Who asks for a lock, for re-entry and deadlock checks. To the blocking calls it is a thread.
+struct owner {
+  /// 0 is nobody. An id may be used again once its `life` has expired.
+  std::uintptr_t id = 0;
+  /// Expires when the owner ends. An owner that is ending already has none.
+  std::weak_ptr<const void> life{};
 };
 
-using alarm_queue = std::multimap<clock::time_point, hold_ptr>;
+/// What tells a holder of a loss. The runtime derives from it to add a stop token.
+struct loss_signal {
+  using queue = std::multimap<clock::time_point, hold_ptr>;
 
-/// The stop token of a hold, made when somebody asks for it.
-struct loss_alarm {
-  std::stop_source source;
-  /// Guarded by the notifier's mutex.
-  std::optional<alarm_queue::iterator> place;
+  loss_signal() = default;
+  loss_signal(const loss_signal&) = delete;
+  loss_signal& operator=(const loss_signal&) = delete;
+  virtual ~loss_signal() = default;
+
+  /// Where it is in the `expiry_queue`.
+  queue* queued_in = nullptr;
+  queue::iterator position;
+};
+
+/// A hold only ever moves down this list, and may skip a phase.
+enum class hold_phase : std::uint8_t {
+  acquiring,  ///< Requests may put its token on the nodes.
+  held,       ///< The renewer has it.
+  ended,      ///< Lost, or about to be released.
+  retired,    ///< Released or detached. Only releases may carry its token now.
 };
 
 /// The life of one token, from before its first request until its last release. A token is never
 /// used again once a release of it has been sent, since that release might arrive at any time.
-struct hold {
-  static constexpr std::uint32_t unscheduled = UINT32_MAX;
+/// A client may have a million holds, so this is kept small.
+struct hold : holder {
+  static constexpr std::uint32_t not_in_heap = UINT32_MAX;
 
-  spec_ptr spec;
-  uuid id{};
-  /// The token of an adopted hold, in place of `id`.
-  std::unique_ptr<const std::string> adopted;
-  /// The only field that changes outside the reactor's mutex.
-  validity term;
+  /// The only field that changes outside the event loop.
+  detail::validity validity;
   clock::time_point acquired{};
   /// `never` while a renewal is in flight, and if there is to be none.
   clock::time_point renew_at = never;
   std::uint64_t fence = 0;
-  std::unique_ptr<loss_alarm> alarm;
-  /// The thread that holds it, if any, and a pointer that expires when that thread ends.
-  std::thread::id thread;
-  std::weak_ptr<const void> thread_life;
-  /// Its index in the watchdog's schedule, from the grant until the hold ends.
-  std::uint32_t place = unscheduled;
+  /// Made when somebody asks for the stop token.
+  std::unique_ptr<loss_signal> signal;
+  detail::owner owner;
+  std::uint32_t heap_index = not_in_heap;
   /// The nodes where the token may be, as a holder or as a waiter.
-  node_set reached = 0;
+  node_set maybe_stored_on = 0;
   /// Those that left a request unanswered, which may thus put it there at any time.
-  node_set doubted = 0;
-  std::uint32_t seat = 0;
+  node_set unanswered_on = 0;
+  /// Those that have answered its latest release.
+  node_set released_on = 0;
+  /// How many leases and how many `lock()` calls keep it.
   std::uint32_t leases = 0;
   std::uint32_t locks = 0;
-  /// Requests in flight that may put the token on a node.
-  std::uint32_t landing = 0;
-  bool queued : 1 = false;
-  bool retired : 1 = false;
-  /// Handed over for a short time, and not yet stretched to the ttl.
-  bool provisional : 1 = false;
+  /// Open requests that may put the token on a node.
+  std::uint32_t requests_in_flight = 0;
+  hold_phase phase = hold_phase::acquiring;
+  /// It does not change once the hold has begun, so any thread may read it.
+  bool wait_for_release = true;
+  /// Handed over for less than the ttl, and no renewal has been confirmed yet.
+  bool short_grant : 1 = false;
+  /// Its last renewal failed.
   bool failing : 1 = false;
   bool reported_long : 1 = false;
+  bool reentered : 1 = false;
+  /// The user had it, so `min_hold` applies to its release.
+  bool used : 1 = false;
 
-  [[nodiscard]] bool active() const noexcept { return place != unscheduled; }
+  [[nodiscard]] bool held() const noexcept { return phase == hold_phase::held; }
+  [[nodiscard]] bool retired() const noexcept { return phase == hold_phase::retired; }
+  [[nodiscard]] bool referenced() const noexcept { return leases + locks > 0; }
+
+  void enter(hold_phase next) noexcept {
+    // A hold is never released while the renewer still has it.
+    assert(next > phase && (next == hold_phase::ended) == held());
+    phase = next;
+  }
 };
+
+/// A hold with a new token.
+inline hold_ptr new_hold(node_group& nodes, spec_ptr spec) {
+  auto made = std::make_shared<hold>();
+  made->id = nodes.random<uuid>();
+  nodes.longest_ttl = std::max<clock::duration>(nodes.longest_ttl, spec->ttl);
+  made->spec = std::move(spec);
+  return made;
+}
 
 }  // namespace redlatch::detail

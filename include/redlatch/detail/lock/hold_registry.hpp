@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -13,88 +13,83 @@
 
 namespace redlatch::detail {
 
-/// A socket orders nothing in the C++ memory model. Holds through one client are ordered by its
-/// mutex; touching this orders those through different clients. Its value means nothing.
-inline std::atomic<unsigned> hand_to_hand{0};
-
-/// Whether two definitions are one lock, in one mode.
-inline bool same_lock(const lock_spec& a, const lock_spec& b) noexcept {
-  return &a == &b || (a.of->name == b.of->name && a.of->mode == b.of->mode &&
-                      std::ranges::equal(a.keys(), b.keys()));
-}
-
-/// Who keeps each hold, from its grant to its release. Every call needs the reactor's mutex.
-class ledger {
+/// Counts who keeps each hold, from when it is won until its release.
+class hold_registry {
  public:
-  using listener = std::function<void(release_result)>;
+  hold_registry(node_group& nodes, metrics& counts, wait_lists& waiters, release_queue& releaser,
+                renewer& renewing, owned_holds& owned)
+      : nodes_{nodes},
+        metrics_{counts},
+        waiters_{waiters},
+        releaser_{releaser},
+        renewer_{renewing},
+        owned_{owned} {}
 
-  ledger(context& engine, notifier& alarms, monitor& watch, rooms& waiting, releases& cleanup)
-      : dog{engine, alarms, watch, owners_},
-        engine_{engine},
-        monitor_{watch},
-        rooms_{waiting},
-        releases_{cleanup} {}
-
-  /// Starts a hold that has been won. `thread` matters unless a lease keeps it.
-  void begin(const hold_ptr& of, clock::time_point asked, keeper by,
-             const thread_identity& thread) {
-    const auto now = engine_.now();
-    hand_to_hand.load(std::memory_order_acquire);
-    if (by != keeper::lease) {
-      of->thread = thread.id;
-      of->thread_life = thread.life.expired() ? immortal_ : thread.life;
+  /// Starts a hold that has been won, by a call that began at `asked_at`.
+  void begin(const hold_ptr& hold, clock::time_point asked_at, owner_kind by,
+             const owner& who = {}) {
+    const auto now = nodes_.now();
+    if (is_owned(by)) {
+      hold->owner = {who.id, who.life.expired() ? never_expires_ : who.life};
     }
-    share(of, *of->spec, by);
-    dog.begin(of, now);
-    monitor_.began(*of->spec, now - asked);
+    hold->used = true;
+    hold->wait_for_release = hold->spec->wait_for_release && by != owner_kind::async_lease;
+    add_ref(hold, *hold->spec, by);
+    renewer_.begin(hold, now);
+    metrics_.began(*hold, now - asked_at);
   }
 
-  /// The hold that `thread` may enter again, or null. Throws if it is lost.
-  hold_ptr reenter(const lock_spec& spec, keeper by, const thread_identity& thread) {
-    const auto* found = spec.of->reentrant && by != keeper::lease ? find(spec, thread) : nullptr;
+  /// The hold that `who` has entered again, or an error if that is lost. Otherwise neither.
+  outcome<hold_ptr> reenter(const lock_spec& spec, owner_kind by, const owner& who) {
+    const auto* found = spec.reentrant && is_owned(by) ? find(spec, who) : nullptr;
     if (found == nullptr) {
-      return nullptr;
+      return {};
     }
-    hold_ptr of = found->of;
-    if (!of->term.stands(engine_.now())) {
-      engine_.raise(spec.key, {errc::lease_lost, "this thread's hold was lost; unlock it first"});
+    hold_ptr hold = found->hold;
+    if (!hold->validity.stands(nodes_.now())) {
+      return {.error = nodes_.about_lock(
+                  spec.key, {errc::lease_lost, "this thread's hold was lost; unlock it first"})};
     }
-    share(of, spec, by);
-    return of;
+    hold->reentered = true;
+    add_ref(hold, spec, by);
+    return {std::move(hold)};
   }
 
-  /// Throws if a wait by `thread` could end only by its deadline. A wait that has one is allowed,
+  /// An error if a wait by `who` could end only by its deadline. A wait that has one is allowed,
   /// unless it is a reader's wait to write.
-  void forbid_deadlock(const lock_spec& spec, bool endless, const thread_identity& thread) {
+  std::optional<failure> find_deadlock(const lock_spec& spec, bool endless, const owner& who) {
     for (const std::string& key : spec.keys()) {
-      const auto* found = owners_.find(key, thread, [&](const owners::claim& each) {
-        const kind& held = *each.of->spec->of;
-        return same_store(held, *spec.of) && (held.exclusive ? endless : spec.of->exclusive) &&
-               each.of->term.stands(engine_.now());
+      const auto* found = owned_.find(key, who, [&](const owned_holds::entry& each) {
+        const lock_spec& held = *each.hold->spec;
+        return same_storage(held, spec) &&
+               (held.traits().exclusive ? endless : spec.traits().exclusive) &&
+               each.hold->validity.stands(nodes_.now());
       });
       if (found != nullptr) {
-        engine_.raise(key, {errc::would_deadlock,
-                            found->of->spec->of->exclusive
-                                ? "this thread holds it already; unlock it, or use recursive_mutex"
-                                : "this thread is reading; unlock before asking to write"});
+        return nodes_.about_lock(
+            key, {errc::would_deadlock,
+                  found->hold->spec->traits().exclusive
+                      ? "this thread holds it already; unlock it, or use recursive_mutex"
+                      : "this thread is reading; unlock before asking to write"});
       }
     }
+    return std::nullopt;
   }
 
-  bool held_by(const lock_spec& spec, const thread_identity& thread) {
-    return owners_.find(spec.key, thread, [&](const owners::claim& each) {
-      return same_lock(*each.of->spec, spec) && each.of->term.stands(engine_.now());
+  bool held_by(const lock_spec& spec, const owner& who) {
+    return owned_.find(spec.key, who, [&](const owned_holds::entry& each) {
+      return same_lock(*each.hold->spec, spec) && each.hold->validity.stands(nodes_.now());
     }) != nullptr;
   }
 
-  /// Takes away one `lock()` of `thread`, and returns its hold, or null if there is none. With
+  /// Takes away one `lock()` of `who`, and returns its hold, or null if there is none. With
   /// `this_object`, only one that was made through `spec` counts.
-  hold_ptr take_lock(const lock_spec& spec, const thread_identity& thread, bool this_object) {
+  hold_ptr drop_lock_ref(const lock_spec& spec, const owner& who, bool this_object) {
     const auto through = [&](bool exactly) {
-      return owners_.find(spec.key, thread, [&](const owners::claim& each) {
-        // `via` may be gone, and its address may have passed to another lock.
-        return (exactly ? each.via == &spec : each.via != nullptr) &&
-               same_lock(*each.of->spec, spec);
+      return owned_.find(spec.key, who, [&](const owned_holds::entry& each) {
+        // The address of a lock object that is gone may have passed to another lock.
+        return (exactly ? each.lock_object == &spec : each.lock_object != nullptr) &&
+               same_lock(*each.hold->spec, spec);
       });
     };
     const auto* found = through(true);
@@ -102,90 +97,99 @@ class ledger {
     if (found == nullptr) {
       return nullptr;
     }
-    hold_ptr of = found->of;
-    owners_.remove(*of, false, found->via);
-    --of->locks;
-    return of;
+    hold_ptr hold = found->hold;
+    owned_.remove(*hold, found->lock_object);
+    --hold->locks;
+    return hold;
   }
 
-  /// Takes away one lease of a hold.
-  void take_lease(hold& of) {
-    if (of.thread != std::thread::id{}) {
-      owners_.remove(of, true);
+  /// Takes away one lease of a hold. `who` is the thread that gives it up, if that is known.
+  void drop_lease_ref(hold& hold, const owner& who = {}) {
+    if (hold.reentered && hold.spec->traits().exclusive && who.id != 0 && who.id != hold.owner.id) {
+      metrics_.misuse(
+          hold,
+          "a lease moved to another thread while its own thread entered the lock again; "
+          "set reentrant = false, or use mutex");
     }
-    --of.leases;
+    owned_.remove(hold, nullptr);
+    --hold.leases;
   }
 
-  /// Releases a hold if nobody keeps it any more. Returns the result if that is known now, and
-  /// otherwise gives it to the listener later. `min_hold` is only for a hold that was `used`.
-  std::optional<release_result> settle(const hold_ptr& of, listener on_done = {},
-                                       bool used = true) {
-    const auto now = engine_.now();
-    const releases::manner how{.keep_until = used ? of->acquired + of->spec->min_hold : now,
-                               .expires = of->term.end() + drift(of->term.end() - now)};
-    const bool stood = dog.check(*of, now);
-    if (of->leases + of->locks > 0) {
-      return stood ? release_result::released : release_result::lost;
+  /// Releases a hold if nobody keeps it any more. Without a completion it runs in the background.
+  void release_if_unreferenced(const hold_ptr& hold, completion<release_result> on_done = {}) {
+    const auto now = nodes_.now();
+    const auto end = hold->validity.end();
+    const bool stood = renewer_.check(*hold, now);
+    if (hold->referenced() || !stood) {
+      // A renewal of a lost hold may have landed unconfirmed, and some nodes may have it still.
+      if (!hold->referenced() && !hold->retired()) {
+        releaser_.start(hold, {.in_background = true});
+      }
+      if (on_done) {
+        on_done({stood ? release_result::released : release_result::lost});
+      }
+      return;
     }
-    hand_to_hand.fetch_add(1, std::memory_order_release);
-    if (!stood) {
-      // A renewal may have landed unconfirmed, and some nodes may have it still.
-      releases_.start(of, {.keep_until = how.keep_until});
-      return release_result::lost;
-    }
-    dog.end(*of, now);
-    releases_.start(of, how,
-                    [this, held = of.get(), now, done = std::move(on_done)](release_result result,
-                                                                            const failure& why) {
-                      report(*held, now - held->acquired, result, why);
-                      rooms_.released(*held->spec);
+    renewer_.end(*hold, now);
+    const release_options options{.expires = end + drift(end - now) + nodes_.options.clock_offset,
+                                  .in_background = !on_done};
+    releaser_.start(hold, options,
+                    [this, released = hold.get(), now, done = std::move(on_done)](
+                        release_result result, const failure& why) {
+                      report_release(*released, now - released->acquired, result, why);
                       if (done) {
-                        done(result);
+                        done({result});
                       }
                     });
-    return std::nullopt;
   }
 
-  /// Releases whatever threads have left locked.
-  void close() {
-    while (const hold_ptr of = dog.any()) {
-      of->leases = of->locks = 0;
-      settle(of);
+  /// Counts and reports the result of a release, and tells this client's own waiters.
+  void report_release(hold& hold, clock::duration held_for, release_result result,
+                      const failure& why = {}) {
+    if (result == release_result::lost) {
+      renewer_.report_loss(hold, held_for, "the server no longer had it at the release");
+    } else if (result == release_result::unconfirmed) {
+      metrics::count(*hold.spec, &counters::unconfirmed_releases);
+      metrics_.report(hold, event_type::release_unconfirmed, held_for, why.text);
+    } else {
+      metrics_.report(hold, event_type::released, held_for);
+    }
+    waiters_.on_own_release(*hold.spec);
+  }
+
+  /// Releases whatever threads have left locked. For when no lease or lock object is left.
+  void release_all() {
+    while (const hold_ptr hold = renewer_.any()) {
+      hold->leases = hold->locks = 0;
+      release_if_unreferenced(hold);
     }
   }
-
-  watchdog dog;
 
  private:
-  const owners::claim* find(const lock_spec& spec, const thread_identity& thread) {
-    return owners_.find(spec.key, thread,
-                        [&](const owners::claim& each) { return same_lock(*each.of->spec, spec); });
+  static bool is_owned(owner_kind by) noexcept {
+    return by == owner_kind::scope || by == owner_kind::thread;
   }
 
-  void share(const hold_ptr& of, const lock_spec& via, keeper by) {
-    ++(by == keeper::thread ? of->locks : of->leases);
-    if (by != keeper::lease) {
-      owners_.add(of, by == keeper::thread ? &via : nullptr);
+  const owned_holds::entry* find(const lock_spec& spec, const owner& who) {
+    return owned_.find(spec.key, who, [&](const owned_holds::entry& each) {
+      return same_lock(*each.hold->spec, spec);
+    });
+  }
+
+  void add_ref(const hold_ptr& hold, const lock_spec& lock_object, owner_kind by) {
+    ++(by == owner_kind::thread ? hold->locks : hold->leases);
+    if (is_owned(by)) {
+      owned_.add(hold, by == owner_kind::thread ? &lock_object : nullptr);
     }
   }
 
-  void report(hold& of, clock::duration held, release_result result, const failure& why) {
-    if (result == release_result::lost) {
-      dog.report_loss(of, held, "the server no longer had it at the release");
-    } else if (result == release_result::unconfirmed) {
-      monitor::count(*of.spec, &counters::unconfirmed_releases);
-      monitor_.report(*of.spec, event_type::release_unconfirmed, held, why.text);
-    } else {
-      monitor_.report(*of.spec, event_type::released, held);
-    }
-  }
-
-  context& engine_;
-  monitor& monitor_;
-  rooms& rooms_;
-  releases& releases_;
-  owners owners_;
-  std::shared_ptr<const void> immortal_ = std::make_shared<char>();
+  node_group& nodes_;
+  metrics& metrics_;
+  wait_lists& waiters_;
+  release_queue& releaser_;
+  renewer& renewer_;
+  owned_holds& owned_;
+  std::shared_ptr<const void> never_expires_ = std::make_shared<char>();
 };
 
 }  // namespace redlatch::detail

@@ -15,13 +15,13 @@
 namespace redlatch::detail {
 
 /// What the nodes said of one key, in the inspect script's terms.
-class sighting {
+class inspect_reply {
  public:
-  sighting() = default;
+  inspect_reply() = default;
 
-  explicit sighting(const ballot& votes) : count_{votes.count()} {
-    votes.for_each_vote([this](const vote& each) {
-      if (!each.trouble && each.answer.elements.size() >= 3) {
+  explicit inspect_reply(const quorum_request& asked) : count_{asked.count()} {
+    asked.for_each_result([this](const node_result& each) {
+      if (!each.error && each.answer.elements.size() >= 3) {
         views_.push_back(each.answer.elements);
       }
     });
@@ -86,7 +86,7 @@ class sighting {
     }
   }
 
-  tally count_;
+  quorum_count count_;
   std::vector<view> views_;
 };
 

@@ -1,239 +1,172 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <memory>
-#include <stop_token>
 #include <string>
 #include <string_view>
-#include <thread>
+#include <utility>
 
+#include <redlatch/detail/lock/acquire_reply.hpp>
+#include <redlatch/detail/lock/fence_op.hpp>
 #include <redlatch/detail/lock/lock_core.hpp>
-#include <redlatch/detail/store/mutex.hpp>
+
+// The operations that ask about a hold that has been won, or end it. `lease` has their contracts.
 
 namespace redlatch::detail {
 
-/// The blocking calls on a hold that has been won. They are documented on `lease`.
-class lease_calls {
- public:
-  explicit lease_calls(parts& engine) : engine_{engine}, core_{engine.core} {}
-
-  std::stop_token stop_token(const hold_ptr& of) {
-    const auto held = core_.loop.lock();
-    if (!of->alarm) {
-      of->alarm = std::make_unique<loss_alarm>();
-      if (of->term.stands(core_.now())) {
-        engine_.alarms.watch(of);
-      } else {
-        of->alarm->source.request_stop();  // Nobody can have given it a callback yet.
-      }
-    }
-    return of->alarm->source.get_token();
+/// Lets the renewer act on what the nodes said of a hold, and gives the outcome for the user.
+inline hold_status apply_status(lock_core& core, hold& hold, hold_status status) {
+  if (!core.renewer.apply(hold, status)) {
+    return {};
   }
-
-  std::uint64_t fence(const hold_ptr& of) {
-    if (!of->spec->of->exclusive || !core_.options.scripting) {
-      core_.raise(of->spec->key,
-                  {errc::unsupported, core_.options.scripting
-                                          ? "only exclusive holds have fences"
-                                          : "a fence needs scripts, but scripting is false"});
-    }
-    if (const std::uint64_t known = fence_of(*of); known != 0) {
-      return known;
-    }
-    if (!ask(of, [&](auto hear) { fencing::start(core_, of, 0, hear); })) {
-      core_.raise(of->spec->key, {errc::lease_lost, "the hold ended before it had a fence"});
-    }
-    return fence_of(*of);
+  if (status.error) {
+    status.error = core.nodes.about_lock(hold.spec->key, *status.error);
   }
+  return status;
+}
 
-  /// A `ttl` of zero only asks.
-  bool confirm(const hold_ptr& of, std::chrono::milliseconds ttl) {
-    return ask(of, [&](auto hear) {
-      core_.longest_ttl = std::max<clock::duration>(core_.longest_ttl, ttl);
-      std::make_shared<confirmation>(
-          core_, ttl,
-          [hear, ttl](const hold_ptr& asked, const verdict& result) {
-            // It may have run all the same, so the release cannot count on the key's expiring soon.
-            asked->doubted |= !result.stands && ttl > asked->spec->ttl ? asked->reached : 0;
-            hear(result);
-          })
-          ->start({of});
-    });
+/// `extend`, or `verify` if `ttl` is zero.
+inline void start_extend(lock_core& core, const hold_ptr& hold, std::chrono::milliseconds ttl,
+                         completion<bool> on_done) {
+  if (!core.renewer.check(*hold, core.nodes.now())) {
+    on_done({});
+    return;
   }
+  core.nodes.longest_ttl = std::max<clock::duration>(core.nodes.longest_ttl, ttl);
+  auto on_status = [&core, ttl, done = std::move(on_done)](const hold_ptr& asked,
+                                                           const hold_status& status) {
+    // It may have run all the same, so the release cannot count on the key's expiring soon.
+    asked->unanswered_on |= !status.value && ttl > asked->spec->ttl ? asked->maybe_stored_on : 0;
+    done(apply_status(core, *asked, status));
+  };
+  std::make_shared<renew_op>(core.nodes, core.releaser, ttl, std::move(on_status))->start({hold});
+}
 
-  /// `give_up` runs under the mutex, takes a keeper from a hold and returns that hold, or null. If
-  /// nobody keeps it any more, it is released.
-  template <class GiveUp>
-  release_result settle(GiveUp give_up) {
-    auto result = release_result::released;
-    hold_ptr of;
-    engine_.await([&](auto done) {
-      const auto end = [&, done](release_result known) {
-        result = known;
-        of = known == release_result::lost ? of : nullptr;
-        done();
-      };
-      of = give_up();
-      if (const auto known = of ? engine_.book.settle(of, end) : result) {
-        end(*known);
-      }
-    });
-    if (of) {
-      await_alarm(*of);
-    }
-    return result;
+inline void start_fence(lock_core& core, const hold_ptr& hold, completion<std::uint64_t> on_done) {
+  const lock_spec& spec = *hold->spec;
+  if (!spec.traits().exclusive || !core.nodes.options.scripting) {
+    core.nodes.raise(spec.key,
+                     {errc::unsupported, core.nodes.options.scripting
+                                             ? "only exclusive holds have fences"
+                                             : "a fence needs scripts, but scripting is false"});
   }
-
-  void roll_back(const hold_ptr& of) {
-    engine_.await([&](auto done) {
-      const auto end = engine_.cleanup.briefly(done);
-      engine_.book.take_lease(*of);
-      if (engine_.book.settle(of, end, false)) {
-        end();
-      }
-    });
+  if (hold->fence != 0) {
+    on_done({hold->fence});
+    return;
   }
-
-  std::string detach(const hold_ptr& of) {
-    const lock_spec& spec = *of->spec;
-    auto held = core_.loop.lock();
-    if (spec.of->rules != kinds::token_rules || spec.all_keys || of->leases + of->locks > 1) {
-      core_.raise(spec.key, {errc::unsupported, "only the sole hold of one mutex can be detached"});
-    }
-    if (of->provisional) {
-      held.unlock();
-      confirm(of, spec.ttl);
-      held.lock();
-    }
-    const auto now = core_.now();
-    if (!of->term.stands(now)) {
-      core_.raise(spec.key, {errc::lease_lost, "the hold ended before it was detached"});
-    }
-    hand_to_hand.fetch_add(1, std::memory_order_release);
-    engine_.book.take_lease(*of);
-    engine_.book.dog.end(*of, now);
-    of->retired = true;
-    return core_.make.token(*of);
+  auto on_status = [&core, hold, done = std::move(on_done)](hold_status said) {
+    const hold_status status = apply_status(core, *hold, std::move(said));
+    const failure lost{errc::lease_lost, "the hold ended before it had a fence"};
+    done(status.value ? outcome<std::uint64_t>{hold->fence}
+                      : outcome<std::uint64_t>{
+                            .error = status.error ? *status.error
+                                                  : core.nodes.about_lock(hold->spec->key, lost)});
+  };
+  if (hold->validity.stands(core.nodes.now())) {
+    fence_op::start(core.nodes, hold, 0, std::move(on_status));
+  } else {
+    on_status({});
   }
+}
 
-  outcome adopt(const spec_ptr& spec, std::string_view token) {
-    if (token.empty()) {
-      reject("the token to adopt is empty");
-    }
-    check_size("the token", token, max_name_size);
-    outcome result;
-    engine_.await([&](auto done) {
-      const hold_ptr of = core_.new_hold(spec);
-      of->adopted = std::make_unique<const std::string>(token);
-      of->reached = core_.everyone();
-      of->term.begin(valid_until(core_.now(), spec->ttl));
-      const auto hear = [&, done](const hold_ptr& asked, const verdict& said) {
-        result = {said.stands ? asked : nullptr, said.trouble};
-        done();
-      };
-      std::make_shared<confirmation>(core_, spec->ttl, hear)->start({of});
-    });
-    return result;
+/// Gives up one lease of a hold. Without a completion, it runs in the background.
+inline void start_release(lock_core& core, const hold_ptr& hold,
+                          completion<release_result> on_done = {}, const owner& who = {}) {
+  core.holds.drop_lease_ref(*hold, who);
+  core.holds.release_if_unreferenced(hold, std::move(on_done));
+}
+
+/// Undoes one `lock()` of `who`. If the lock object is being `destroyed`, only one that was made
+/// through it counts, and it is a misuse that there is one. Returns the hold, or null for none.
+inline hold_ptr start_unlock(lock_core& core, const lock_spec& spec, const owner& who,
+                             bool destroyed, completion<release_result> on_done = {}) {
+  hold_ptr hold = core.holds.drop_lock_ref(spec, who, destroyed);
+  if (destroyed == (hold != nullptr)) {
+    core.metrics.misuse(spec, destroyed ? "the lock object was destroyed while locked"
+                                        : "unlock by a thread that does not hold it");
   }
-
-  /// Puts a hold of `reader` in the place of `from`, which ends in any case.
-  hold_ptr downgrade(const hold_ptr& from, const spec_ptr& reader) {
-    outcome result{.trouble =
-                       failure{errc::lease_lost, "the write hold ended before the downgrade"}};
-    engine_.await([&](auto done) {
-      const auto now = core_.now();
-      engine_.book.take_lease(*from);
-      if (!engine_.book.dog.check(*from, now)) {
-        engine_.book.settle(from);
-        done();
-        return;
-      }
-      hand_to_hand.fetch_add(1, std::memory_order_release);
-      engine_.book.dog.end(*from, now);
-      const hold_ptr to = core_.new_hold(reader);
-      ballot::start(core_, {.question = core_.make.convert(*from, *to),
-                            .deadline = core_.io_deadline(),
-                            .subject = to,
-                            .on_decision = [&, to, now, done](const ballot& votes) {
-                              converted(from, to, votes, now, result);
-                              done();
-                            }});
-    });
-    if (result.trouble) {
-      core_.raise(reader->key, *result.trouble);
-    }
-    return result.won;
+  if (hold) {
+    core.holds.release_if_unreferenced(hold, std::move(on_done));
+  } else if (on_done) {
+    on_done({release_result::lost});
   }
+  return hold;
+}
 
- private:
-  std::uint64_t fence_of(const hold& of) {
-    const auto held = core_.loop.lock();
-    return of.fence;
+/// Gives up a lease that was never used: with no `min_hold`, and waiting only for a moment.
+inline void start_roll_back(lock_core& core, const hold_ptr& hold, completion<nothing> on_done) {
+  const auto listener = core.releaser.with_timeout([done = std::move(on_done)] { done({}); });
+  hold->used = hold->reentered;
+  start_release(core, hold,
+                [listener](const outcome<release_result>& result) { listener(result.value, {}); });
+}
+
+/// Gives the token. After an error the lease still has the hold.
+inline void start_detach(lock_core& core, const hold_ptr& hold, completion<std::string> on_done) {
+  const lock_spec& spec = *hold->spec;
+  if (spec.traits().stored_as != storage::string_key || spec.all_keys ||
+      hold->leases + hold->locks > 1) {
+    on_done(
+        {.error = core.nodes.about_lock(
+             spec.key, {errc::unsupported, "only the sole hold of one mutex can be detached"})});
+    return;
   }
-
-  // Puts a question about a hold that stands, and returns whether it still does.
-  template <class Start>
-  bool ask(const hold_ptr& of, Start start) {
-    verdict result;
-    engine_.await([&](auto done) {
-      const auto hear = [&, done](const verdict& said) {
-        engine_.book.dog.apply(*of, said);
-        result = engine_.book.dog.check(*of, core_.now()) ? said : verdict{};
-        done();
-      };
-      if (of->term.stands(core_.now())) {
-        start(hear);
-      } else {
-        hear({});
-      }
-    });
-    if (result.trouble) {
-      core_.raise(of->spec->key, *result.trouble);
+  auto detach = [&core, hold, done = std::move(on_done)](const hold_status& status) {
+    const auto now = core.nodes.now();
+    if (status.error || !core.renewer.check(*hold, now)) {
+      const failure lost{errc::lease_lost, "the hold ended before it was detached"};
+      done({.error = status.error ? *status.error : core.nodes.about_lock(hold->spec->key, lost)});
+      return;
     }
-    if (!result.stands) {
-      await_alarm(*of);
-    }
-    return result.stands;
+    core.holds.drop_lease_ref(*hold);
+    core.renewer.end(*hold, now);
+    hold->enter(hold_phase::retired);
+    done({core.nodes.store().token(*hold)});
+  };
+  if (hold->short_grant) {
+    start_extend(core, hold, spec.ttl, std::move(detach));
+  } else {
+    detach({});
   }
+}
 
-  // A call that reports a loss leaves the stop token fired. Firing it here instead would run its
-  // callbacks inside that call, under whatever mutexes the user holds.
-  void await_alarm(const hold& of) {
-    auto held = core_.loop.lock();
-    const std::stop_token alarm = of.alarm ? of.alarm->source.get_token() : std::stop_token{};
-    held.unlock();
-    const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds{250};
-    while (alarm.stop_possible() && !alarm.stop_requested() &&
-           std::chrono::steady_clock::now() < limit) {
-      std::this_thread::sleep_for(std::chrono::microseconds{50});
-    }
+/// Gives the hold, or null if the key no longer has that token.
+inline void start_adopt(lock_core& core, const spec_ptr& spec, std::string_view token,
+                        owner_kind by, completion<hold_ptr> on_done) {
+  if (token.empty()) {
+    reject("the token to adopt is empty");
   }
-
-  void converted(const hold_ptr& from, const hold_ptr& to, const ballot& votes,
-                 clock::time_point asked, outcome& result) {
-    const attempt said = attempt::read(votes, *to, core_.now());
-    if (said.won) {
-      monitor::count(*to->spec, &counters::attempts);
-      engine_.watch.report(*from->spec, event_type::released, asked - from->acquired);
-      engine_.book.begin(to, asked, keeper::lease, {});
-      result = {.won = to};
-    } else if (votes.count().refused()) {
-      engine_.book.dog.report_loss(*from, asked - from->acquired, "the server no longer had it");
+  check_size("the token", token, max_name_size);
+  if (core.closed) {
+    on_done({.error = core.refusal(spec->key)});
+    return;
+  }
+  const auto asked_at = core.nodes.now();
+  const hold_ptr hold = new_hold(core.nodes, spec);
+  hold->adopted_token = std::make_unique<const std::string>(token);
+  hold->maybe_stored_on = core.nodes.everyone();
+  hold->validity.begin(valid_until(asked_at, spec->ttl, core.nodes.options.clock_offset));
+  metrics::count(*spec, &counters::attempts);
+  auto on_status = [&core, asked_at, by, done = std::move(on_done)](const hold_ptr& asked,
+                                                                    const hold_status& status) {
+    const lock_spec& lock = *asked->spec;
+    if (core.closed || status.error) {
+      const failure why =
+          core.closed ? *core.refusal(lock.key) : core.nodes.about_lock(lock.key, *status.error);
+      core.metrics.failed(lock, core.nodes.now() - asked_at, why);
+      done({.error = why});
+    } else if (status.value) {
+      core.holds.begin(asked, asked_at, by);
+      done({asked});
     } else {
-      result.trouble = said.trouble.value_or(votes.why());
+      metrics::count(lock, &counters::busy);
+      done({});
     }
-    // Nodes that missed the conversion still have the writer.
-    if (!said.won || core_.is_quorum()) {
-      engine_.cleanup.start(from, {});
-    }
-    if (!said.won) {
-      engine_.cleanup.start(to, {});
-    }
-  }
-
-  parts& engine_;
-  context& core_;
-};
+  };
+  std::make_shared<renew_op>(core.nodes, core.releaser, spec->ttl, std::move(on_status))
+      ->start({hold});
+}
 
 }  // namespace redlatch::detail

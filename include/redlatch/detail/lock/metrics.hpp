@@ -5,17 +5,19 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 
-#include <redlatch/detail/quorum/node_group.hpp>
-#include <redlatch/detail/runtime/expiry_watcher.hpp>
+#include <redlatch/detail/lock/hold.hpp>
+#include <redlatch/detail/lock/observer.hpp>
 #include <redlatch/statistics.hpp>
 
 namespace redlatch::detail {
 
 /// Counts what happens, and reports it as events.
-class monitor {
+class metrics {
  public:
-  monitor(context& engine, notifier& out) : engine_{engine}, out_{out}, ungrouped_{group("")} {}
+  metrics(node_group& nodes, observer& outside)
+      : nodes_{nodes}, observer_{outside}, ungrouped_{group("")} {}
 
   /// The counters of a group. They stay at this address.
   group_counters& group(const std::string& name) {
@@ -24,7 +26,7 @@ class monitor {
     return found;
   }
 
-  /// The same for no group, without need of the reactor's mutex.
+  /// The same for no group. Any thread may call this one.
   [[nodiscard]] group_counters& ungrouped() const noexcept { return ungrouped_; }
 
   static void count(const lock_spec& spec, std::uint64_t counters::* field) noexcept {
@@ -33,23 +35,38 @@ class monitor {
     }
   }
 
+  /// An event about a lock.
   void report(const lock_spec& spec, event_type type, clock::duration elapsed,
               std::string_view detail = {}) {
-    if (spec.group != nullptr && out_.listening()) {
-      publish({.type = type,
-               .name = std::string{engine_.name_of(spec.key)},
-               .group = spec.group->group,
-               .detail = std::string{detail},
-               .elapsed = elapsed});
+    if (reports(spec)) {
+      publish(describe(spec, type, elapsed, detail));
     }
   }
 
-  void began(const lock_spec& spec, clock::duration waited) {
-    if (spec.group != nullptr) {
-      ++spec.group->successes;
-      ++spec.group->current_holds;
-      spec.group->wait_time.add(waited);
-      report(spec, event_type::acquired, waited);
+  /// An event about a hold.
+  void report(const hold& hold, event_type type, clock::duration elapsed,
+              std::string_view detail = {}) {
+    if (reports(*hold.spec)) {
+      event what = describe(*hold.spec, type, elapsed, detail);
+      what.token = nodes_.store().token(hold);
+      what.fence = hold.fence;
+      publish(std::move(what));
+    }
+  }
+
+  /// An event about a server.
+  void report(event_type type, const notice& news) {
+    if (observer_.wants_events()) {
+      publish({.type = type, .server = news.subject, .detail = news.text});
+    }
+  }
+
+  void began(const hold& hold, clock::duration waited) {
+    if (group_counters* counters = hold.spec->group) {
+      ++counters->successes;
+      ++counters->current_holds;
+      counters->wait_time.add(waited);
+      report(hold, event_type::acquired, waited);
     }
   }
 
@@ -60,18 +77,20 @@ class monitor {
     }
   }
 
+  /// An attempt to acquire has ended in an error.
+  void failed(const lock_spec& spec, clock::duration waited, const failure& why) {
+    count(spec, &counters::errors);
+    report(spec, event_type::error, waited, why.text);
+  }
+
   void misuse(const lock_spec& spec, std::string_view what) {
     count(spec, &counters::misuses);
     report(spec, event_type::misuse, {}, what);
   }
 
-  void link_changed(const notice& news) {
-    if (out_.listening()) {
-      const bool up = news.type == notice_type::connected;
-      publish({.type = up ? event_type::connected : event_type::disconnected,
-               .server = news.subject,
-               .detail = news.text});
-    }
+  void misuse(const hold& hold, std::string_view what) {
+    count(*hold.spec, &counters::misuses);
+    report(hold, event_type::misuse, {}, what);
   }
 
   [[nodiscard]] statistics snapshot() const {
@@ -97,10 +116,23 @@ class monitor {
     total.sum += part.sum;
   }
 
-  void publish(event what) { dropped_ += out_.publish(std::move(what)) ? 0U : 1U; }
+  [[nodiscard]] bool reports(const lock_spec& spec) const noexcept {
+    return spec.group != nullptr && observer_.wants_events();
+  }
 
-  context& engine_;
-  notifier& out_;
+  [[nodiscard]] event describe(const lock_spec& spec, event_type type, clock::duration elapsed,
+                               std::string_view detail) const {
+    return {.type = type,
+            .name = std::string{nodes_.name_of(spec.key)},
+            .group = spec.group->group,
+            .detail = std::string{detail},
+            .elapsed = elapsed};
+  }
+
+  void publish(event what) { dropped_ += observer_.publish(std::move(what)) ? 0U : 1U; }
+
+  node_group& nodes_;
+  observer& observer_;
   std::map<std::string, group_counters> groups_;
   group_counters& ungrouped_;
   std::uint64_t dropped_ = 0;

@@ -1,248 +1,282 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
-#include <functional>
-#include <map>
+#include <cstdint>
 #include <memory>
+#include <numeric>
 #include <optional>
-#include <stop_token>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <redlatch/detail/api/lock_order_plan.hpp>
-#include <redlatch/detail/lock/lock_core.hpp>
-#include <redlatch/detail/store/mutex.hpp>
+#include <redlatch/detail/lock/acquire_op.hpp>
+#include <redlatch/detail/util/lock_order_plan.hpp>
 
 namespace redlatch::detail {
 
-/// Acquires several names under one token. It takes each group of keys that share a server or slot
-/// in one script, in a fixed order. While a name is busy it waits for that one as a plain mutex
-/// would, and the next script takes that stepping stone over.
-class gathering {
+/// Acquires several names under one token. Each group of keys that share a server or slot is taken
+/// by one script. While a name is busy, it waits for that one as a plain mutex would. That hold is
+/// a *placeholder*, which the next script takes over.
+///
+/// It completes as `acquire_op` does.
+class multi_acquire_op final : public cancellable,
+                               public std::enable_shared_from_this<multi_acquire_op> {
  public:
-  gathering(parts& engine, spec_ptr spec, clock::duration patience, std::stop_token stop)
-      : engine_{engine},
+  multi_acquire_op(lock_core& core, spec_ptr spec, clock::duration timeout,
+                   completion<hold_ptr> on_done)
+      : core_{core},
         spec_{std::move(spec)},
-        stop_{std::move(stop)},
-        started_{engine.core.now()},
-        deadline_{deadline_after(started_, patience)},
-        waits_{patience > clock::duration::zero()} {}
+        started_at_{core.nodes.now()},
+        deadline_{deadline_after(started_at_, timeout)},
+        on_done_{std::move(on_done)} {}
 
-  /// Blocks. What it wins has not been begun.
-  outcome run() {
-    lock_order_plan plan;
-    for (auto busy = take_all(); !result_.won && !ended(); busy = take_all()) {
-      drop_stones();
-      // Waiting for a name that is out of reach, with nothing held, rides out its outage.
-      const bool ready = result_.trouble ? wait_for(busy, left(), true) : lay_stones(plan, busy);
-      if (!ready && ended()) {
-        break;
-      }
+  /// It never completes inside this call. The caller keeps it alive until it does.
+  void start() { take_all(); }
+
+  void cancel() override {
+    cancelled_ = true;
+    if (state_ == state::taking) {
+      roll_back(0, {});
+    } else if (const auto waiting = placeholder_op_) {  // NOLINT(performance-*): it resets that
+      waiting->cancel();
     }
-    drop_stones();
-    if (stop_.stop_requested()) {
-      result_.trouble.reset();
-    }
-    return std::move(result_);
   }
 
  private:
-  [[nodiscard]] clock::duration left() const { return time_until(deadline_, engine_.core.now()); }
+  enum class state : std::uint8_t {
+    waiting,       ///< For a placeholder.
+    taking,        ///< For the answers of one pass over the names, and for the fence.
+    rolling_back,  ///< For the release of what a pass took.
+    finished,
+  };
 
-  [[nodiscard]] bool ended() const {
-    return final_ || stop_.stop_requested() || left() == clock::duration::zero();
+  using group = std::vector<std::size_t>;  // Indexes of keys.
+
+  [[nodiscard]] clock::duration time_left() const {
+    return time_until(deadline_, core_.nodes.now());
   }
 
-  bool lay_stones(lock_order_plan& plan, std::size_t busy) {
-    plan.blocked_at(busy);
-    if (!wait_for(plan.first(), left(), true)) {
-      return false;
+  [[nodiscard]] bool must_end() const {
+    return final_error_ || cancelled_ || time_left() == clock::duration::zero();
+  }
+
+  void take_all() {
+    assert(state_ == state::waiting || state_ == state::rolling_back);
+    state_ = state::taking;
+    hold_ = new_hold(core_.nodes, spec_);
+    grouping_ = slot_is_migrating_ ? key_grouping::none : core_.nodes.grouping;
+    pass_started_at_ = core_.nodes.now();
+    valid_until_ = never;
+    group all(spec_->keys().size());
+    std::iota(all.begin(), all.end(), std::size_t{});
+    groups_ = into_batches(std::move(all), grouping_, max_names, [this](std::size_t index) {
+      return std::pair<storage, std::string_view>{storage::string_key, spec_->keys()[index]};
+    });
+    open_groups_ = groups_.size();
+    if (deadline_ > started_at_) {
+      core_.nodes.loop.set(limit_timer_, std::max(deadline_, started_at_ + first_attempt_time),
+                           [this] { on_limit(); });
     }
-    const bool patient = plan.grace() > clock::duration::zero();
-    for (std::size_t index = 1; patient && index < spec_->keys().size(); ++index) {
-      if (ended() || !wait_for(index, std::min(plan.grace(), left()), false)) {
-        return false;
+    // If rivals sent all their groups at once, each could take some and all could fail.
+    send(0);
+  }
+
+  void send(std::size_t index) {
+    std::vector<std::string> keys;
+    keys.reserve(groups_[index].size());
+    for (const std::size_t key : groups_[index]) {
+      keys.push_back(spec_->keys()[key]);
+    }
+    std::vector<std::string> tokens;
+    for (const hold_ptr& each : placeholders_) {
+      if (std::ranges::binary_search(keys, each->spec->key)) {
+        tokens.push_back(core_.nodes.store().token(*each));
       }
     }
-    return true;
+    core_.releaser.send_token(hold_,
+                              {.request = core_.nodes.scripts().acquire_all(*hold_, keys, tokens),
+                               .deadline = pass_started_at_ + core_.nodes.options.io_timeout,
+                               .wait = wait_for::stragglers_briefly,
+                               .on_decision = [self = shared_from_this(), pass = hold_,
+                                               index](const quorum_request& asked) {
+                                 if (!pass->retired()) {
+                                   self->on_decision(index, asked);
+                                 }
+                               }});
   }
 
-  bool wait_for(std::size_t index, clock::duration patience, bool decisive) {
-    auto stone = std::make_shared<lock_spec>();
-    stone->of = &kinds::mutex;
-    stone->key = spec_->keys()[index];
-    stone->ttl = spec_->ttl;
-    stone->renewed_for = forever;
-    stone->retry = spec_->retry;
-    const std::size_t before = stones_.size();
-    engine_.acquire(
-        stone, patience, stop_, [] { return true; },
-        [&](outcome result) {
-          if (result.won) {
-            engine_.book.begin(result.won, started_, keeper::lease, {});
-            stones_.push_back(std::move(result.won));
-          }
-          final_ = result.trouble && (decisive || !result.trouble->transient());
-          result_.trouble = std::move(result.trouble);
-        });
-    return stones_.size() > before;
-  }
-
-  void drop_stones() {
-    if (stones_.empty()) {
+  void on_decision(std::size_t index, const quorum_request& asked) {
+    assert(state_ == state::taking);
+    answered_ = true;
+    acquire_reply reply = acquire_reply::read(core_.nodes, asked, *spec_);
+    const bool regroup = groups_[index].size() > 1 && must_regroup(asked);
+    if (regroup || !reply.won) {
+      std::int64_t busy = 0;
+      asked.for_each_result([&](const node_result& each) { busy = std::max(busy, each.field(0)); });
+      roll_back(groups_[index][static_cast<std::size_t>(busy) % groups_[index].size()],
+                std::move(reply.error), regroup);
       return;
     }
-    engine_.locked([this] {
-      for (const hold_ptr& each : std::exchange(stones_, {})) {
-        engine_.book.take_lease(*each);
-        engine_.book.settle(each);
+    valid_until_ = std::min(valid_until_, reply.valid_until);
+    for (std::size_t next = 1; index == 0 && next < groups_.size(); ++next) {
+      send(next);
+    }
+    if (--open_groups_ == 0) {
+      confirm();
+    }
+  }
+
+  // Whether a node said that these keys cannot go in one request.
+  bool must_regroup(const quorum_request& asked) {
+    asked.for_each_result([this](const node_result& each) {
+      if (each.answer.type != reply_type::error) {
+        return;
       }
+      if (each.answer.text == script_store::keys_apart) {
+        core_.nodes.grouping = key_grouping::none;
+      }
+      slot_is_migrating_ = slot_is_migrating_ || is_migration_error(each.answer.text);
     });
+    return slot_is_migrating_ || core_.nodes.grouping != grouping_;
   }
 
-  // The indexes of the keys, in groups that one script can take.
-  [[nodiscard]] std::vector<std::vector<std::size_t>> groups() const {
-    std::vector<std::vector<std::size_t>> all;
-    std::map<int, std::size_t> by_slot;
-    for (std::size_t index = 0; index < spec_->keys().size(); ++index) {
-      const int slot =
-          split_ ? static_cast<int>(index) : engine_.core.make.slot(spec_->keys()[index]);
-      const std::size_t group = by_slot.try_emplace(slot, all.size()).first->second;
-      all.resize(std::max(all.size(), group + 1));
-      all[group].push_back(index);
-    }
-    return all;
-  }
-
-  // Returns the index of a name that it could not take, or the count if it took them all.
-  std::size_t take_all() {
-    result_ = {};
-    io_deadline_ = engine_.core.io_deadline();
-    hold_ptr of;
-    auto valid = never;
-    for (const auto& group : groups()) {
-      if (const auto busy = take(of, group)) {
-        give_back(of);
-        const bool again = result_.trouble && contains(result_.trouble->text, "TRYAGAIN");
-        return again && !std::exchange(split_, true) ? take_all() : *busy;
+  void confirm() {
+    hold_->validity.begin(valid_until_);
+    spec_->keys_seen_together = spec_->keys_seen_together || groups_.size() == 1;
+    auto on_status = [self = shared_from_this(), pass = hold_](const hold_status& status) {
+      if (pass->retired()) {
+        return;
       }
-      valid = std::min(valid, of->term.end());
-    }
-    of->term.begin(valid);
-    if (!confirm(of)) {
-      give_back(of);
-      return 0;
-    }
-    result_.won = std::move(of);
-    return spec_->keys().size();
-  }
-
-  std::optional<std::size_t> take(hold_ptr& of, const std::vector<std::size_t>& group) {
-    std::vector<std::string> keys;
-    keys.reserve(group.size());
-    for (const std::size_t index : group) {
-      keys.push_back(spec_->keys()[index]);
-    }
-    std::optional<std::size_t> busy = group.front();
-    context& core = engine_.core;
-    const auto hear = [&](const ballot& votes) {
-      attempt result = attempt::read(votes, *of, core.now());
-      busy = result.won ? std::nullopt : std::optional{group[busy_index(votes) % group.size()]};
-      note(std::move(result.trouble));
-    };
-    step(hear, [&](const auto& listener) {
-      of = of ? of : core.new_hold(spec_);
-      ballot::start(core, {.question = core.make.take_all(*of, keys, stones_),
-                           .deadline = io_deadline_,
-                           .subject = of,
-                           .wait = hearing::brisk,
-                           .on_decision = listener});
-    });
-    return busy;
-  }
-
-  // Blocks until the listener that `start` is given has passed its answer to `hear`, or until the
-  // wait ends, after which the answer is dropped.
-  template <class Hear, class Start>
-  void step(Hear hear, Start start) {
-    const auto finish = std::make_shared<std::function<void()>>();
-    const auto asked = engine_.core.now();
-    timer limit;
-    const auto close = [&] {
-      limit.cancel();
-      if (*finish) {
-        std::exchange(*finish, nullptr)();
-      }
-    };
-    const auto time_is_up = [&] {
-      if (!answered_ || engine_.core.now() - asked >= first_attempt_time) {
-        note(failure{errc::unavailable, "no answer came before the deadline"});
-      }
-      close();
-    };
-    const auto begin = [&](auto done) {
-      *finish = done;
-      const auto end = waits_ ? std::max(deadline_, started_ + first_attempt_time) : never;
-      engine_.core.loop.set(limit, end, time_is_up);
-      start([&, finish](const auto& answer) {
-        if (*finish) {
-          answered_ = true;
-          hear(answer);
-          close();
-        }
-      });
-    };
-    engine_.await(begin, stop_, close);
-  }
-
-  void note(std::optional<failure> trouble) {
-    final_ = trouble && (!trouble->transient() || !engine_.core.ever_reached());
-    result_.trouble = std::move(trouble);
-  }
-
-  static std::size_t busy_index(const ballot& votes) {
-    std::int64_t index = 0;
-    votes.for_each_vote([&](const vote& each) { index = std::max(index, each.field(0)); });
-    return static_cast<std::size_t>(index);
-  }
-
-  // Whether the names that it has taken make a hold, with a fence if it is to have one.
-  bool confirm(const hold_ptr& of) {
-    bool stands = false;
-    const auto hear = [&](const verdict& result) {
-      stands = result.stands;
-      if (!stands) {
-        note(result.trouble.value_or(failure{errc::unavailable, "it was lost at once"}));
-      }
-    };
-    step(hear, [&](const auto& listener) {
-      if (spec_->fenced) {
-        fencing::start(engine_.core, of, 0, listener);
+      if (status.value) {
+        self->finish({pass});
       } else {
-        listener(verdict{.stands = of->term.stands(engine_.core.now())});
+        self->roll_back(0,
+                        status.error.value_or(failure{errc::unavailable, "it was lost at once"}));
       }
-    });
-    return stands;
+    };
+    if (spec_->fenced) {
+      fence_op::start(core_.nodes, hold_, 0, std::move(on_status));
+    } else {
+      on_status({hold_->validity.stands(core_.nodes.now())});
+    }
   }
 
-  void give_back(const hold_ptr& of) {
-    engine_.await([&](auto done) { engine_.cleanup.abandon(of, done); });
+  void on_limit() {
+    const bool silent = !answered_ || core_.nodes.now() - pass_started_at_ >= first_attempt_time;
+    roll_back(
+        0, silent ? std::optional{failure{errc::unavailable, "no answer came before the deadline"}}
+                  : std::nullopt);
   }
 
-  parts& engine_;
+  // `busy` is the index of a name that the pass could not take.
+  void roll_back(std::size_t busy, std::optional<failure> error, bool regroup = false) {
+    assert(state_ == state::taking);
+    state_ = state::rolling_back;
+    limit_timer_.cancel();
+    error_ = std::move(error);
+    final_error_ = error_ && (!error_->transient() || !core_.nodes.outage_may_end());
+    core_.releaser.abandon(
+        hold_, [self = shared_from_this(), busy, regroup] { self->after_roll_back(busy, regroup); },
+        {.grouping = grouping_});
+  }
+
+  void after_roll_back(std::size_t busy, bool regroup) {
+    if (regroup && !cancelled_) {
+      take_all();
+      return;
+    }
+    release_placeholders();
+    if (must_end()) {
+      finish({.error = error_});
+    } else if (error_) {
+      // Waiting for a name that is out of reach, with nothing held, rides out its outage.
+      wait_for_name(busy, forever, spec_->keys().size());
+    } else {
+      plan_.blocked_at(busy);
+      const bool waits_for_all = plan_.secondary_timeout() > clock::duration::zero();
+      wait_for_name(plan_.first(), forever, waits_for_all ? 1 : spec_->keys().size());
+    }
+  }
+
+  // Afterwards it waits for the names from `next` on, if there are any.
+  void wait_for_name(std::size_t index, clock::duration timeout, std::size_t next) {
+    state_ = state::waiting;
+    auto placeholder = std::make_shared<lock_spec>();
+    placeholder->key = spec_->keys()[index];
+    placeholder->ttl = spec_->ttl;
+    placeholder->renewed_for = forever;
+    placeholder->retry = spec_->retry;
+    placeholder->uses_queue = spec_->uses_queue;
+    placeholder_op_ = std::make_shared<acquire_op>(
+        core_, placeholder, std::min(timeout, time_left()),
+        [this, next, primary = timeout == forever](outcome<hold_ptr> result) {
+          on_placeholder(std::move(result), next, primary);
+        });
+    placeholder_op_->start();
+  }
+
+  void on_placeholder(outcome<hold_ptr> result, std::size_t next, bool primary) {
+    assert(state_ == state::waiting);
+    const auto self = shared_from_this();
+    placeholder_op_.reset();
+    final_error_ = result.error && (primary || !result.error->transient());
+    error_ = std::move(result.error);
+    const bool won = result.value != nullptr;
+    if (won) {
+      core_.holds.begin(result.value, started_at_, owner_kind::lease);
+      placeholders_.push_back(std::move(result.value));
+    }
+    const bool waits_on = next < spec_->keys().size();
+    if (must_end() && (!won || waits_on)) {
+      finish({.error = error_});
+    } else if (won && waits_on) {
+      wait_for_name(next, plan_.secondary_timeout(), next + 1);
+    } else {
+      take_all();
+    }
+  }
+
+  void release_placeholders() {
+    for (const hold_ptr& each : std::exchange(placeholders_, {})) {
+      core_.holds.drop_lease_ref(*each);
+      core_.holds.release_if_unreferenced(each);
+    }
+  }
+
+  void finish(outcome<hold_ptr> result) {
+    assert(state_ != state::finished);
+    state_ = state::finished;
+    limit_timer_.cancel();
+    release_placeholders();
+    std::exchange(on_done_, nullptr)(std::move(result));
+  }
+
+  lock_core& core_;
   spec_ptr spec_;
-  std::stop_token stop_;
-  clock::time_point started_;
+  clock::time_point started_at_;
   clock::time_point deadline_;
-  clock::time_point io_deadline_{};
-  bool waits_;
-  std::vector<hold_ptr> stones_;
-  outcome result_;
+  completion<hold_ptr> on_done_;
+  lock_order_plan plan_;
+  std::vector<hold_ptr> placeholders_;
+  std::shared_ptr<acquire_op> placeholder_op_;
+  std::optional<failure> error_;
+  timer limit_timer_;
+
+  // The present pass:
+  hold_ptr hold_;
+  std::vector<group> groups_;
+  std::size_t open_groups_ = 0;
+  clock::time_point pass_started_at_{};
+  clock::time_point valid_until_{};
+  key_grouping grouping_ = key_grouping::any;
+
+  state state_ = state::waiting;
   bool answered_ = false;
-  bool split_ = false;  // A slot is migrating, so each key must go alone.
-  bool final_ = false;  // `result_` holds an error that waiting will not mend.
+  bool cancelled_ = false;
+  bool slot_is_migrating_ = false;  // Then each key must go alone.
+  bool final_error_ = false;        // Waiting will not mend `error_`.
 };
 
 }  // namespace redlatch::detail

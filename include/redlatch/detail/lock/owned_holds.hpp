@@ -1,96 +1,90 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
-#include <memory>
+#include <string>
 #include <string_view>
-#include <thread>
 #include <unordered_map>
 
 #include <redlatch/detail/lock/hold.hpp>
 
 namespace redlatch::detail {
 
-/// A thread, told apart from later ones that get its id.
-struct thread_identity {
-  std::thread::id id;
-  /// Expires when the thread ends. Empty from then on, as in the destructors of statics.
-  std::weak_ptr<const void> life;
-
-  static thread_identity current() {
-    thread_local bool ending = false;
-    struct heartbeat {
-      std::shared_ptr<const void> alive = std::make_shared<char>();
-      ~heartbeat() { ending = true; }
-    };
-    if (ending) {
-      return {std::this_thread::get_id(), {}};
-    }
-    const thread_local heartbeat own;
-    return {std::this_thread::get_id(), own.alive};
-  }
-};
-
-/// Which thread holds what. There is one claim for each `lock()` and each thread-bound lease.
-class owners {
+/// Which owner holds what. Each `lock()`, and each lease that counts as its thread's, has one entry
+/// for every key of its lock.
+class owned_holds {
  public:
-  struct claim {
-    hold_ptr of;
-    /// The lock object of a `lock()`, or null for a lease.
-    const lock_spec* via;
+  struct entry {
+    hold_ptr hold;
+    const std::string* key;
+    /// The spec of a `lock()`'s lock object, or null for a lease. It may be gone, so it is only
+    /// ever compared.
+    const lock_spec* lock_object;
   };
 
-  void add(const hold_ptr& of, const lock_spec* via) {
-    claims_.emplace(hash(of->spec->key, of->thread), claim{of, via});
+  void add(const hold_ptr& hold, const lock_spec* lock_object) {
+    for (const std::string& key : hold->spec->keys()) {
+      entries_.emplace(hash(key, hold->owner.id), entry{hold, &key, lock_object});
+    }
   }
 
-  /// A claim of `thread` on `key` that passes the test, or null.
+  /// An entry of `who` for `key` that passes the test, or null.
   template <class Test>
-  const claim* find(std::string_view key, const thread_identity& thread, Test test) {
-    const auto found = locate(key, thread.id, [&](const claim& each) {
-      const bool same_life = !each.of->thread_life.expired() || thread.life.expired();
+  const entry* find(std::string_view key, const owner& who, Test test) {
+    const auto found = locate(key, who.id, [&](const entry& each) {
+      const bool same_life = !each.hold->owner.life.expired() || who.life.expired();
       return same_life && test(each);
     });
-    return found == claims_.end() ? nullptr : &found->second;
+    return found == entries_.end() ? nullptr : &found->second;
   }
 
-  /// Removes one claim on a hold, and says whether there was one.
-  bool remove(const hold& of, bool by_lease, const lock_spec* via = nullptr) {
-    const auto found = locate(of.spec->key, of.thread, [&](const claim& each) {
-      return each.of.get() == &of && (each.via == nullptr) == by_lease &&
-             (via == nullptr || each.via == via);
-    });
-    if (found == claims_.end()) {
-      return false;
+  /// Undoes one `add`. The caller keeps the hold alive.
+  void remove(const hold& hold, const lock_spec* lock_object) {
+    for (const std::string& key : hold.spec->keys()) {
+      const auto found = locate(key, hold.owner.id, [&](const entry& each) {
+        return each.hold.get() == &hold && each.lock_object == lock_object;
+      });
+      if (found != entries_.end()) {
+        entries_.erase(found);
+      }
     }
-    claims_.erase(found);
-    return true;
+  }
+
+  /// Undoes the `add` of every `lock()` of a hold.
+  void remove_locks(const hold& hold) {
+    const auto is_lock = [&](const entry& each) {
+      return each.hold.get() == &hold && each.lock_object != nullptr;
+    };
+    while (const entry* found = find(hold.spec->key, hold.owner, is_lock)) {
+      remove(hold, found->lock_object);
+    }
   }
 
  private:
-  using table = std::unordered_multimap<std::size_t, claim>;
+  using table = std::unordered_multimap<std::size_t, entry>;
 
-  static std::size_t hash(std::string_view key, std::thread::id thread) noexcept {
-    return std::hash<std::string_view>{}(key) ^ std::hash<std::thread::id>{}(thread);
+  static std::size_t hash(std::string_view key, std::uintptr_t owner_id) noexcept {
+    return std::hash<std::string_view>{}(key) ^ owner_id;
   }
 
   template <class Test>
-  table::iterator locate(std::string_view key, std::thread::id thread, Test test) {
-    if (claims_.empty()) {
-      return claims_.end();
+  table::iterator locate(std::string_view key, std::uintptr_t owner_id, Test test) {
+    if (entries_.empty() || owner_id == 0) {
+      return entries_.end();
     }
-    // Not equal_range, which would walk every claim of a deep recursion.
-    const std::size_t code = hash(key, thread);
-    for (auto each = claims_.find(code); each != claims_.end() && each->first == code; ++each) {
-      const hold& of = *each->second.of;
-      if (of.thread == thread && of.spec->key == key && test(each->second)) {
+    // Not equal_range, which would walk every entry of a deep recursion.
+    const std::size_t code = hash(key, owner_id);
+    for (auto each = entries_.find(code); each != entries_.end() && each->first == code; ++each) {
+      const entry& found = each->second;
+      if (found.hold->owner.id == owner_id && *found.key == key && test(found)) {
         return each;
       }
     }
-    return claims_.end();
+    return entries_.end();
   }
 
-  table claims_;
+  table entries_;
 };
 
 }  // namespace redlatch::detail

@@ -3,215 +3,242 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
-#include <deque>
 #include <functional>
 #include <memory>
-#include <span>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include <redlatch/detail/quorum/quorum_request.hpp>
-#include <redlatch/lease.hpp>
+#include <redlatch/detail/lock/release_retries.hpp>
 
 namespace redlatch::detail {
 
-/// Takes tokens off the nodes. What a node fails to confirm is kept, and sent again until it does.
-class releases {
+/// Takes tokens off the nodes. Releases that are ready in the same turn of the loop go in one
+/// request where they can.
+class release_queue {
  public:
-  using listener = std::function<void(release_result, const failure&)>;
+  explicit release_queue(node_group& nodes) : nodes_{nodes}, retries_{nodes} {}
 
-  struct manner {
-    /// Leaves the hold standing until then.
-    clock::time_point keep_until{};
-    /// No key of the hold can last beyond this, unless a lost request runs late.
-    clock::time_point expires{};
-    /// Serves no waiter.
-    bool quiet = false;
-  };
-
-  explicit releases(context& engine) : engine_{engine}, backlogs_(engine.size()) {}
-
-  /// Whether the token can be anywhere.
-  static bool needed(const hold& of) noexcept { return of.reached != 0 || of.landing > 0; }
-
-  /// Retires the token and releases it everywhere.
-  void start(const hold_ptr& of, manner how, listener on_done = {}) {
-    of->retired = true;
-    const auto now = engine_.now();
-    how.expires = std::max(how.expires, now + of->spec->ttl);
-    const auto keys = of->spec->keys();
-    const std::size_t step = engine_.sharded ? 1 : keys.size();
-    const auto whole = std::make_shared<release>(of, how, std::move(on_done), keys.size() / step);
-    for (std::size_t first = 0; first < keys.size(); first += step) {
-      const leftover part{whole, keys.subspan(first, step)};
-      ballot::start(engine_, {.question = call_for(part, now),
-                              .deadline = now + engine_.options.io_timeout,
-                              .wait = hearing::brisk,
-                              .on_decision = [whole](const ballot& votes) { whole->hear(votes); },
-                              .on_vote = [this, part](const vote& cast) { follow(part, cast); }});
+  /// Retires the token and releases it everywhere. `on_done` is never called inside this.
+  void start(const hold_ptr& hold, release_options options, release_op::listener on_done = {}) {
+    hold->enter(hold_phase::retired);
+    const auto op = make_op(hold, options);
+    ++open_;
+    op->on_done = std::move(on_done);
+    if (options.in_background) {
+      for (const std::string& key : hold->spec->keys()) {
+        in_background_.emplace(key, op.get());
+      }
+    }
+    if (fits_a_batch(*op)) {
+      if (ready_.empty()) {
+        nodes_.loop.post([this] { send_ready(); });
+      }
+      ready_.push_back(op);
+    } else {
+      send_alone(op);
     }
   }
 
-  /// A listener that calls `then` when it hears, or after a moment if that comes first.
-  [[nodiscard]] auto briefly(std::function<void()> then) {
+  /// Releases a token that never became a hold, if it can be anywhere.
+  void discard(const hold_ptr& hold, release_options options = {}) {
+    if (!retire_if_unsent(*hold)) {
+      start(hold, options);
+    }
+  }
+
+  /// The same, and calls `then`, perhaps at once, when the token is gone or that takes too long.
+  void abandon(const hold_ptr& hold, std::function<void()> then, release_options options = {}) {
+    if (retire_if_unsent(*hold)) {
+      then();
+    } else {
+      start(hold, options, with_timeout(std::move(then)));
+    }
+  }
+
+  /// A listener that calls `then` when it is called, or after a moment if that comes first.
+  [[nodiscard]] release_op::listener with_timeout(std::function<void()> then) {
     const auto limit = std::make_shared<timer>();
-    engine_.loop.set(*limit, engine_.now() + cleanup_time, std::move(then));
-    return [limit](const auto&...) {
+    nodes_.loop.set(*limit, nodes_.now() + cleanup_time, std::move(then));
+    return [limit](release_result, const failure&) {
       if (limit->due() != never) {
         limit->fire();
       }
     };
   }
 
-  /// Releases a token that never became a hold. Calls `then`, perhaps at once, when it has left no
-  /// trace or when that is taking too long.
-  void abandon(const hold_ptr& of, std::function<void()> then) {
-    of->retired = true;
-    if (!needed(*of)) {
-      then();
-      return;
-    }
-    start(of, {}, briefly(std::move(then)));
+  /// Sends a request that can put the hold's token on the nodes, and records where it may have.
+  void send_token(const hold_ptr& hold, quorum_request::parameters given) {
+    given.nodes = given.nodes != 0 ? given.nodes : nodes_.everyone();
+    hold->requests_in_flight += static_cast<std::uint32_t>(std::popcount(given.nodes));
+    given.request.leaves_token = true;
+    given.wanted = [kept = hold.get()] { return !kept->retired(); };
+    given.on_node_result = [this, hold](const node_result& result) {
+      on_token_result(hold, result);
+    };
+    quorum_request::start(nodes_, std::move(given));
   }
 
-  /// Gives everything that is kept one more try, now.
-  void flush() {
-    for (std::size_t node = 0; node < backlogs_.size(); ++node) {
-      resend(node, backlog_limit);
-    }
+  /// Whether a release that nobody waits for may still be about to free one of the lock's keys.
+  [[nodiscard]] bool is_releasing(const lock_spec& spec) const {
+    return !in_background_.empty() &&
+           std::ranges::any_of(spec.keys(), [this](const std::string& key) {
+             return in_background_.contains(key);
+           });
   }
+
+  /// Whether every release has its result.
+  [[nodiscard]] bool idle() const noexcept { return open_ == 0; }
+
+  /// Gives every release that has failed one more try, now.
+  void flush() { retries_.flush(); }
 
  private:
-  static constexpr std::size_t backlog_limit = 100'000;
-  static constexpr std::size_t least_window = 16;
-  static constexpr std::size_t most_window = 1024;
-  static constexpr std::chrono::milliseconds retry_pause{50};
+  using op_ptr = std::shared_ptr<release_op>;
+
   static constexpr std::chrono::milliseconds cleanup_time{20};
-  // An acquire that got no answer may be overtaken by its release, which is thus sent once more.
-  static constexpr std::chrono::seconds echo_delay{1};
+  static constexpr std::size_t batch_limit = 100;
 
-  struct release {
-    release(hold_ptr held, manner given, listener listens, std::size_t parts)
-        : of{std::move(held)}, how{given}, on_done{std::move(listens)}, parts_open{parts} {}
-
-    void hear(const ballot& votes) {
-      tally count = votes.count();
-      // After a request that got no answer, "not held" is what success looks like.
-      votes.for_each_vote([&](const vote& each) {
-        count.no -= each.no() && each.doubt ? 1U : 0U;
-        count.yes += each.no() && each.doubt ? 1U : 0U;
-      });
-      if (count.refused()) {
-        result = release_result::lost;
-      } else if (!count.heard() && result != release_result::lost) {
-        result = release_result::unconfirmed;
-        why = votes.why();
-      }
-      if (--parts_open == 0 && on_done) {
-        std::exchange(on_done, nullptr)(result, why);
-      }
+  static bool retire_if_unsent(hold& hold) noexcept {
+    if (hold.maybe_stored_on != 0 || hold.requests_in_flight > 0) {
+      return false;
     }
-
-    hold_ptr of;
-    manner how;
-    listener on_done;
-    std::size_t parts_open;
-    release_result result = release_result::released;
-    failure why;
-  };
-
-  struct leftover {
-    std::shared_ptr<release> whole;
-    std::span<const std::string> keys;
-    bool echo = false;
-  };
-
-  struct backlog {
-    std::deque<leftover> waiting;
-    std::deque<std::pair<clock::time_point, leftover>> echoes;
-    timer retry;
-    timer next_echo;
-    std::size_t in_flight = 0;
-    /// How many to send at once. It starts small, so as not to swamp a node that is struggling.
-    std::size_t window = least_window;
-  };
-
-  call call_for(const leftover& part, clock::time_point now) {
-    const manner& how = part.whole->how;
-    const auto keep = std::chrono::ceil<std::chrono::milliseconds>(time_until(how.keep_until, now));
-    return engine_.make.release(*part.whole->of, part.keys, keep, how.quiet);
+    hold.enter(hold_phase::retired);
+    return true;
   }
 
-  [[nodiscard]] bool still_needed(const leftover& part, std::size_t node) const {
-    const hold& of = *part.whole->of;
-    return of.landing > 0 || has(of.doubted, node) ||
-           (has(of.reached, node) && engine_.now() < part.whole->how.expires);
+  [[nodiscard]] op_ptr make_op(const hold_ptr& hold, release_options options) const {
+    const auto now = nodes_.now();
+    const lock_spec& spec = *hold->spec;
+    options.expires = std::max(options.expires, now + spec.ttl);
+    options.hand_over = options.hand_over && (spec.uses_queue || nodes_.options.hand_over);
+    return std::make_shared<release_op>(
+        release_op{.hold = hold, .options = options, .on_done = {}, .started_at = now});
   }
 
-  void follow(const leftover& part, const vote& cast) {
-    backlog& kept = backlogs_[cast.node];
-    kept.window = cast.trouble ? least_window : kept.window;
-    const bool again = cast.trouble
-                           ? cast.trouble->transient() || cast.trouble->code == errc::out_of_memory
-                           : !part.echo && has(part.whole->of->doubted, cast.node);
-    if (!again || !still_needed(part, cast.node) ||
-        kept.waiting.size() + kept.echoes.size() >= backlog_limit) {
+  [[nodiscard]] std::vector<pending_release> parts_of(const op_ptr& op) const {
+    const auto keys = op->hold->spec->keys();
+    const bool together = op->options.grouping.value_or(nodes_.grouping) == key_grouping::any;
+    const std::size_t size = together ? keys.size() : 1;
+    std::vector<pending_release> parts;
+    for (std::size_t first = 0; first < keys.size(); first += size) {
+      parts.push_back({op, keys.subspan(first, size)});
+    }
+    return parts;
+  }
+
+  void on_token_result(const hold_ptr& hold, const node_result& result) {
+    const node_set node = only(result.node);
+    --hold->requests_in_flight;
+    hold->maybe_stored_on |= result.may_have_stored ? node : 0;
+    hold->unanswered_on |= result.may_have_run ? node : 0;
+  }
+
+  [[nodiscard]] bool fits_a_batch(const release_op& op) const {
+    const hold& hold = *op.hold;
+    const lock_spec& spec = *hold.spec;
+    return !nodes_.is_redlock() && spec.traits().stored_as == storage::string_key &&
+           !spec.all_keys && spec.min_hold.count() == 0 && !hold.may_be_queued() &&
+           hold.unanswered_on == 0 && hold.requests_in_flight == 0;
+  }
+
+  void send_ready() {
+    if (ready_.size() == 1) {
+      send_alone(ready_.front());
+      ready_.clear();
       return;
     }
-    if (cast.trouble) {
-      kept.waiting.push_back(part);
-    } else {
-      kept.echoes.emplace_back(engine_.now() + echo_delay, leftover{part.whole, part.keys, true});
-    }
-    plan(cast.node);
-  }
-
-  void plan(std::size_t node) {
-    backlog& kept = backlogs_[node];
-    if (!kept.waiting.empty() && kept.in_flight == 0 && kept.retry.due() == never) {
-      engine_.loop.set(kept.retry, engine_.now() + retry_pause,
-                       [this, node] { resend(node, backlogs_[node].window); });
-    }
-    if (!kept.echoes.empty() && kept.next_echo.due() == never) {
-      engine_.loop.set(kept.next_echo, kept.echoes.front().first, [this, node] { echo(node); });
-    }
-  }
-
-  void echo(std::size_t node) {
-    backlog& kept = backlogs_[node];
-    const auto now = engine_.now();
-    for (; !kept.echoes.empty() && kept.echoes.front().first <= now; kept.echoes.pop_front()) {
-      kept.waiting.push_back(std::move(kept.echoes.front().second));
-    }
-    plan(node);
-  }
-
-  void resend(std::size_t node, std::size_t most) {
-    backlog& kept = backlogs_[node];
-    const auto now = engine_.now();
-    for (; !kept.waiting.empty() && kept.in_flight < most; kept.waiting.pop_front()) {
-      const leftover& part = kept.waiting.front();
-      if (still_needed(part, node)) {
-        ++kept.in_flight;
-        call question = call_for(part, now);
-        question.repeatable = false;  // The backlog repeats it, at its own pace.
-        ballot::start(engine_, {.question = std::move(question),
-                                .deadline = now + engine_.options.io_timeout,
-                                .nodes = only(node),
-                                .on_vote = [this, part](const vote& cast) {
-                                  backlog& same = backlogs_[cast.node];
-                                  --same.in_flight;
-                                  same.window = std::min(same.window + 1, most_window);
-                                  follow(part, cast);
-                                  plan(cast.node);
-                                }});
+    const auto describe = [](const op_ptr& op) {
+      return std::pair<storage, std::string_view>{storage::string_key, op->hold->spec->key};
+    };
+    for (auto& batch :
+         into_batches(std::exchange(ready_, {}), nodes_.grouping, batch_limit, describe)) {
+      if (batch.size() == 1) {
+        send_alone(batch.front());
+      } else {
+        send_batch(std::move(batch));
       }
     }
   }
 
-  context& engine_;
-  std::vector<backlog> backlogs_;
+  [[nodiscard]] clock::time_point deadline_of(const release_op& op) const {
+    return op.started_at + nodes_.options.io_timeout;
+  }
+
+  void send_alone(const op_ptr& op) {
+    const auto parts = parts_of(op);
+    op->open_parts = parts.size();
+    for (const pending_release& part : parts) {
+      quorum_request::start(nodes_, {.request = retries_.request_for(part),
+                                     .deadline = deadline_of(*op),
+                                     .wait = wait_for::stragglers_briefly,
+                                     // The other callback keeps the release alive.
+                                     .on_decision =
+                                         [this, whole = op.get()](const quorum_request& asked) {
+                                           before_part_ends(*whole);
+                                           whole->on_decision(asked);
+                                         },
+                                     .on_node_result =
+                                         [this, part](const node_result& result) {
+                                           retries_.on_result(part, result);
+                                         }});
+    }
+  }
+
+  void send_batch(std::vector<op_ptr> batch) {
+    std::vector<held_key> keys;
+    keys.reserve(batch.size());
+    for (const op_ptr& op : batch) {
+      keys.push_back({op->hold.get(), &op->hold->spec->key, {}});
+    }
+    const auto deadline = deadline_of(*batch.front());
+    quorum_request::start(
+        nodes_, {.request = nodes_.store().release_batch(keys),
+                 .deadline = deadline,
+                 .on_node_result = [this, ops = std::move(batch)](const node_result& result) {
+                   on_batch_result(ops, result);
+                 }});
+  }
+
+  void on_batch_result(const std::vector<op_ptr>& ops, const node_result& result) {
+    const std::vector<bool> left = refused_keys(result.answer, ops.size());
+    for (std::size_t index = 0; index < ops.size(); ++index) {
+      release_op& op = *ops[index];
+      op.may_have_run = result.may_have_run;
+      if (result.error && !result.answer.answered()) {
+        retries_.on_result(parts_of(ops[index]).front(), result);
+        before_part_ends(op);
+        op.finish_part(release_result::unconfirmed, *result.error);
+      } else if (result.error || left[index]) {
+        send_alone(ops[index]);
+      } else {
+        before_part_ends(op);
+        op.finish_part(release_result::released);
+      }
+    }
+  }
+
+  // The listener may start an acquire, which must no longer see this release as open.
+  void before_part_ends(const release_op& op) {
+    if (op.open_parts > 1) {
+      return;
+    }
+    --open_;
+    for (const std::string& key :
+         op.options.in_background ? op.hold->spec->keys() : std::span<const std::string>{}) {
+      const auto [first, last] = in_background_.equal_range(key);
+      in_background_.erase(
+          std::find_if(first, last, [&op](const auto& each) { return each.second == &op; }));
+    }
+  }
+
+  node_group& nodes_;
+  release_retries retries_;
+  std::vector<op_ptr> ready_;
+  std::unordered_multimap<std::string_view, const release_op*> in_background_;
+  std::size_t open_ = 0;
 };
 
 }  // namespace redlatch::detail

@@ -4,181 +4,193 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
-#include <tuple>
+#include <string_view>
 #include <utility>
 #include <vector>
 
-#include <redlatch/detail/quorum/quorum_request.hpp>
+#include <redlatch/detail/lock/outcome.hpp>
+#include <redlatch/detail/lock/release_queue.hpp>
 
 namespace redlatch::detail {
 
-/// What the nodes say of a hold.
-struct verdict {
-  bool stands = false;
-  /// If set, they could not tell.
-  std::optional<failure> trouble{};
-};
+/// Whether a hold stands, by the word of the nodes. With an error, they could not tell.
+using hold_status = outcome<bool>;
 
-/// Asks whether some holds stand, and renews those that do. It packs their keys into as few scripts
-/// as the deployment allows, counts a majority for each key, and writes a confirmed hold back to
-/// the nodes that lack it. The watchdog, `extend`, `verify` and `adopt` all use it.
-class confirmation : public std::enable_shared_from_this<confirmation> {
+/// Asks whether some holds stand, and renews those that do. It packs their keys into as few
+/// requests as the deployment allows, counts a majority for each key, and writes a valid hold back
+/// to the nodes that lack it. The renewer, `extend`, `verify` and `adopt` all use it.
+class renew_op : public std::enable_shared_from_this<renew_op> {
  public:
   /// Called once for each hold. One that stands has been given its new end already.
-  using listener = std::function<void(const hold_ptr&, const verdict&)>;
+  using listener = std::function<void(const hold_ptr&, const hold_status&)>;
 
   /// With no `ttl` each hold is renewed for its own. Zero only asks.
-  confirmation(context& engine, std::optional<std::chrono::milliseconds> ttl, listener on_verdict)
-      : engine_{engine}, ttl_{ttl}, on_verdict_{std::move(on_verdict)} {}
+  renew_op(node_group& nodes, release_queue& releaser, std::optional<std::chrono::milliseconds> ttl,
+           listener on_status)
+      : nodes_{nodes}, releaser_{releaser}, ttl_{ttl}, on_status_{std::move(on_status)} {}
 
   void start(std::vector<hold_ptr> holds) {
-    sent_ = engine_.now();
-    std::map<std::tuple<const void*, const void*, int>, std::vector<item>> batches;
+    sent_at_ = nodes_.now();
+    std::vector<std::size_t> together;
     for (hold_ptr& each : holds) {
       const lock_spec& spec = *each->spec;
       // A batch fails as a whole while its slot migrates, but a single key always gets through.
-      const bool alone = !engine_.options.scripting ||
-                         (engine_.sharded && (each->failing || spec.all_keys || ttl_));
-      subjects_.push_back({std::move(each), spec.keys().size()});
+      const bool alone = nodes_.cluster && (each->failing || spec.all_keys || ttl_);
+      holds_.push_back({std::move(each), spec.keys().size()});
       for (const std::string& key : spec.keys()) {
-        const item next{subjects_.size() - 1, &key, {engine_.size()}};
+        keys_.push_back({holds_.size() - 1, &key, {nodes_.size()}});
         if (alone) {
-          send({next});
-          continue;
-        }
-        auto& items =
-            batches[{spec.of->store.data(), spec.of->rules.data(), engine_.make.slot(key)}];
-        items.push_back(next);
-        if (items.size() == batch_limit) {
-          send(std::exchange(items, {}));
+          send({keys_.size() - 1});
+        } else {
+          together.push_back(keys_.size() - 1);
         }
       }
     }
-    for (auto& [group, items] : batches) {
-      if (!items.empty()) {
-        send(std::move(items));
-      }
+    const auto describe = [this](std::size_t index) {
+      return std::pair<storage, std::string_view>{hold_of(index).spec->traits().stored_as,
+                                                  *keys_[index].key};
+    };
+    for (auto& batch : into_batches(std::move(together), nodes_.grouping, batch_limit, describe)) {
+      send(std::move(batch));
     }
   }
 
  private:
-  // Keeps one script under a millisecond or two of the server's time.
+  // Keeps one request under a millisecond or two of the server's time.
   static constexpr std::size_t batch_limit = 250;
 
-  struct subject {
-    hold_ptr of;
-    std::size_t keys_unconfirmed;
-    bool settled = false;
+  struct hold_state {
+    hold_ptr hold;
+    std::size_t unconfirmed_keys;
+    bool reported = false;
   };
 
-  struct item {
-    std::size_t subject;
+  struct key_state {
+    std::size_t hold_index;
     const std::string* key;
-    tally count;
+    quorum_count count;
     node_set lacking = 0;
   };
 
-  struct batch {
-    std::vector<item> items;
-    failure trouble{};
-  };
-
-  [[nodiscard]] std::chrono::milliseconds ttl_of(const hold& of) const {
-    return ttl_.value_or(of.spec->ttl);
+  [[nodiscard]] const hold& hold_of(std::size_t key) const {
+    return *holds_[keys_[key].hold_index].hold;
   }
 
-  void send(std::vector<item> items) {
-    std::vector<calls::held_key> keys;
-    keys.reserve(items.size());
-    clock::duration patience = engine_.options.io_timeout;
-    for (const item& each : items) {
-      const hold& of = *subjects_[each.subject].of;
-      keys.push_back({&of, each.key, ttl_of(of)});
-      // The watchdog gives up on a silent link while there is still time to try a new one.
-      if (!ttl_) {
-        const auto half = (of.term.end() - sent_) / 2;
-        const auto term = of.provisional ? std::min(of.spec->ttl, kinds::grant_time) : of.spec->ttl;
-        patience = std::min(patience, std::max<clock::duration>(half, term / 6));
-      }
+  [[nodiscard]] std::chrono::milliseconds ttl_of(const hold& hold) const {
+    return ttl_.value_or(hold.spec->ttl);
+  }
+
+  // The renewer gives up on a silent link while there is still time to try a new one.
+  [[nodiscard]] clock::duration timeout_for(const hold& hold) const {
+    const clock::duration term =
+        hold.short_grant ? longest_grant : hold.spec->ttl - nodes_.options.clock_offset;
+    return ttl_ ? forever : std::max((hold.validity.end() - sent_at_) / 2, term / 6);
+  }
+
+  // `recheck` names the node that said no to this one key in a batch.
+  void send(std::vector<std::size_t> batch, node_set recheck = 0) {
+    std::vector<held_key> keys;
+    keys.reserve(batch.size());
+    clock::duration timeout = nodes_.options.io_timeout;
+    for (const std::size_t index : batch) {
+      const hold& hold = hold_of(index);
+      keys.push_back({&hold, keys_[index].key, ttl_of(hold)});
+      timeout = std::min(timeout, timeout_for(hold));
     }
-    ballot::start(engine_, {.question = engine_.make.renew(keys),
-                            .deadline = sent_ + patience,
-                            .on_vote = [self = shared_from_this(), open = batch{std::move(items)}](
-                                           const vote& cast) mutable { self->hear(open, cast); },
-                            .wanted = [this] { return !would_undo_a_release(); }});
+    store_request request = nodes_.store().renew(keys);
+    // If the process is paused right after a hand-over, it cannot answer a NOSCRIPT.
+    request.use_eval = hold_of(batch.front()).short_grant;
+    quorum_request::start(nodes_, {.request = std::move(request),
+                                   .deadline = nodes_.now() + timeout,
+                                   .nodes = recheck,
+                                   .on_node_result =
+                                       [self = shared_from_this(), batch = std::move(batch),
+                                        recheck](const node_result& result) {
+                                         if (recheck != 0 && result.yes()) {
+                                           self->nodes_.grouping = key_grouping::none;
+                                         }
+                                         self->on_node_result(batch, result);
+                                       },
+                                   .wanted = [this] { return !would_undo_a_release(); }});
   }
 
   // Under `min_hold` a released token stays on the server, where a renewal would find it.
   [[nodiscard]] bool would_undo_a_release() const {
-    return std::ranges::any_of(subjects_, [](const subject& each) {
-      return each.of->retired && each.of->spec->min_hold.count() > 0;
+    return std::ranges::any_of(holds_, [](const hold_state& each) {
+      return each.hold->retired() && each.hold->spec->min_hold.count() > 0;
     });
   }
 
-  void hear(batch& open, const vote& cast) {
-    if (cast.trouble) {
-      open.trouble = *cast.trouble;
-      if (engine_.is_quorum()) {
-        open.trouble.text.insert(0, "no majority; " + engine_.records[cast.node].address + ": ");
+  void on_node_result(const std::vector<std::size_t>& batch, const node_result& result) {
+    if (result.error) {
+      error_ = *result.error;
+      if (nodes_.is_redlock()) {
+        error_.text.insert(0, "no majority; " + nodes_.health[result.node].address + ": ");
       }
     }
-    std::size_t next_missing = 0;
-    const auto& missing = cast.answer.elements;
-    for (std::size_t index = 0; index < open.items.size(); ++index) {
-      item& each = open.items[index];
-      const bool listed =
-          next_missing < missing.size() && std::cmp_equal(missing[next_missing].integer, index);
-      next_missing += listed ? 1U : 0U;
-      const bool was_carried = each.count.carried();
-      if (cast.no() && (listed || missing.empty())) {
-        ++each.count.no;
-        each.lacking |= only(cast.node);
+    const std::vector<bool> refused = refused_keys(result.answer, batch.size());
+    for (std::size_t place = 0; place < batch.size(); ++place) {
+      key_state& key = keys_[batch[place]];
+      const bool was_granted = key.count.granted();
+      if (result.error) {
+        ++key.count.failed;
+      } else if (!refused[place]) {
+        ++key.count.yes;
+      } else if (place > 0 && !nodes_.cluster && !hold_of(batch[place]).retired()) {
+        // Some proxies send a script to the server of its first key, which lacks the others.
+        send({batch[place]}, only(result.node));
+        continue;
       } else {
-        ++(cast.trouble ? each.count.failed : each.count.yes);
+        ++key.count.no;
+        key.lacking |= only(result.node);
       }
-      weigh(each, was_carried, open.trouble);
+      update_key_status(key, was_granted);
     }
   }
 
-  void weigh(item& key, bool was_carried, const failure& trouble) {
-    subject& whole = subjects_[key.subject];
-    if (key.count.carried()) {
-      if (!was_carried && --whole.keys_unconfirmed == 0) {
-        const auto ttl = ttl_of(*whole.of);
-        settle(whole, {whole.of->term.prolong(valid_until(sent_, ttl), engine_.now())});
+  void update_key_status(key_state& key, bool was_granted) {
+    hold_state& whole = holds_[key.hold_index];
+    if (key.count.granted()) {
+      if (!was_granted && --whole.unconfirmed_keys == 0) {
+        const auto end = valid_until(sent_at_, ttl_of(*whole.hold), nodes_.options.clock_offset);
+        report(whole, {whole.hold->validity.prolong(end, nodes_.now())});
       }
-      repair(whole.of, key);
-    } else if (key.count.refused()) {
-      settle(whole, {});
-    } else if (key.count.settled()) {
-      settle(whole, {.trouble = trouble});
+    } else if (key.count.denied()) {
+      report(whole, {});
+    } else if (key.count.decided()) {
+      report(whole, {.error = error_});
+    }
+    if (key.count.granted()) {
+      repair(whole.hold, key);
     }
   }
 
-  void settle(subject& whole, const verdict& result) {
-    if (!std::exchange(whole.settled, true)) {
-      on_verdict_(whole.of, result);
+  void report(hold_state& whole, const hold_status& status) {
+    if (!std::exchange(whole.reported, true)) {
+      on_status_(whole.hold, status);
     }
   }
 
-  void repair(const hold_ptr& of, item& key) {
-    const node_set nodes = std::exchange(key.lacking, 0);
-    if (nodes != 0 && ttl_of(*of).count() > 0 && of->active() && of->term.stands(engine_.now())) {
-      ballot::start(engine_, {.question = engine_.make.repair(*of, *key.key),
-                              .deadline = engine_.io_deadline(),
-                              .subject = of,
-                              .nodes = nodes});
+  void repair(const hold_ptr& hold, key_state& key) {
+    const node_set lacking = std::exchange(key.lacking, 0);
+    if (lacking != 0 && ttl_of(*hold).count() > 0 && hold->held() &&
+        hold->validity.stands(nodes_.now())) {
+      releaser_.send_token(hold, {.request = nodes_.store().repair(*hold, *key.key),
+                                  .deadline = nodes_.io_deadline(),
+                                  .nodes = lacking});
     }
   }
 
-  context& engine_;
+  node_group& nodes_;
+  release_queue& releaser_;
   std::optional<std::chrono::milliseconds> ttl_;
-  listener on_verdict_;
-  clock::time_point sent_{};
-  std::vector<subject> subjects_;
+  listener on_status_;
+  clock::time_point sent_at_{};
+  std::vector<hold_state> holds_;
+  std::vector<key_state> keys_;
+  failure error_;  // The latest.
 };
 
 }  // namespace redlatch::detail

@@ -15,191 +15,200 @@
 
 namespace redlatch::detail {
 
-/// Looks after the active holds: renews each at a third of its ttl, retries until its end, and
-/// declares it lost when that comes.
-class watchdog {
+/// Looks after the holds in the phase `held`: renews each at a third of its ttl, retries until its
+/// end, and declares it lost when that comes.
+class renewer {
  public:
-  watchdog(context& engine, notifier& alarms, monitor& watch, owners& claims)
-      : engine_{engine}, alarms_{alarms}, monitor_{watch}, owners_{claims} {}
+  renewer(node_group& nodes, observer& outside, metrics& counts, release_queue& releaser,
+          owned_holds& owned)
+      : nodes_{nodes}, observer_{outside}, metrics_{counts}, releaser_{releaser}, owned_{owned} {}
 
-  /// Takes on a hold that has just been granted.
-  void begin(const hold_ptr& of, clock::time_point now) {
-    of->acquired = now;
-    // A short hold of a handed-over lock ends before it would need its stretch.
-    of->renew_at = of->provisional
-                       ? now + std::min<clock::duration>(stretch_delay, (of->term.end() - now) / 4)
-                       : regular_renewal(*of, now);
-    plan(of);
+  /// Takes on a hold that has just been won. A short grant is extended to the ttl here, so that the
+  /// request is written before the acquire returns.
+  void begin(const hold_ptr& hold, clock::time_point now) {
+    hold->enter(hold_phase::held);
+    hold->acquired = now;
+    hold->renew_at = hold->short_grant ? never : regular_renewal(*hold, now);
+    plan(hold);
+    if (hold->short_grant) {
+      renew({hold});
+    }
   }
 
   /// Lets go of a hold that is about to be released or detached. The caller keeps it alive.
-  void end(hold& of, clock::time_point now) {
-    holds_.remove(of);
-    alarms_.end(of, false);  // First, or the alarm could take the end for a loss.
-    of.term.finish();
-    monitor::ended(*of.spec, now - of.acquired);
+  void end(hold& hold, clock::time_point now) {
+    hold.enter(hold_phase::ended);
+    holds_.remove(hold);
+    observer_.on_hold_ended(hold);  // First, or the expiry queue could take the end for a loss.
+    hold.validity.finish();
+    metrics::ended(*hold.spec, now - hold.acquired);
   }
 
-  /// Ends an active hold as lost. The caller keeps it alive.
-  void lose(hold& of, std::string_view why) {
-    if (of.active()) {
-      const auto now = engine_.now();
-      end(of, now);
-      report_loss(of, now - of.acquired, why);
+  /// Ends a hold as lost, unless it has ended. The caller keeps it alive.
+  void lose(hold& hold, std::string_view why) {
+    if (hold.held()) {
+      const auto now = nodes_.now();
+      end(hold, now);
+      report_loss(hold, now - hold.acquired, why);
     }
   }
 
-  /// The same, if its time has run out. Says whether it still stands.
-  bool check(hold& of, clock::time_point now) {
-    if (of.term.stands(now)) {
+  /// Says whether a hold still stands, and ends it as lost if its time has run out.
+  bool check(hold& hold, clock::time_point now) {
+    if (hold.validity.stands(now)) {
       return true;
     }
-    const bool wanted = renewable(of, now) && of.leases + of.locks > 0;
-    lose(of, wanted ? "no renewal was confirmed in time" : "its time ran out");
+    const bool wanted = renewable(hold, now) && hold.referenced();
+    lose(hold, wanted ? "no renewal was confirmed in time" : "its time ran out");
     return false;
   }
 
-  void report_loss(hold& of, clock::duration held, std::string_view why) {
-    alarms_.end(of, true);
-    monitor::count(*of.spec, &counters::lost_leases);
-    monitor_.report(*of.spec, event_type::lost, held, why);
+  void report_loss(hold& hold, clock::duration held_for, std::string_view why) {
+    observer_.on_hold_lost(hold);
+    metrics::count(*hold.spec, &counters::lost_leases);
+    metrics_.report(hold, event_type::lost, held_for, why);
   }
 
-  /// Acts on what the nodes said of a hold.
-  void apply(hold& of, const verdict& result) {
-    if (!result.stands && !result.trouble && check(of, engine_.now())) {
-      lose(of, "the server no longer has it");
+  /// Acts on what the nodes said of a hold, and says whether it still stands.
+  bool apply(hold& hold, const hold_status& status) {
+    if (check(hold, nodes_.now()) && !status.value && !status.error) {
+      lose(hold, "the server no longer has it");
     }
+    return hold.held();
   }
 
-  /// Any active hold, or null.
-  [[nodiscard]] hold_ptr any() const { return holds_.empty() ? nullptr : holds_.first().of; }
+  /// Any hold, or null.
+  [[nodiscard]] hold_ptr any() const { return holds_.empty() ? nullptr : holds_.first().hold; }
 
  private:
-  static constexpr std::chrono::milliseconds stretch_delay{20};
   // Any more would bunch a million holds into bursts, which take memory and hold up callers.
   static constexpr std::chrono::milliseconds most_early{20};
   // So that one turn of the loop never keeps callers waiting for long.
   static constexpr std::size_t holds_per_turn = 1000;
 
   // An extended hold keeps the pace too, since a renewal is also how a loss is noticed.
-  static clock::time_point regular_renewal(const hold& of, clock::time_point now) noexcept {
-    const clock::duration ttl = of.spec->ttl;
-    return std::min(of.term.end() + drift(ttl) - ttl, now) + (ttl / 3);
+  [[nodiscard]] clock::time_point regular_renewal(const hold& hold,
+                                                  clock::time_point now) const noexcept {
+    const clock::duration usable = hold.spec->ttl - nodes_.options.clock_offset;
+    const auto last_sent = hold.validity.end() + drift(hold.spec->ttl) - usable;
+    return std::min(last_sent, now) + (usable / 3);
   }
 
-  static bool renewable(const hold& of, clock::time_point when) noexcept {
-    return of.spec->renewed_for > clock::duration::zero() &&
-           when - of.acquired < of.spec->renewed_for;
+  static bool renewable(const hold& hold, clock::time_point when) noexcept {
+    return hold.spec->renewed_for > clock::duration::zero() &&
+           when - hold.acquired < hold.spec->renewed_for;
   }
 
-  [[nodiscard]] clock::time_point too_long(const hold& of) const noexcept {
-    const auto& threshold = engine_.options.long_hold;
-    return threshold && !of.reported_long ? of.acquired + *threshold : never;
+  [[nodiscard]] clock::time_point too_long_at(const hold& hold) const noexcept {
+    const auto& threshold = nodes_.options.long_hold;
+    return threshold && !hold.reported_long ? hold.acquired + *threshold : never;
   }
 
-  void plan(const hold_ptr& of) {
-    if (!renewable(*of, of->renew_at)) {
-      of->renew_at = never;
+  void plan(const hold_ptr& hold) {
+    if (!renewable(*hold, hold->renew_at)) {
+      hold->renew_at = never;
     }
-    holds_.set(of, std::min({of->renew_at, of->term.end(), too_long(*of)}));
+    holds_.set(hold, std::min({hold->renew_at, hold->validity.end(), too_long_at(*hold)}));
     if (holds_.first().due < timer_.due()) {
-      engine_.loop.set(timer_, holds_.first().due, [this] { make_rounds(); });
+      nodes_.loop.set(timer_, holds_.first().due, [this] { on_timer(); });
     }
   }
 
   // Renewals that are nearly due go along early, which is what fills the batches.
   [[nodiscard]] bool first_is_due(clock::time_point now) const {
-    const auto& [due, of] = holds_.first();
-    const bool may_be_early = due == of->renew_at && !of->failing && !of->provisional;
-    return due <= now + (may_be_early ? std::min(of->spec->ttl / 30, most_early)
-                                      : std::chrono::milliseconds{});
+    const auto& [due, hold] = holds_.first();
+    const bool may_be_early = due == hold->renew_at && !hold->failing;
+    const auto early = std::min((hold->spec->ttl - nodes_.options.clock_offset) / 30, most_early);
+    return due <= (may_be_early ? now + early : now);
   }
 
-  void make_rounds() {
-    const auto now = engine_.now();
+  void on_timer() {
+    const auto now = nodes_.now();
     std::vector<hold_ptr> renewals;
     std::size_t seen = 0;
     for (; seen < holds_per_turn && !holds_.empty() && first_is_due(now); ++seen) {
-      const auto [due, of] = holds_.first();
-      if (attend(of, due, now)) {
-        renewals.push_back(of);
+      const auto [due, hold] = holds_.first();
+      if (process_due_hold(hold, due, now)) {
+        renewals.push_back(hold);
       }
     }
     if (!renewals.empty()) {
-      std::make_shared<confirmation>(
-          engine_, std::nullopt,
-          [this](const hold_ptr& of, const verdict& result) { renewed(of, result); })
-          ->start(std::move(renewals));
+      renew(std::move(renewals));
     }
     if (!holds_.empty()) {
       const auto next = seen == holds_per_turn ? now : std::max(now, holds_.first().due);
-      engine_.loop.set(timer_, next, [this] { make_rounds(); });
+      nodes_.loop.set(timer_, next, [this] { on_timer(); });
     }
   }
 
   // Returns whether to renew the hold now.
-  bool attend(const hold_ptr& of, clock::time_point due, clock::time_point now) {
-    if (of->locks > 0 && of->thread_life.expired()) {
-      monitor_.misuse(*of->spec, "its thread ended without unlocking");
-      for (; of->locks > 0; --of->locks) {
-        owners_.remove(*of, false);
-      }
+  bool process_due_hold(const hold_ptr& hold, clock::time_point due, clock::time_point now) {
+    if (hold->locks > 0 && hold->owner.life.expired()) {
+      metrics_.misuse(*hold, "its thread ended without unlocking");
+      owned_.remove_locks(*hold);
+      hold->locks = 0;
     }
-    if (of->leases + of->locks == 0) {
-      of->renew_at = never;
+    if (!hold->referenced()) {
+      hold->renew_at = never;
     }
-    if (!check(*of, now)) {
+    if (!check(*hold, now)) {
       return false;
     }
-    if (too_long(*of) <= now) {
-      of->reported_long = true;
-      monitor::count(*of->spec, &counters::long_holds);
-      monitor_.report(*of->spec, event_type::held_too_long, now - of->acquired);
+    if (too_long_at(*hold) <= now) {
+      hold->reported_long = true;
+      metrics::count(*hold->spec, &counters::long_holds);
+      metrics_.report(*hold, event_type::held_too_long, now - hold->acquired);
     }
-    const bool renew = of->renew_at == due;
-    of->renew_at = renew ? never : of->renew_at;
-    plan(of);
-    return renew;
+    const bool renews = hold->renew_at == due;
+    hold->renew_at = renews ? never : hold->renew_at;
+    plan(hold);
+    return renews;
   }
 
-  void renewed(const hold_ptr& of, const verdict& result) {
-    apply(*of, result);
-    const auto now = engine_.now();
-    if (!of->active() || !check(*of, now)) {
+  void renew(std::vector<hold_ptr> holds) {
+    const auto listener = [this](const hold_ptr& hold, const hold_status& status) {
+      on_status(hold, status);
+    };
+    std::make_shared<renew_op>(nodes_, releaser_, std::nullopt, listener)->start(std::move(holds));
+  }
+
+  void on_status(const hold_ptr& hold, const hold_status& status) {
+    if (!apply(*hold, status)) {
       return;
     }
-    if (result.trouble) {
-      monitor::count(*of->spec, &counters::renewal_failures);
-      if (!of->failing) {
-        monitor_.report(*of->spec, event_type::renewal_failed, now - of->acquired,
-                        result.trouble->text);
+    const auto now = nodes_.now();
+    if (status.error) {
+      metrics::count(*hold->spec, &counters::renewal_failures);
+      if (!hold->failing) {
+        metrics_.report(*hold, event_type::renewal_failed, now - hold->acquired,
+                        status.error->text);
       }
-      of->renew_at = now + retry_pause(*of, now);
+      hold->renew_at = now + retry_pause(*hold, now);
     } else {
-      monitor::count(*of->spec, &counters::renewals);
-      of->provisional = false;
-      of->renew_at = regular_renewal(*of, now);
+      metrics::count(*hold->spec, &counters::renewals);
+      hold->short_grant = false;
+      hold->renew_at = regular_renewal(*hold, now);
     }
-    of->failing = result.trouble.has_value();
-    plan(of);
+    hold->failing = status.error.has_value();
+    plan(hold);
   }
 
-  // More often as the end nears.
-  static clock::duration retry_pause(const hold& of, clock::time_point now) noexcept {
+  // Unlike a backoff, the pauses shrink as the end nears.
+  static clock::duration retry_pause(const hold& hold, clock::time_point now) noexcept {
     using std::chrono::milliseconds;
-    if (!of.failing) {
+    if (!hold.failing) {
       return milliseconds{1};
     }
-    return std::clamp<clock::duration>((of.term.end() - now) / 8, milliseconds{5},
+    return std::clamp<clock::duration>((hold.validity.end() - now) / 8, milliseconds{5},
                                        milliseconds{500});
   }
 
-  context& engine_;
-  notifier& alarms_;
-  monitor& monitor_;
-  owners& owners_;
-  schedule holds_;
+  node_group& nodes_;
+  observer& observer_;
+  metrics& metrics_;
+  release_queue& releaser_;
+  owned_holds& owned_;
+  hold_heap holds_;
   timer timer_;
 };
 

@@ -9,10 +9,10 @@
 namespace redlatch::detail {
 
 /// When to ask again after Redlock's nodes were split between rivals.
-class rivalry {
+class split_vote_backoff {
  public:
-  /// Whether to try at once for the other seat that a semaphore has offered.
-  constexpr bool try_other_seat() noexcept { return ++retries_ <= 16; }
+  /// Whether to try at once for the other permit number that a semaphore has offered.
+  constexpr bool try_other_permit() noexcept { return ++retries_ <= 16; }
 
   /// Whether a single try should go on. Without that, rivals could all fail on a free lock.
   constexpr bool try_again() noexcept { return ++retries_ <= 4; }

@@ -4,17 +4,15 @@
 #include <chrono>
 
 #include <redlatch/clock.hpp>
+#include <redlatch/detail/util/timeout.hpp>
 
 namespace redlatch::detail {
 
-/// How far the server's clock may run ahead of ours over `ttl`.
-constexpr clock::duration drift(clock::duration ttl) noexcept {
-  return ttl / 100 + std::chrono::milliseconds{2};
-}
-
-/// When a hold ends, if the server granted `ttl` in answer to a request that left at `sent`.
-constexpr clock::time_point valid_until(clock::time_point sent, clock::duration ttl) noexcept {
-  return sent + ttl - drift(ttl);
+/// When a hold ends, if the server granted `ttl` in answer to a request that left at `sent`. If the
+/// key moves to a server whose clock is ahead, it expires sooner, so `clock_offset` is taken off.
+constexpr clock::time_point valid_until(clock::time_point sent, clock::duration ttl,
+                                        clock::duration clock_offset) noexcept {
+  return sent + ttl - drift(ttl) - clock_offset;
 }
 
 /// The end of a hold, for any thread to read without a mutex. Whoever first sees that it has passed

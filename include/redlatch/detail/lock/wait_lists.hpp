@@ -4,242 +4,282 @@
 #include <bit>
 #include <chrono>
 #include <cstdint>
-#include <list>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
-#include <redlatch/detail/quorum/node_group.hpp>
-#include <redlatch/detail/store/queue.hpp>
-#include <redlatch/detail/util/backoff.hpp>
+#include <redlatch/detail/lock/keep_waiting_op.hpp>
+#include <redlatch/detail/lock/stall_detector.hpp>
 
 namespace redlatch::detail {
 
-/// What a room needs of a waiter. None of these calls leaves the room before it returns, except
-/// `granted`.
-class waiter {
+/// Keeps the wait lists and their subscriptions, delivers messages, and says when each list polls.
+class wait_lists {
  public:
-  waiter() = default;
-  waiter(const waiter&) = delete;
-  waiter& operator=(const waiter&) = delete;
-  virtual ~waiter() = default;
+  explicit wait_lists(node_group& nodes) : stalls{nodes}, nodes_{nodes} {}
 
-  /// Asks the server, or does so again if it is asking now.
-  virtual void look() = 0;
-  /// The lock was handed to this waiter at some time after `stamp`.
-  virtual void granted(clock::time_point stamp) = 0;
-  /// The room's outage has begun.
-  virtual void outage_began() = 0;
-  [[nodiscard]] virtual bool has_token(std::string_view token) const = 0;
-  /// When its open request left, or `never`.
-  [[nodiscard]] virtual clock::time_point asking_since() const = 0;
-};
-
-/// This client's waiters for one lock. Each has its own place in the server's queue, but only the
-/// first goes on asking: that keeps all of their places, and notices what no message announces.
-struct room {
-  struct trouble {
-    clock::time_point since;
-    failure why;
-  };
-
-  std::string channel;
-  std::list<waiter*> line{};
-  node_set subscribed = 0;
-  bool sharded_channel = false;
-  std::optional<trouble> outage{};
-  clock::time_point last_busy{};
-  backoff pauses{};
-  std::int64_t place = 0;
-  timer next_look{};
-};
-
-/// Keeps the rooms and their subscriptions, and says when each looks at its lock.
-class rooms {
- public:
-  explicit rooms(context& engine) : engine_{engine} {}
-
-  /// A lock's room, which exists while there are waiters and for a moment after.
-  room* find(const lock_spec& spec) {
-    return rooms_.empty() ? nullptr : find(engine_.make.channel(spec));
+  /// A lock's list, which exists while there are waiters and for a moment after. Otherwise null.
+  wait_list* find(const lock_spec& spec) {
+    const auto found =
+        channels_.empty() ? channels_.end() : channels_.find(nodes_.scripts().channel(spec));
+    return found == channels_.end() ? nullptr : found->second.find(spec);
   }
 
-  room& open(const lock_spec& spec) {
-    std::string channel = engine_.make.channel(spec);
-    const auto [found, added] = rooms_.try_emplace(channel);
-    room& opened = found->second;
-    if (added) {
-      opened.channel = std::move(channel);
-      opened.last_busy = engine_.now();
-      if (engine_.options.scripting) {
-        for (const auto& each : engine_.loop.nodes()) {
-          each->subscribe(opened.channel, engine_.make.slot(opened.channel));
-        }
-        engine_.loop.touch();
-      }
-      look_at(opened, opened.last_busy + kinds::look_period);
+  wait_list& open(const spec_ptr& spec) {
+    if (channels_.empty()) {
+      stalls.start();
     }
-    return opened;
+    const auto found = channels_.try_emplace(nodes_.scripts().channel(*spec)).first;
+    channel& shared = found->second;
+    if (wait_list* const list = shared.find(*spec)) {
+      return *list;
+    }
+    shared.subscription.channel = found->first;
+    if (gets_messages(*spec) && !std::exchange(shared.subscription.requested, true)) {
+      for (const auto& each : nodes_.loop.nodes()) {
+        each->subscribe(found->first, nodes_.store().slot(found->first));
+      }
+      nodes_.loop.mark_dirty();
+    }
+    wait_list& list = *shared.lists.emplace_back(std::make_shared<wait_list>());
+    list.spec = spec;
+    list.subscription = &shared.subscription;
+    list.last_busy = nodes_.now();
+    poll_at(list, list.last_busy + poll_interval);
+    return list;
   }
 
-  /// What the server needs in order to tell this room of a grant.
-  [[nodiscard]] static std::string record(const room& of, clock::time_point stamp) {
-    const std::string_view verb = of.sharded_channel ? " SPUBLISH " : " PUBLISH ";
-    return kinds::join_text({std::to_string(stamp.time_since_epoch().count()),
-                             of.subscribed != 0 ? verb : " NONE ", of.channel});
-  }
-
-  /// The first waiter has left. If it learnt something by asking, there may be more to learn.
-  void next_is_first(room& of, bool look_now) {
-    of.pauses.reset();
-    if (!of.line.empty() && (look_now || !listening(of))) {
-      of.line.front()->look();
+  /// Takes a waiter out. `next_must_poll` says that the one behind it may be able to enter too.
+  void leave(wait_list& list, wait_list::position who, bool next_must_poll) {
+    const bool was_first = who == list.waiters.begin();
+    list.waiters.erase(who);
+    if (list.waiters.empty()) {
+      list.outage.reset();
+      list.pauses.reset();
+    } else if (was_first) {
+      list.pauses.reset();
+      if (next_must_poll || !listening(list)) {
+        list.waiters.front()->poll();
+      }
     }
   }
 
   /// A waiter found the lock busy, with `time_left` ms to go and `place` waiters ahead.
-  void still_busy(room& of, const waiter& who, const lock_spec& spec, std::int64_t time_left,
-                  std::int64_t place) {
-    const auto now = engine_.now();
-    of.last_busy = now;
-    if (of.line.front() != &who) {
-      return;
+  void on_busy(wait_list& list, const waiter& who, std::int64_t time_left, std::int64_t place) {
+    list.last_busy = nodes_.now();
+    if (list.waiters.front() == &who) {
+      if (std::exchange(list.place, place) != place) {
+        list.pauses.reset();
+      }
+      plan_poll(list, time_left);
     }
-    if (std::exchange(of.place, place) != place) {
-      of.pauses.reset();
-    }
-    const std::uint64_t random = engine_.random.draw();
-    clock::duration pause = jitter(kinds::look_period, random);
-    if (!listening(of)) {
-      const auto polled = of.pauses.next(spec.retry.min_delay, spec.retry.max_delay, random);
-      pause = engine_.make.queues(spec) ? std::min(pause, polled) : polled;
-    }
-    if (time_left >= 0 && time_left < max_ttl.count()) {
-      pause = std::min<clock::duration>(pause, std::chrono::milliseconds{time_left + 2});
-    }
-    look_at(of, now + pause);
   }
 
-  /// A waiter's request failed. The first goes on trying for all.
-  void failed(room& of, clock::time_point sent, failure why) {
-    const auto now = engine_.now();
-    of.last_busy = now;
-    if (of.outage) {
-      of.outage->why = std::move(why);
+  /// A request that was sent at `sent_at` has failed. The first waiter goes on trying for all.
+  void on_failure(wait_list& list, clock::time_point sent_at, failure why) {
+    const auto now = nodes_.now();
+    list.last_busy = now;
+    if (list.outage) {
+      list.outage->cause = std::move(why);
     } else {
-      of.outage = {sent, std::move(why)};
-      of.pauses.reset();
-      for (waiter* each : of.line) {
-        each->outage_began();
+      list.outage = {std::min(sent_at, list.polled_at), std::move(why)};
+      list.pauses.reset();
+      for (waiter* each : list.waiters) {
+        each->on_outage();
       }
     }
-    const auto pause = of.pauses.next(std::chrono::milliseconds{10}, std::chrono::milliseconds{200},
-                                      engine_.random.draw());
-    look_at(of, std::min(of.next_look.due(), now + pause));
+    const auto pause = list.pauses.next(std::chrono::milliseconds{10},
+                                        std::chrono::milliseconds{200}, nodes_.random());
+    poll_at(list, std::min(list.poll_timer.due(), now + pause));
   }
 
-  /// The server has answered `who`. After an outage, or if it had `forgotten` that waiter, it has
-  /// probably forgotten the others too.
-  void answered(room& of, const waiter& who, const lock_spec& spec, bool forgotten) const {
-    if ((std::exchange(of.outage, std::nullopt) || forgotten) && engine_.make.queues(spec)) {
-      for (waiter* each : of.line) {
-        if (each != &who) {
-          each->look();
-        }
-      }
-    }
+  /// The server has answered a waiter. After an outage, or if it had `forgotten` that waiter, it
+  /// has probably forgotten the others too.
+  void on_answer(wait_list& list, bool forgotten) {
+    const bool had_outage = std::exchange(list.outage, std::nullopt).has_value();
+    list.rejoin_due = list.rejoin_due || ((had_outage || forgotten) && list.spec->uses_queue);
+    rejoin_if_due(list);
   }
 
-  /// This client has released a lock, which its own waiters need no message to hear of.
-  void released(const lock_spec& spec) {
-    room* const found = find(spec);
-    if (found != nullptr && !found->line.empty() && !listening(*found)) {
-      found->pauses.reset();
+  /// This client has released a lock, which its own waiters need no message to know.
+  void on_own_release(const lock_spec& spec) {
+    wait_list* const list = find(spec);
+    if (list != nullptr && !list->waiters.empty() && !listening(*list)) {
+      list->pauses.reset();
       // With no queue, the pause is the other processes' only chance.
-      const auto pause = engine_.make.queues(spec) ? clock::duration{} : spec.retry.min_delay;
-      look_at(*found, std::min(found->next_look.due(), engine_.now() + pause));
+      const auto pause = spec.uses_queue ? clock::duration{} : spec.retry.min_delay;
+      poll_at(*list, std::min(list->poll_timer.due(), nodes_.now() + pause));
     }
   }
 
-  void hear(std::size_t node, const notice& news) {
-    room* const found = find(news.subject);
-    if (found == nullptr) {
+  /// Takes a notice about a channel.
+  void on_notice(std::size_t node, const notice& news) {
+    const auto found = channels_.find(news.subject);
+    if (found == channels_.end()) {
       return;
     }
+    subscription& changed = found->second.subscription;
     if (news.type == notice_type::unsubscribed) {
-      found->subscribed &= ~only(node);
+      changed.nodes &= ~only(node);
     } else if (news.type != notice_type::message) {
-      found->subscribed |= only(node);
-      found->sharded_channel = news.type == notice_type::ssubscribed;
-    } else if (deliver_grant(*found, news.text)) {
-      return;
+      changed.nodes |= only(node);
+      changed.sharded = news.type == notice_type::ssubscribed;
     }
-    // Whatever was announced while the subscription was down has been missed.
-    if (!found->line.empty()) {
-      found->line.front()->look();
+    // Any other message means "look". So does a change, as messages may have been missed.
+    for (const auto& list : found->second.lists) {
+      const bool delivered = news.type == notice_type::message && deliver_grant(*list, news.text);
+      if (!delivered && !list->waiters.empty()) {
+        list->waiters.front()->poll();
+      }
     }
   }
+
+  stall_detector stalls;
 
  private:
   // Contention comes in runs, so a subscription is worth keeping for a moment.
   static constexpr std::chrono::milliseconds linger{500};
+  // Routine polls fall on multiples of this, so that those of many lists go together.
+  static constexpr std::chrono::milliseconds poll_grid{50};
 
-  room* find(const std::string& channel) {
-    const auto found = rooms_.find(channel);
-    return found == rooms_.end() ? nullptr : &found->second;
+  // Redisson gives the names `a` and `{a}` one channel.
+  struct channel {
+    detail::subscription subscription;
+    std::vector<std::shared_ptr<wait_list>> lists;
+
+    [[nodiscard]] wait_list* find(const lock_spec& spec) const {
+      const auto found = std::ranges::find_if(lists, [&spec](const auto& each) {
+        return each->spec->key == spec.key && each->spec->uses_queue == spec.uses_queue;
+      });
+      return found == lists.end() ? nullptr : found->get();
+    }
+  };
+
+  static bool gets_messages(const lock_spec& spec) noexcept {
+    return spec.uses_queue || spec.kind == kind::redisson_mutex;
   }
 
-  [[nodiscard]] bool listening(const room& of) const noexcept {
-    return tally{.nodes = engine_.size(),
-                 .yes = static_cast<std::size_t>(std::popcount(of.subscribed))}
-        .heard();
+  [[nodiscard]] bool listening(const wait_list& list) const noexcept {
+    const auto count = static_cast<std::size_t>(std::popcount(list.subscription->nodes));
+    return gets_messages(*list.spec) && count >= quorum_count{nodes_.size()}.majority();
   }
 
-  // A grant is announced as `<stamp> <token>`.
-  static bool deliver_grant(const room& of, std::string_view text) {
-    const std::size_t space = text.find(' ');
-    const auto stamp = parse_integer(text.substr(0, space));
-    if (!stamp || space == std::string_view::npos) {
+  // A grant is announced as `<sent at> <token>`.
+  bool deliver_grant(const wait_list& list, std::string_view text) {
+    const auto sent_at = parse_integer(take_until(text, ' '));
+    if (!sent_at || text.empty()) {
       return false;
     }
-    for (waiter* each : of.line) {
-      if (each->has_token(text.substr(space + 1))) {
-        each->granted(clock::time_point{clock::duration{*stamp}});
-        return true;
+    const auto found = std::ranges::find_if(list.waiters, [&](const waiter* each) {
+      const hold& who = each->identity();
+      return text.front() == hex_digits[who.id.front() / 16U] && text == nodes_.store().token(who);
+    });
+    if (found == list.waiters.end()) {
+      return false;
+    }
+    (*found)->on_grant(clock::time_point{clock::duration{*sent_at}});
+    return true;
+  }
+
+  // If every failure or forgotten waiter made all the others ask, the work would be quadratic.
+  void rejoin_if_due(wait_list& list) {
+    const auto now = nodes_.now();
+    if (list.rejoin_due && !list.outage && now >= list.last_rejoin + poll_interval) {
+      list.rejoin_due = false;
+      list.last_rejoin = now;
+      for (waiter* each : list.waiters) {
+        each->rejoin();
       }
     }
-    return false;
   }
 
-  void look_at(room& of, clock::time_point when) {
-    engine_.loop.set(of.next_look, when, [this, &of] { tick(of); });
+  void plan_poll(wait_list& list, std::int64_t time_left) {
+    const auto now = nodes_.now();
+    const lock_spec& spec = *list.waiters.front()->identity().spec;
+    auto when = now + poll_interval - (now.time_since_epoch() % poll_grid);
+    if (!listening(list)) {
+      const auto polled =
+          now + list.pauses.next(spec.retry.min_delay, spec.retry.max_delay, nodes_.random());
+      when = spec.uses_queue ? std::min(when, polled) : polled;
+    }
+    if (time_left >= 0 && time_left < max_ttl.count()) {
+      when = std::min(when, now + std::chrono::milliseconds{time_left + 2});
+    }
+    poll_at(list, when);
   }
 
-  void tick(room& of) {
-    const auto now = engine_.now();
-    if (of.line.empty() && now >= of.last_busy + linger) {
-      close(of);
+  void poll_at(wait_list& list, clock::time_point when) {
+    nodes_.loop.set(list.poll_timer, when, [this, &list] { on_poll_timer(list); });
+  }
+
+  void on_poll_timer(wait_list& list) {
+    const auto now = nodes_.now();
+    if (list.waiters.empty() && now >= list.last_busy + linger) {
+      close(list);
       return;
     }
-    look_at(of, of.line.empty() ? of.last_busy + linger : now + kinds::look_period);
-    if (!of.line.empty() && of.line.front()->asking_since() == never) {
-      of.line.front()->look();
+    poll_at(list, list.waiters.empty() ? list.last_busy + linger : now + poll_interval);
+    rejoin_if_due(list);
+    if (list.waiters.empty() || list.polled_at != never) {
+      return;
+    }
+    if (listening(list) && !list.outage) {
+      // Also while the first waiter is asking, since it may have to wait long for its turn.
+      add_to_shared_poll(list);
+    } else if (list.asking_since() == never) {
+      list.waiters.front()->poll();
     }
   }
 
-  void close(const room& of) {
-    if (engine_.options.scripting) {
-      for (const auto& each : engine_.loop.nodes()) {
-        each->unsubscribe(of.channel);
+  void add_to_shared_poll(const wait_list& list) {
+    if (due_.empty()) {
+      nodes_.loop.post([this] { send_shared_poll(); });
+    }
+    const auto& lists = channels_.at(list.subscription->channel).lists;
+    due_.push_back(*std::ranges::find(lists, &list, &std::shared_ptr<wait_list>::get));
+  }
+
+  void send_shared_poll() {
+    std::erase_if(due_, [](const auto& list) { return list->waiters.empty(); });
+    keep_waiting_op::start(nodes_, std::exchange(due_, {}),
+                           [this](wait_list& list, std::optional<std::int64_t> time_left) {
+                             if (list.waiters.empty()) {
+                               return;
+                             }
+                             if (time_left) {
+                               list.last_busy = nodes_.now();
+                               plan_poll(list, *time_left);
+                             } else if (list.waiters.front()->asking_since() == never) {
+                               list.waiters.front()->poll();
+                             }
+                           });
+  }
+
+  void close(const wait_list& list) {
+    const auto found = channels_.find(list.subscription->channel);
+    std::erase_if(found->second.lists, [&list](const auto& each) { return each.get() == &list; });
+    if (!found->second.lists.empty()) {
+      return;
+    }
+    if (found->second.subscription.requested) {
+      for (const auto& each : nodes_.loop.nodes()) {
+        each->unsubscribe(found->first);
       }
+      nodes_.loop.mark_dirty();
     }
-    rooms_.erase(rooms_.find(of.channel));
+    channels_.erase(found);
+    if (channels_.empty()) {
+      stalls.stop();
+    }
   }
 
-  context& engine_;
-  std::map<std::string, room> rooms_;
+  node_group& nodes_;
+  std::map<std::string, channel> channels_;
+  std::vector<std::shared_ptr<wait_list>> due_;
 };
 
 }  // namespace redlatch::detail

@@ -3,10 +3,12 @@
 #include <sys/random.h>
 
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <system_error>
 
 #include <redlatch/error.hpp>
@@ -19,15 +21,19 @@ class entropy {
  public:
   entropy() { refill(); }
 
-  template <class T = std::uint64_t>
-  T draw() {
-    if (used_ + sizeof(T) > page_.size()) {
+  /// For a few bytes, such as a UUID.
+  void fill(std::span<std::uint8_t> bytes) {
+    if (used_ + bytes.size() > page_.size()) {
       refill();
     }
-    T value{};
-    std::memcpy(&value, page_.data() + used_, sizeof(T));
-    used_ += sizeof(T);
-    return value;
+    std::memcpy(bytes.data(), page_.data() + used_, bytes.size());
+    used_ += bytes.size();
+  }
+
+  std::uint64_t draw() {
+    std::array<std::uint8_t, sizeof(std::uint64_t)> bytes{};
+    fill(bytes);
+    return std::bit_cast<std::uint64_t>(bytes);
   }
 
  private:

@@ -27,26 +27,28 @@ class steady_condition {
 
   void notify_one() noexcept { ::pthread_cond_signal(&condition_); }
 
-  /// Waits until notified, or for `patience`. It may return sooner.
-  void wait_for(std::unique_lock<std::mutex>& held, std::chrono::nanoseconds patience) noexcept {
-    wait_until(held, after(patience));
+  void notify_all() noexcept { ::pthread_cond_broadcast(&condition_); }
+
+  /// Waits until notified, or for `timeout`. It may return sooner.
+  void wait_for(std::unique_lock<std::mutex>& held, std::chrono::nanoseconds timeout) noexcept {
+    wait_until(held, after(timeout));
   }
 
-  /// Waits until `done`, or for `patience`.
+  /// Waits until `done`, or for `timeout`.
   template <class Condition>
-  void wait_for(std::unique_lock<std::mutex>& held, std::chrono::nanoseconds patience,
+  void wait_for(std::unique_lock<std::mutex>& held, std::chrono::nanoseconds timeout,
                 Condition done) {
-    const timespec limit = after(patience);
+    const timespec limit = after(timeout);
     while (!done() && wait_until(held, limit)) {
     }
   }
 
  private:
-  static timespec after(std::chrono::nanoseconds patience) noexcept {
+  static timespec after(std::chrono::nanoseconds timeout) noexcept {
     constexpr std::int64_t billion = 1'000'000'000;
     timespec now{};
     static_cast<void>(::clock_gettime(CLOCK_MONOTONIC, &now));
-    const std::int64_t end = (now.tv_sec * billion) + now.tv_nsec + patience.count();
+    const std::int64_t end = (now.tv_sec * billion) + now.tv_nsec + timeout.count();
     return {end / billion, end % billion};
   }
 

@@ -2,29 +2,32 @@
 
 #include <pthread.h>
 
-#include <csignal>
+#include <stop_token>
+#include <string>
+#include <system_error>
 #include <thread>
 #include <utility>
 
+#include <redlatch/detail/os/signals.hpp>
+#include <redlatch/error.hpp>
+
 namespace redlatch::detail {
 
-/// Starts a thread that takes no signals: those are for the application's threads.
+/// Starts a thread that takes no signals: those are for the application's threads. Throws
+/// `errc::unavailable` if it cannot.
 template <class Function>
 std::jthread start_thread(const char* name, Function function) {
-  struct blocked_signals {
-    sigset_t before{};
-    blocked_signals() noexcept {
-      sigset_t all{};
-      sigfillset(&all);
-      ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    }
-    ~blocked_signals() { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-  };
-  const blocked_signals blocked;
-  return std::jthread{[name, run = std::move(function)](const std::stop_token& stop) mutable {
-    ::pthread_setname_np(::pthread_self(), name);
-    run(stop);
-  }};
+  const blocked_signals inherited;
+  try {
+    return std::jthread{[name, run = std::move(function)](const std::stop_token& stop) mutable {
+      const blocked_signals for_good;  // Makes the scopes inside it free.
+      ::pthread_setname_np(::pthread_self(), name);
+      run(stop);
+    }};
+  } catch (const std::system_error& thrown) {
+    throw error{errc::unavailable, "redlatch: cannot start a thread (" + thrown.code().message() +
+                                       "); the process is at its limit of threads or of memory"};
+  }
 }
 
 }  // namespace redlatch::detail

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <memory>
 #include <string>
@@ -12,89 +12,116 @@
 #include <utility>
 #include <vector>
 
-#include <redlatch/detail/lock/option_checks.hpp>
-#include <redlatch/detail/os/random.hpp>
+#include <redlatch/detail/quorum/event_loop.hpp>
+#include <redlatch/detail/quorum/key_batches.hpp>
 #include <redlatch/detail/quorum/node_health.hpp>
-#include <redlatch/detail/runtime/io_driver.hpp>
+#include <redlatch/detail/quorum/quorum_count.hpp>
 #include <redlatch/detail/store/script_store.hpp>
-#include <redlatch/detail/util/redis_error.hpp>
+#include <redlatch/detail/store/transaction_store.hpp>
+#include <redlatch/detail/util/checks.hpp>
 
 namespace redlatch::detail {
 
-/// What all of an engine's parts share: the options, the nodes and the loop.
-class context {
+/// A client's nodes: what is known of them, the loop that talks to them and the store that puts
+/// requests into commands. One server is a quorum of one.
+class node_group {
  public:
-  context(node_list nodes, client_options given, reactor::clock_source time)
+  /// `given.owner` must be set.
+  node_group(node_list nodes, client_options given, environment& outside)
       : options{std::move(given)},
-        sharded{std::ranges::any_of(nodes, [](auto& each) { return each->sharded(); })},
-        records{describe(nodes)},
-        loop{std::move(nodes), time},
-        make{{options.owner.empty() ? this_process() : options.owner, to_text(random.draw<uuid>()),
-              is_quorum(), sharded, options.scripting}},
-        longest_ttl{options.longest_ttl} {
-    for (const node_record& each : records) {
-      address.append(address.empty() ? "" : ",").append(each.address);
-    }
-  }
+        cluster{std::ranges::any_of(nodes, [](auto& each) { return each->sharded(); })},
+        health{describe(nodes)},
+        address{joined_addresses(health)},
+        loop{std::move(nodes), outside},
+        grouping{cluster ? key_grouping::same_slot : key_grouping::any},
+        longest_ttl{options.longest_ttl},
+        environment_{outside},
+        scripts_{settings()},
+        transactions_{settings()} {}
 
-  [[nodiscard]] std::size_t size() const noexcept { return records.size(); }
-  [[nodiscard]] bool is_quorum() const noexcept { return size() > 1; }
+  [[nodiscard]] std::size_t size() const noexcept { return health.size(); }
+  [[nodiscard]] bool is_redlock() const noexcept { return size() > 1; }
   [[nodiscard]] node_set everyone() const noexcept { return only(size()) - 1; }
   [[nodiscard]] clock::time_point now() const noexcept { return loop.now(); }
   [[nodiscard]] clock::time_point io_deadline() const noexcept {
     return now() + options.io_timeout;
   }
 
-  /// Whether enough nodes have ever answered that the URL cannot be mistyped.
-  [[nodiscard]] bool ever_reached() const noexcept {
-    tally count{size()};
-    for (const node_record& each : records) {
-      count.yes += each.ever_answered ? 1 : 0;
-    }
-    return count.heard();
+  /// The store that the options choose.
+  [[nodiscard]] detail::store& store() noexcept {
+    return options.scripting ? static_cast<detail::store&>(scripts_) : transactions_;
+  }
+
+  /// For what only scripts can do. The caller has checked that they are allowed.
+  [[nodiscard]] script_store& scripts() noexcept { return scripts_; }
+
+  template <class T = std::uint64_t>
+  T random() {
+    std::array<std::uint8_t, sizeof(T)> bytes{};
+    environment_.fill_random(bytes);
+    return std::bit_cast<T>(bytes);
+  }
+
+  /// Whether a majority of the nodes pass a test of their `node_health`.
+  template <class Test>
+  [[nodiscard]] bool majority(Test test) const {
+    return static_cast<std::size_t>(std::ranges::count_if(health, test)) >=
+           quorum_count{size()}.majority();
+  }
+
+  /// Whether a wait should go on through an outage. If no server has ever answered, the URL is
+  /// probably mistyped.
+  [[nodiscard]] bool outage_may_end() const {
+    return options.wait_for_server || std::ranges::any_of(health, &node_health::ever_answered);
   }
 
   [[nodiscard]] std::string_view name_of(std::string_view key) const noexcept {
     return key.substr(options.key_prefix.size());
   }
 
-  [[noreturn]] void raise(std::string_view key, const failure& why) const {
-    throw error{why.code, about(name_of(key), address) + why.text};
+  /// A failure with the text that the user is to see, which names the lock and the servers.
+  [[nodiscard]] failure about_lock(std::string_view key, failure why) const {
+    why.text.insert(0, about(name_of(key), address));
+    return why;
   }
 
-  hold_ptr new_hold(spec_ptr spec) {
-    auto fresh = std::make_shared<hold>();
-    fresh->id = random.draw<uuid>();
-    longest_ttl = std::max<clock::duration>(longest_ttl, spec->ttl);
-    fresh->spec = std::move(spec);
-    return fresh;
+  [[noreturn]] void raise(std::string_view key, const failure& why) const {
+    throw error{why.code, about_lock(key, why).text};
   }
 
   const client_options options;
-  const bool sharded;
-  std::vector<node_record> records;
-  std::string address;
-  entropy random;
-  reactor loop;
-  calls make;
+  const bool cluster;
+  std::vector<node_health> health;
+  const std::string address;
+  event_loop loop;
+  key_grouping grouping;
   /// How long after its restart a node may be hiding a holder.
   clock::duration longest_ttl;
-  /// Owns the ballots that are open, so that those which never close end with the engine.
-  std::list<std::shared_ptr<void>> ballots;
+  /// Owns the quorum requests that are open, so that those which never finish end with the group.
+  std::list<std::shared_ptr<void>> open_requests;
 
  private:
-  static std::string this_process() {
-    std::array<char, 128> host{};
-    ::gethostname(host.data(), host.size() - 1);
-    return std::string{host.data()} + ':' + std::to_string(::getpid());
+  store_settings settings() {
+    // If a counter expired on a server whose clock is ahead, the next server could give a smaller
+    // fence. So the counter also outlives the offset.
+    return {'@' + options.owner, to_text(random<uuid>()),
+            options.fence_retention + options.clock_offset, is_redlock(), cluster};
   }
 
-  static std::vector<node_record> describe(const node_list& nodes) {
+  static std::string joined_addresses(const std::vector<node_health>& nodes) {
+    std::string text;
+    for (const node_health& each : nodes) {
+      text.append(text.empty() ? "" : ",").append(each.address);
+    }
+    return text;
+  }
+
+  static std::vector<node_health> describe(const node_list& nodes) {
     if (nodes.empty() || nodes.size() > max_nodes) {
       reject("a client needs from 1 to " + std::to_string(max_nodes) + " nodes, not " +
              std::to_string(nodes.size()));
     }
-    std::vector<node_record> known;
+    std::vector<node_health> known;
     for (const auto& each : nodes) {
       std::string name = each->address();
       if (name.empty()) {
@@ -110,6 +137,10 @@ class context {
     }
     return known;
   }
+
+  environment& environment_;
+  script_store scripts_;
+  transaction_store transactions_;
 };
 
 }  // namespace redlatch::detail

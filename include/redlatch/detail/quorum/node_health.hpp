@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -24,13 +25,18 @@ constexpr std::string_view info_field(std::string_view info, std::string_view na
 }
 
 /// What the engine has learnt of one node.
-struct node_record {
+struct node_health {
   static constexpr std::chrono::milliseconds long_silence{250};
 
   std::string address;
+  /// Requests with no reply yet.
   std::size_t open = 0;
   /// Since when it has owed an answer.
   clock::time_point silent_since{};
+  clock::time_point last_answer{};
+  /// Near the shortest recent time for an answer. A pause of this process barely changes it.
+  clock::duration round_trip{};
+  /// Its last request got no answer, or its connection has broken since.
   bool failed = false;
   bool ever_answered = false;
 
@@ -40,9 +46,28 @@ struct node_record {
   /// The server started no later than this, if it has said.
   std::optional<clock::time_point> started{};
 
-  /// Whether it is probably down, and so not worth waiting for.
-  [[nodiscard]] bool suspect(clock::time_point now) const noexcept {
+  /// Whether it is not worth waiting for.
+  [[nodiscard]] bool probably_down(clock::time_point now) const noexcept {
     return failed || (open > 0 && now - silent_since > long_silence);
+  }
+
+  void on_sent(clock::time_point now) noexcept { silent_since = open++ == 0 ? now : silent_since; }
+
+  void on_failed(bool deployment_answered) noexcept {
+    --open;
+    failed = true;
+    ever_answered = ever_answered || deployment_answered;
+  }
+
+  void on_answered(clock::time_point sent, clock::time_point now) noexcept {
+    --open;
+    const bool first = last_answer == clock::time_point{};
+    round_trip =
+        first ? now - sent
+              : std::min(now - sent, round_trip + (round_trip / 8) + std::chrono::microseconds{1});
+    silent_since = last_answer = now;
+    failed = false;
+    ever_answered = true;
   }
 
   void read_info(std::string_view info, std::uint64_t on_link, clock::time_point now) {

@@ -1,258 +1,263 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
-#include <redlatch/detail/quorum/node_group.hpp>
-#include <redlatch/detail/store/transaction_store.hpp>
+#include <redlatch/detail/quorum/node_result.hpp>
+#include <redlatch/detail/quorum/restart_guard.hpp>
 #include <redlatch/detail/util/redis_error.hpp>
 
 namespace redlatch::detail {
 
-/// One node's answer to a call.
-struct vote {
-  std::size_t node = 0;
-  reply answer{};
-  /// Why the answer does not count, if it does not.
-  std::optional<failure> trouble{};
-  /// The node restarted so lately that it may have forgotten a holder.
-  bool young = false;
-  /// A request on the way got no answer, and so may have run.
-  bool doubt = false;
-  bool cast = false;
-
-  [[nodiscard]] bool affirms() const noexcept {
-    return answer.type == reply_type::integer || answer.type == reply_type::string;
-  }
-  [[nodiscard]] bool yes() const noexcept { return cast && !trouble && affirms(); }
-  [[nodiscard]] bool no() const noexcept { return cast && !trouble && !affirms(); }
-
-  /// An integer of an array answer, or 0.
-  [[nodiscard]] std::int64_t field(std::size_t index) const noexcept {
-    return index < answer.elements.size() ? answer.elements[index].integer : 0;
-  }
-};
-
-/// Gets one node's vote on a call. It adds the `INFO` and `WAIT` that the call needs, and sends it
-/// again when the node lacks the script, the link broke or a slot is on the move.
-class exchange : public errand {
+/// Gets one node's result for a `store_request`. It adds the `INFO` and `WAIT` that the request
+/// needs, and sends it again when the node lacks the script, the link broke or a slot is migrating.
+class node_request : public pending_request {
  public:
-  vote result;
+  node_result result;
 
  protected:
-  void begin(context& engine, const call& question, command words, clock::time_point limit) {
-    engine_ = &engine;
-    question_ = &question;
+  void start(node_group& nodes, const store_request& asked, std::vector<command> first,
+             clock::time_point limit) {
+    nodes_ = &nodes;
+    asked_ = &asked;
     deadline = limit;
-    slot = question.slot;
-    commands.push_back(std::move(words));
-    if (question.code != nullptr && !has(question.code->taught, result.node)) {
-      question.code->taught |= only(result.node);
-      spell_out();
+    slot = asked.slot;
+    leaves_token = asked.leaves_token;
+    removes_late_token = asked.removes_late_token;
+    commands = std::move(first);
+    own_commands_ = commands.size();
+    if (asked.code != nullptr && (asked.use_eval || !has(asked.code->loaded_on, result.node))) {
+      asked.code->loaded_on |= only(result.node);
+      use_eval();
     }
     send();
   }
 
   /// Whether sending again is still wanted.
   [[nodiscard]] virtual bool wanted() const = 0;
-  /// `result` is ready. This may destroy the exchange.
-  virtual void voted() = 0;
+  /// `result` is ready. This may destroy the request.
+  virtual void on_result() = 0;
 
  private:
-  // What is queued for a node that is down stays below this.
+  enum class state : std::uint8_t { created, sent, pausing, finished };
+
+  // What is queued for a Redlock node that is down stays below this.
   static constexpr std::size_t backlog_limit = 1024;
-  static constexpr std::chrono::milliseconds split_pause{5};
+  static constexpr std::chrono::milliseconds retry_pause{5};
+  static constexpr int most_resends = 3;
 
-  [[nodiscard]] node_record& record() const { return engine_->records[result.node]; }
-
-  [[nodiscard]] bool needs_info() const { return question_->grants && engine_->is_quorum(); }
-
+  [[nodiscard]] node_health& health() const { return nodes_->health[result.node]; }
+  [[nodiscard]] bool needs_info() const { return asked_->creates_holder && nodes_->is_redlock(); }
   [[nodiscard]] bool needs_replicas() const {
-    return question_->replicated && engine_->options.min_replicas > 0;
+    return asked_->replicated && nodes_->options.min_replicas > 0;
   }
 
-  void spell_out() {
+  void use_eval() {
     commands[0][0] = "EVAL";
-    commands[0][1] = question_->code->source;
+    commands[0][1] = asked_->code->source;
   }
 
-  // Half of the time that is left, so that a count of replicas arrives rather than nothing.
-  [[nodiscard]] command wait_command(clock::time_point now) const {
+  // It gets half of the time that is left, so that a count of replicas arrives rather than nothing.
+  void add_wait() {
     using std::chrono::milliseconds;
-    const auto half = std::chrono::duration_cast<milliseconds>((deadline - now) / 2);
-    return {"WAIT", std::to_string(engine_->options.min_replicas),
-            std::to_string(std::max(half, milliseconds{1}).count())};
+    const auto half = std::chrono::duration_cast<milliseconds>((deadline - sent_at_) / 2);
+    command wait{"WAIT", std::to_string(nodes_->options.min_replicas),
+                 std::to_string(std::max(half, milliseconds{1}).count())};
+    if (!asked_->follow_up) {
+      commands.push_back(std::move(wait));
+      return;
+    }
+    follow_up = [writes = asked_->follow_up, wait = std::move(wait)](std::span<const reply> read) {
+      std::vector<command> rest = writes(read);
+      rest.push_back(wait);
+      return rest;
+    };
   }
 
   void send() {
-    const auto now = engine_->now();
-    node_record& node = record();
-    commands.resize(1);
+    assert(state_ != state::finished);
+    state_ = state::sent;
+    sent_at_ = nodes_->now();
+    node_health& node = health();
+    commands.resize(own_commands_);
     replies.clear();
-    if (question_->decide) {
-      transactions::open(*this, *question_, needs_replicas() ? wait_command(now) : command{});
-    }
-    info_at_ = needs_info() && node.link == 0 ? commands.size() : 0;
-    if (info_at_ != 0) {
+    follow_up = asked_->follow_up;
+    with_info_ = needs_info() && node.link == 0;
+    if (with_info_) {
       commands.push_back({"INFO", "server"});
     }
-    if (needs_replicas() && !question_->decide) {
-      commands.push_back(wait_command(now));
+    if (needs_replicas()) {
+      add_wait();
     }
-    const bool full = engine_->is_quorum() && node.open >= backlog_limit && node.suspect(now);
-    if (node.open++ == 0) {
-      node.silent_since = now;
-    }
+    const bool full =
+        nodes_->is_redlock() && node.open >= backlog_limit && node.probably_down(sent_at_);
+    node.on_sent(sent_at_);
     if (full) {
       replies.push_back({.text = "too many requests are waiting for it"});
-      engine_->loop.bounce(*this);
+      nodes_->loop.post([this] { on_replies(); });
     } else {
-      engine_->loop.submit(result.node, *this);
+      nodes_->loop.submit(result.node, *this);
     }
   }
 
-  void finished() final {
-    const auto now = engine_->now();
+  void on_replies() final {
+    assert(state_ == state::sent);
+    const auto now = nodes_->now();
     const auto missing = std::ranges::find_if_not(replies, &reply::answered);
-    node_record& node = record();
-    --node.open;
-    node.failed = missing != replies.end();
-    if (node.failed) {
+    bool key_changed = false;
+    if (missing != replies.end()) {
+      health().on_failed(deployment_answered);
       const bool began = missing != replies.begin();
       result.answer = std::move(*missing);
       result.answer.type = began ? reply_type::unknown : result.answer.type;
     } else {
-      node.ever_answered = true;
-      node.silent_since = now;
-      result.answer =
-          question_->decide ? transactions::conclude(*this, *question_) : std::move(replies[0]);
-      read_info(now);
+      health().on_answered(sent_at_, now);
+      take_info(now);
+      key_changed = !read_answer();
     }
-    result.doubt = result.doubt || result.answer.type == reply_type::unknown || undated();
-    if (now < deadline && wanted() && try_again(now)) {
-      return;
+    result.may_have_run =
+        result.may_have_run || result.answer.type == reply_type::unknown || uptime_unknown();
+    const bool goes_on = now < deadline && wanted() && (key_changed ? pause(now) : send_again(now));
+    if (!goes_on) {
+      finish();
     }
-    result.trouble = judge(now);
-    result.cast = true;
-    voted();
   }
 
-  void read_info(clock::time_point now) {
-    if (info_at_ != 0) {
-      record().read_info(replies[info_at_].text, link, now);
-    } else if (record().link != link) {
-      record().link = 0;
+  void take_info(clock::time_point now) {
+    if (with_info_) {
+      const auto info = replies.begin() + static_cast<std::ptrdiff_t>(own_commands_);
+      health().read_info(info->text, link, now);
+      replies.erase(info);
+    } else if (health().link != link) {
+      health().link = 0;
     }
+  }
+
+  // False if a watched key changed, so that there is no answer.
+  bool read_answer() {
+    std::optional<reply> answer =
+        asked_->read_answer ? asked_->read_answer(replies) : std::move(replies.front());
+    const bool found = answer.has_value();
+    result.answer =
+        found ? std::move(*answer) : reply{.text = "the key changed under the transaction"};
+    return found;
   }
 
   // The link changed under a request that went without INFO.
-  [[nodiscard]] bool undated() const {
-    return needs_info() && result.affirms() && info_at_ == 0 && record().link == 0;
+  [[nodiscard]] bool uptime_unknown() const {
+    return needs_info() && result.answer_is_yes() && !with_info_ && health().link == 0;
   }
 
-  bool try_again(clock::time_point now) {
+  // Returns whether it did.
+  bool send_again(clock::time_point now) {
     const reply& answer = result.answer;
     const bool rejected = answer.type == reply_type::error;
-    if (rejected && is_split(answer.text)) {
-      return get_round_split(now);
+    if (rejected && is_migration_error(answer.text)) {
+      return retry_during_migration(now);
     }
-    if (rejected && question_->code != nullptr && has_code(answer.text, "NOSCRIPT")) {
-      spell_out();
+    if (rejected && asked_->code != nullptr && has_code(answer.text, "NOSCRIPT")) {
+      use_eval();
     } else {
       const bool cut = answer.type == reply_type::unknown && answer.cause == errc::unavailable;
-      if (!question_->repeatable || !(cut || undated())) {
+      if (!asked_->idempotent || !(cut || uptime_unknown())) {
         return false;
       }
     }
-    if (++resends_ > 3) {
+    if (++resends_ > most_resends) {
       return false;
     }
     send();
     return true;
   }
 
-  bool get_round_split(clock::time_point now) {
+  bool retry_during_migration(clock::time_point now) {
     // Unlike TRYAGAIN, the other form of this error stops a script part of the way through.
-    result.doubt = result.doubt || !has_code(result.answer.text, "TRYAGAIN");
+    result.may_have_run = result.may_have_run || !has_code(result.answer.text, "TRYAGAIN");
     command& words = commands[0];
-    if (question_->on_split == when_split::first_key && words[2] != "1") {
+    if (asked_->during_migration == on_migration::first_key && words[2] != "1") {
       words.erase(words.begin() + 4, words.begin() + 3 + parse_integer(words[2]).value_or(1));
       words[2] = std::to_string(1);
+      result.ran_on_first_key = true;
       send();
       return true;
     }
-    if (question_->on_split == when_split::fail || now + 2 * split_pause >= deadline) {
+    return asked_->during_migration != on_migration::fail && pause(now);
+  }
+
+  // Sends again after a moment. False if there is no time for that.
+  bool pause(clock::time_point now) {
+    if (now + 2 * retry_pause >= deadline) {
       return false;
     }
-    engine_->loop.set(pause_, now + split_pause, [this] {
-      if (wanted()) {
-        send();
-        return;
-      }
-      result.trouble = explain(result.answer.text);
-      result.cast = true;
-      voted();
-    });
+    state_ = state::pausing;
+    nodes_->loop.set(pause_, now + retry_pause, [this] { wanted() ? send() : finish(); });
     return true;
   }
 
-  std::optional<failure> judge(clock::time_point now) {
+  void finish() {
+    state_ = state::finished;
+    result.error = classify();
+    result.ready = true;
+    const bool harmless =
+        result.answer.type == reply_type::not_sent || (result.no() && !asked_->may_enqueue);
+    result.may_have_stored = result.may_have_run || !harmless;
+    on_result();
+  }
+
+  std::optional<failure> classify() {
     const reply& answer = result.answer;
     if (!answer.answered()) {
       // The message names the node already.
-      const std::string named = record().address + ": ";
+      const std::string named = health().address + ": ";
       return failure{answer.cause,
                      answer.text.substr(answer.text.starts_with(named) ? named.size() : 0)};
     }
     if (answer.type == reply_type::error) {
-      return explain(answer.text);
-    }
-    if ((result.affirms() || question_->batched) && needs_replicas()) {
-      const reply& count = replies.back();
-      if (count.type == reply_type::error) {
-        return explain(count.text);
+      if (has_code(answer.text, "CROSSSLOT")) {
+        nodes_->grouping = std::max(nodes_->grouping, key_grouping::same_slot);
       }
-      if (count.integer < engine_->options.min_replicas) {
-        return failure{errc::unavailable, "only " + std::to_string(count.integer) + " of the " +
-                                              std::to_string(engine_->options.min_replicas) +
-                                              " replicas that min_replicas asks for confirmed"};
+      return classify_error(answer.text);
+    }
+    if ((result.answer_is_yes() || asked_->batched) && needs_replicas()) {
+      if (auto too_few = check_replicas(replies.back())) {
+        return too_few;
       }
     }
-    return result.affirms() && needs_info() ? judge_identity(now) : std::nullopt;
-  }
-
-  std::optional<failure> judge_identity(clock::time_point now) {
-    const node_record& node = record();
-    if (undated()) {
+    if (uptime_unknown()) {
       return failure{errc::unavailable, "it reconnected during the request"};
     }
-    for (const node_record& other : engine_->records) {
-      if (&other != &node && !node.run_id.empty() && other.run_id == node.run_id) {
-        return failure{errc::invalid_argument, "it is the same server as " + other.address +
-                                                   "; Redlock needs independent servers"};
-      }
-    }
-    if (!engine_->options.restart_guard) {
-      return std::nullopt;
-    }
-    if (!node.started) {
-      record().link = 0;
-      return failure{errc::permission,
-                     "INFO did not give its uptime; allow INFO, or set restart_guard=false"};
-    }
-    result.young = now - *node.started < engine_->longest_ttl + drift(engine_->longest_ttl);
-    return std::nullopt;
+    return result.answer_is_yes() && needs_info() ? check_node_identity(*nodes_, result)
+                                                  : std::nullopt;
   }
 
-  context* engine_ = nullptr;
-  const call* question_ = nullptr;
+  [[nodiscard]] std::optional<failure> check_replicas(const reply& count) const {
+    const int wanted_count = nodes_->options.min_replicas;
+    if (count.type == reply_type::error) {
+      return classify_error(count.text);
+    }
+    if (count.integer >= wanted_count) {
+      return std::nullopt;
+    }
+    return failure{errc::unavailable, "only " + std::to_string(count.integer) + " of the " +
+                                          std::to_string(wanted_count) +
+                                          " replicas that min_replicas asks for confirmed"};
+  }
+
+  node_group* nodes_ = nullptr;
+  const store_request* asked_ = nullptr;
+  clock::time_point sent_at_{};
   timer pause_;
-  std::size_t info_at_ = 0;
+  std::size_t own_commands_ = 0;
   int resends_ = 0;
+  state state_ = state::created;
+  bool with_info_ = false;
 };
 
 }  // namespace redlatch::detail

@@ -14,11 +14,12 @@ constexpr node_set only(std::size_t node) noexcept { return node_set{1} << node;
 
 constexpr bool has(node_set nodes, std::size_t node) noexcept { return (nodes & only(node)) != 0; }
 
-/// The votes of some nodes on one question. One server is a quorum of one.
-struct tally {
+/// The results of one request on some nodes. One server is a quorum of one.
+struct quorum_count {
   std::size_t nodes = 1;
   std::size_t yes = 0;
-  std::size_t young = 0;  ///< Of those that said yes, the ones that may have forgotten a holder.
+  std::size_t recently_restarted =
+      0;  ///< Of those that said yes, the ones that may have forgotten a holder.
   std::size_t no = 0;
   std::size_t failed = 0;
 
@@ -26,27 +27,31 @@ struct tally {
 
   [[nodiscard]] constexpr std::size_t pending() const noexcept { return nodes - yes - no - failed; }
 
-  /// Each young grant may hide an earlier holder, so it takes one more to make up for it. That
-  /// stops at every node, so that a set which has just started can work.
-  [[nodiscard]] constexpr bool carried() const noexcept {
-    return yes >= majority() + std::min(young, nodes - majority());
+  /// Each yes from a restarted node may hide an earlier holder, so it takes one more to make up for
+  /// it. That stops at every node, so that a set which has just started can work.
+  [[nodiscard]] constexpr bool granted() const noexcept {
+    return yes >= majority() + std::min(recently_restarted, nodes - majority());
   }
 
   /// No majority can say yes, whatever the silent nodes think.
-  [[nodiscard]] constexpr bool refused() const noexcept { return no > nodes - majority(); }
+  [[nodiscard]] constexpr bool denied() const noexcept { return no > nodes - majority(); }
 
   /// A majority has answered.
-  [[nodiscard]] constexpr bool heard() const noexcept { return yes + no >= majority(); }
+  [[nodiscard]] constexpr bool majority_replied() const noexcept { return yes + no >= majority(); }
 
   /// The nodes are there, and some of them disagree.
-  [[nodiscard]] constexpr bool opposed() const noexcept { return refused() || (heard() && no > 0); }
+  [[nodiscard]] constexpr bool contested() const noexcept {
+    return denied() || (majority_replied() && no > 0);
+  }
 
-  /// So many have failed that a majority will never be heard.
-  [[nodiscard]] constexpr bool hopeless() const noexcept { return nodes - failed < majority(); }
+  /// So many have failed that a majority will never answer.
+  [[nodiscard]] constexpr bool majority_unreachable() const noexcept {
+    return nodes - failed < majority();
+  }
 
-  /// No vote that is still to come can change the result.
-  [[nodiscard]] constexpr bool settled() const noexcept {
-    return carried() || refused() || hopeless() || pending() == 0;
+  /// No answer that is still to come can change the result.
+  [[nodiscard]] constexpr bool decided() const noexcept {
+    return granted() || denied() || majority_unreachable() || pending() == 0;
   }
 };
 

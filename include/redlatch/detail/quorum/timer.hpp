@@ -12,8 +12,7 @@ namespace redlatch::detail {
 class timer;
 using timer_queue = std::multimap<clock::time_point, timer*>;
 
-/// Runs an action once, on whichever thread drives the reactor. Like all engine state it is guarded
-/// by the reactor's mutex, and so is its destructor unless it is unset.
+/// Runs an action once, from the event loop. Its destructor cancels it.
 class timer {
  public:
   timer() = default;
@@ -22,13 +21,13 @@ class timer {
   ~timer() { cancel(); }
 
   /// When it fires, or `never`.
-  [[nodiscard]] clock::time_point due() const noexcept { return queue_ ? place_->first : never; }
+  [[nodiscard]] clock::time_point due() const noexcept { return queue_ ? position_->first : never; }
 
   /// Replaces any earlier setting.
   void set(timer_queue& queue, clock::time_point when, std::function<void()> action) {
     cancel();
     if (when != never) {
-      place_ = queue.emplace(when, this);
+      position_ = queue.emplace(when, this);
       queue_ = &queue;
       action_ = std::move(action);
     }
@@ -36,7 +35,7 @@ class timer {
 
   void cancel() noexcept {
     if (queue_) {
-      std::exchange(queue_, nullptr)->erase(place_);
+      std::exchange(queue_, nullptr)->erase(position_);
     }
   }
 
@@ -47,9 +46,18 @@ class timer {
     action();
   }
 
+  /// Moves the timers that are due by `now` to another queue.
+  friend void take_due_timers(timer_queue& from, clock::time_point now, timer_queue& to) {
+    while (!from.empty() && from.begin()->first <= now) {
+      timer& each = *from.begin()->second;
+      each.position_ = to.insert(to.end(), from.extract(from.begin()));
+      each.queue_ = &to;
+    }
+  }
+
  private:
   timer_queue* queue_ = nullptr;
-  timer_queue::iterator place_;
+  timer_queue::iterator position_;
   std::function<void()> action_;
 };
 

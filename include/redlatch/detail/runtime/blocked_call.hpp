@@ -1,127 +1,124 @@
 #pragma once
 
-#include <semaphore.h>
-
 #include <atomic>
-#include <chrono>
 #include <cstddef>
 #include <functional>
-#include <thread>
 #include <utility>
 #include <vector>
 
+#include <redlatch/clock.hpp>
+#include <redlatch/detail/os/semaphore.hpp>
+#include <redlatch/detail/runtime/poll_policy.hpp>
+
 namespace redlatch::detail {
 
-/// A thread inside a blocking call. Its fields are guarded by the reactor's mutex.
-class caller {
+/// A call that has yet to be started under the engine's mutex.
+class queued_call {
  public:
-  // Linux keeps a process's private futexes in a table of a few buckets. Thousands of waiters there
-  // would slow every wake-up in the process, so this one is declared shared.
-  caller() noexcept { ::sem_init(&signal_, 1, 0); }
-  caller(const caller&) = delete;
-  caller& operator=(const caller&) = delete;
-  ~caller() { ::sem_destroy(&signal_); }
+  queued_call() = default;
+  queued_call(const queued_call&) = delete;
+  queued_call& operator=(const queued_call&) = delete;
+  virtual ~queued_call() = default;
 
-  /// Blocks until `wake`. In a `crowd`, the others have enough to do to fill the time until the
-  /// reply, and giving way to them costs much less than a sleep and a wake-up.
-  void sleep(bool crowd) noexcept {
-    using std::chrono::steady_clock;
-    const auto limit =
-        crowd ? steady_clock::now() + std::chrono::milliseconds{1} : steady_clock::time_point{};
-    for (int turn = 0; crowd && turn < 32 && steady_clock::now() < limit; ++turn) {
-      std::this_thread::yield();
-      if (::sem_trywait(&signal_) == 0) {
-        return;
-      }
-    }
-    while (::sem_wait(&signal_) != 0) {
-    }
-  }
-
-  /// The caller may be gone as soon as this has begun.
-  void wake() noexcept { ::sem_post(&signal_); }
-
-  /// Begins its work, under the mutex. It must not throw.
-  std::function<void()> start;
-  bool done = false;
-  /// It has nothing left to do, not even to pass on the driving. It reads this without the mutex.
-  bool dismissed = false;
+  /// It may destroy the call.
+  virtual void start_locked() noexcept = 0;
 
  private:
-  friend class dormitory;
-  sem_t signal_{};
-  caller* next_ = nullptr;
-  std::size_t bed_ = 0;
-  bool asleep_ = false;
+  friend class call_inbox;
+  queued_call* next_ = nullptr;
 };
 
-/// The callers that sleep while another drives. Each sleep ends by exactly one `wake`.
-class dormitory {
+/// Where threads leave calls for the driver, so that they need not wait for the mutex.
+class call_inbox {
  public:
-  [[nodiscard]] bool empty() const noexcept { return beds_.empty(); }
-
-  [[nodiscard]] std::size_t size() const noexcept { return beds_.size(); }
-
-  void admit(caller& who) {
-    who.asleep_ = true;
-    who.bed_ = beds_.size();
-    beds_.push_back(&who);
-  }
-
-  /// Leaves a caller at the door, with its work not begun. Only this needs no mutex.
-  void drop_off(caller& who) noexcept {
-    who.next_ = door_.load(std::memory_order_relaxed);
-    while (!door_.compare_exchange_weak(who.next_, &who)) {
+  /// Any thread may call this.
+  void push(queued_call& call) noexcept {
+    call.next_ = last_.load(std::memory_order_relaxed);
+    while (!last_.compare_exchange_weak(call.next_, &call)) {
     }
   }
 
-  /// Admits those at the door, and begins their work in order of arrival.
-  void collect() {
-    collect([](std::size_t) {});
-  }
-
-  /// The same, and after each calls `step` with the number so far.
+  /// Starts the calls in order of arrival, and after each calls `step` with the number so far.
   template <class Step>
-  void collect(Step step) {
-    caller* first = nullptr;
-    for (caller* each = door_.load() != nullptr ? door_.exchange(nullptr) : nullptr;
+  void start_all(Step step) {
+    queued_call* first = nullptr;
+    for (queued_call* each = last_.load() != nullptr ? last_.exchange(nullptr) : nullptr;
          each != nullptr;) {
-      caller* const earlier = std::exchange(each->next_, first);
+      queued_call* const earlier = std::exchange(each->next_, first);
       first = std::exchange(each, earlier);
     }
-    for (std::size_t begun = 0; first != nullptr; first = first->next_) {
-      admit(*first);
-      first->start();
-      step(++begun);
+    for (std::size_t started = 0; first != nullptr;) {
+      std::exchange(first, first->next_)->start_locked();
+      step(++started);
     }
   }
-
-  /// Marks a caller to be woken, if it sleeps.
-  void dismiss(caller& who) {
-    if (who.asleep_) {
-      who.dismissed = true;
-      rouse(who);
-    }
-  }
-
-  /// Marks one caller to be woken so as to drive.
-  void rouse_one() { rouse(*beds_.back()); }
-
-  /// Those to wake. That is best done without the mutex, on which they would only block.
-  std::vector<caller*> take_roused() noexcept { return std::exchange(roused_, {}); }
 
  private:
-  void rouse(caller& who) {
-    who.asleep_ = false;
-    beds_[who.bed_] = beds_.back();
-    beds_[who.bed_]->bed_ = who.bed_;
-    beds_.pop_back();
-    roused_.push_back(&who);
+  std::atomic<queued_call*> last_{nullptr};
+};
+
+/// A thread inside a blocking call. Its fields are guarded by the engine's mutex.
+struct blocked_call {
+  /// Blocks until it is woken. A signal handler may run here for any length of time.
+  void sleep(bool high_concurrency) noexcept {
+    if (!high_concurrency || !poll_policy::yield_until([this] { return wake_up.try_wait(); })) {
+      wake_up.wait();
+    }
   }
 
-  std::vector<caller*> beds_;
-  std::vector<caller*> roused_;
-  std::atomic<caller*> door_{nullptr};
+  thread_semaphore wake_up;
+  /// It may drive the loop until then, by the real clock.
+  clock::time_point drives_until = clock::now() + poll_policy::longest_drive;
+  std::size_t index = 0;
+  bool asleep = false;
+  bool done = false;
+  /// It has nothing left to do, not even to pass on the driving. It reads this without the mutex.
+  bool may_return = false;
+};
+
+/// The calls that sleep while another thread drives. Each sleep ends by exactly one wake-up.
+class blocked_calls {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return asleep_.empty(); }
+  [[nodiscard]] std::size_t size() const noexcept { return asleep_.size(); }
+
+  void add(blocked_call& call) {
+    call.asleep = true;
+    call.index = asleep_.size();
+    asleep_.push_back(&call);
+  }
+
+  /// Marks a call that is done to be woken, if it sleeps.
+  void wake_finished(blocked_call& call) {
+    if (call.asleep) {
+      call.may_return = true;
+      wake(call);
+    }
+  }
+
+  /// Marks a recent call to be woken so as to drive. False if there is none.
+  bool wake_to_drive() {
+    const bool found = !empty() && clock::now() < asleep_.back()->drives_until;
+    if (found) {
+      wake(*asleep_.back());
+    }
+    return found;
+  }
+
+  /// Those to wake. That is best done without the mutex, on which they would only block.
+  std::vector<blocked_call*> take_woken() noexcept { return std::exchange(woken_, {}); }
+
+ private:
+  void wake(blocked_call& call) {
+    call.asleep = false;
+    asleep_[call.index] = asleep_.back();
+    asleep_[call.index]->index = call.index;
+    asleep_.pop_back();
+    woken_.push_back(&call);
+  }
+
+  std::vector<blocked_call*> asleep_;
+  std::vector<blocked_call*> woken_;
 };
 
 }  // namespace redlatch::detail

@@ -1,112 +1,161 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include <redlatch/clock.hpp>
 #include <redlatch/detail/os/steady_condition.hpp>
 #include <redlatch/detail/os/thread.hpp>
 
 namespace redlatch::detail {
 
-/// Where user code runs. One thread does, until a callback blocks while others wait: `relieve` then
-/// adds threads, which end as soon as the queue is empty.
-class callbacks {
+/// The queues of user code. A slow job in one never holds up another.
+enum class callback_queue : std::uint8_t { stop_tokens, completions, events };
+
+/// Where user code runs. One thread does, until jobs have to wait for one that is slow.
+/// `grow_if_blocked` then adds threads, up to a limit for each queue. They end when idle.
+class callback_pool {
  public:
   using job = std::function<void()>;
 
-  callbacks() { add_runner(); }
-  callbacks(const callbacks&) = delete;
-  callbacks& operator=(const callbacks&) = delete;
+  static constexpr std::size_t max_stop_token_threads = 256;
+  static constexpr std::size_t max_completion_threads = 64;
 
-  /// Lets the queue run dry, but leaves a callback behind rather than hang on it. It may be called
+  callback_pool() { add_thread(); }
+  callback_pool(const callback_pool&) = delete;
+  callback_pool& operator=(const callback_pool&) = delete;
+
+  /// Lets the queues run dry, but leaves a callback behind rather than hang on it. It may be called
   /// from a callback, when that drops the last handle.
-  ~callbacks() {
+  ~callback_pool() {
     std::unique_lock lock{shared_->mutex};
     shared_->closing = true;
     shared_->work.notify_all();
-    const auto& ids = shared_->runners;
+    const auto& ids = shared_->threads;
     const auto own = std::count(ids.begin(), ids.end(), std::this_thread::get_id());
     shared_->ended.wait_for(lock, std::chrono::seconds{1},
                             [&] { return std::cmp_equal(ids.size(), own); });
   }
 
-  void post(job work) {
+  void post(callback_queue which, job work) {
     const std::scoped_lock guard{shared_->mutex};
-    shared_->jobs.push_back(std::move(work));
-    shared_->work.notify_one();
+    queue& to = shared_->queues.at(static_cast<std::size_t>(which));
+    to.jobs.emplace_back(clock::now(), std::move(work));
+    if (to.running < to.allowed) {
+      shared_->work.notify_one();
+    }
   }
 
   /// To be called every millisecond or so while it returns true, which means that jobs are waiting.
-  bool relieve() noexcept {
+  bool grow_if_blocked() noexcept {
     std::unique_lock lock{shared_->mutex};
-    if (shared_->jobs.empty()) {
-      return false;
+    const auto now = clock::now();
+    std::size_t wanted = 0;
+    bool waiting = false;
+    for (queue& each : shared_->queues) {
+      waiting = waiting || !each.jobs.empty();
+      wanted += each.running + each.threads_wanted(now);
     }
-    const auto now = std::chrono::steady_clock::now();
-    const bool stuck = shared_->running == shared_->runners.size() &&
-                       now - shared_->last_start > std::chrono::milliseconds{1};
-    // Doubling gets past any number of blocking callbacks in a few steps.
-    const std::size_t more = stuck ? std::min(shared_->runners.size(), shared_->jobs.size()) : 0;
+    std::size_t missing = wanted - std::min(wanted, shared_->threads.size());
+    if (waiting) {
+      shared_->work.notify_all();
+    }
     lock.unlock();
     try {
-      for (std::size_t added = 0; added < more; ++added) {
-        add_runner();
+      for (; missing > 0; --missing) {
+        add_thread();
       }
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the next call tries again
+    } catch (const error&) {  // NOLINT(bugprone-empty-catch): the next call tries again
     }
-    return true;
+    return waiting;
   }
 
  private:
-  struct state {
-    std::mutex mutex;
-    std::condition_variable work;
-    steady_condition ended;
-    std::deque<job> jobs;
-    std::vector<std::thread::id> runners;
+  static constexpr std::chrono::milliseconds linger{100};
+
+  struct queue {
+    std::size_t limit;
+    /// True for jobs with a deadline: it grows whenever they wait. Otherwise only when none starts.
+    bool urgent = false;
+    std::deque<std::pair<clock::time_point, job>> jobs{};
+    std::size_t allowed = 1;
     std::size_t running = 0;
-    std::chrono::steady_clock::time_point last_start;
-    bool closing = false;
+    clock::time_point last_start{};
+
+    [[nodiscard]] bool ready() const noexcept { return !jobs.empty() && running < allowed; }
+
+    // Doubling gets past many blocked callbacks in a few steps.
+    std::size_t threads_wanted(clock::time_point now) {
+      using std::chrono::milliseconds;
+      const auto age = jobs.empty() ? clock::duration{} : now - jobs.front().first;
+      const bool late = age > milliseconds{1};
+      if (running >= allowed && late && (urgent || now - last_start > milliseconds{20})) {
+        allowed = std::min(2 * allowed, limit);
+      }
+      return urgent || late ? std::min(jobs.size(), allowed - running) : 0;
+    }
   };
 
-  void add_runner() {
+  struct state {
+    std::mutex mutex;
+    steady_condition work;
+    steady_condition ended;
+    // In the order of `callback_queue`.
+    std::array<queue, 3> queues{{{max_stop_token_threads, true}, {max_completion_threads}, {1}}};
+    std::vector<std::thread::id> threads;
+    bool closing = false;
+
+    queue* next_ready() noexcept {
+      const auto found = std::ranges::find_if(queues, &queue::ready);  // NOLINT(*-qualified-auto)
+      return found == queues.end() ? nullptr : &*found;
+    }
+  };
+
+  void add_thread() {
     const std::scoped_lock guard{shared_->mutex};
-    const bool lasting = shared_->runners.empty();
-    auto thread = start_thread(
-        "redlatch-call",
-        [shared = shared_, lasting](const std::stop_token&) { run(*shared, lasting); });
-    shared_->runners.push_back(thread.get_id());
+    auto thread =
+        start_thread("redlatch-call", [shared = shared_](const std::stop_token&) { run(*shared); });
+    shared_->threads.push_back(thread.get_id());
     thread.detach();
   }
 
-  static void run(state& shared, bool lasting) noexcept {
+  static void run(state& shared) noexcept {
     std::unique_lock lock{shared.mutex};
     for (;;) {
-      shared.work.wait(lock, [&] { return !shared.jobs.empty() || shared.closing || !lasting; });
-      if (shared.jobs.empty()) {
+      const bool last = shared.threads.size() == 1;
+      shared.work.wait_for(lock, last ? std::chrono::hours{1} : linger,
+                           [&] { return shared.next_ready() != nullptr || shared.closing; });
+      if (queue* const from = shared.next_ready()) {
+        run_first(*from, lock);
+      } else if (shared.closing || shared.threads.size() > 1) {
         break;
       }
-      job next = std::move(shared.jobs.front());
-      shared.jobs.pop_front();
-      ++shared.running;
-      shared.last_start = std::chrono::steady_clock::now();
-      lock.unlock();
-      std::exchange(next, nullptr)();
-      lock.lock();
-      --shared.running;
     }
-    std::erase(shared.runners, std::this_thread::get_id());
+    std::erase(shared.threads, std::this_thread::get_id());
     shared.ended.notify_one();
+  }
+
+  static void run_first(queue& from, std::unique_lock<std::mutex>& lock) {
+    job next = std::move(from.jobs.front().second);
+    from.jobs.pop_front();
+    ++from.running;
+    from.last_start = clock::now();
+    lock.unlock();
+    std::exchange(next, nullptr)();
+    lock.lock();
+    if (--from.running == 0 && from.jobs.empty()) {
+      from.allowed = 1;
+    }
   }
 
   std::shared_ptr<state> shared_ = std::make_shared<state>();

@@ -2,174 +2,177 @@
 
 #include <algorithm>
 #include <chrono>
-#include <deque>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <stop_token>
 #include <thread>
 #include <utility>
 
-#include <redlatch/detail/lock/hold.hpp>
-#include <redlatch/detail/os/steady_condition.hpp>
+#include <redlatch/detail/lock/expiry_queue.hpp>
+#include <redlatch/detail/lock/observer.hpp>
 #include <redlatch/detail/runtime/callback_pool.hpp>
-#include <redlatch/detail/runtime/io_driver.hpp>
-#include <redlatch/event.hpp>
+#include <redlatch/detail/runtime/event_queue.hpp>
 
 namespace redlatch::detail {
 
-/// Tells the user: fires stop tokens and delivers events. Its thread keeps the deadlines of the
-/// holds that have a stop token. It does no I/O, runs no user code and never takes the reactor's
-/// mutex, so nothing can make it late.
-class notifier {
+/// Has stop tokens fired and other user code run on time. Its thread keeps the `expiry_queue` and
+/// grows the `callback_pool`. It does no I/O, runs no user code and never takes the engine's mutex,
+/// so nothing can make it late.
+class expiry_watcher final : public observer {
  public:
-  notifier(std::function<void(const event&)> on_event, reactor::clock_source time)
-      : time_{time},
-        mail_{on_event ? std::make_shared<mailbox>(std::move(on_event)) : nullptr},
-        thread_{start_thread("redlatch-alarm", [this](const std::stop_token&) { keep_time(); })} {}
+  /// It takes `on_event` out of the options.
+  expiry_watcher(client_options& options, const environment& outside)
+      : environment_{outside},
+        expiry_{options.clock_offset},
+        events_{options.on_event
+                    ? std::make_shared<event_queue>(std::exchange(options.on_event, nullptr))
+                    : nullptr},
+        thread_{start_thread("redlatch-alarm", [this](const std::stop_token&) { run(); })} {}
 
-  notifier(const notifier&) = delete;
-  notifier& operator=(const notifier&) = delete;
+  expiry_watcher(const expiry_watcher&) = delete;
+  expiry_watcher& operator=(const expiry_watcher&) = delete;
 
-  ~notifier() {
+  ~expiry_watcher() override {
     {
       const std::scoped_lock guard{mutex_};
-      closing_ = true;
+      stopping_ = true;
       changed_.notify_one();
     }
     thread_.join();
-    callbacks_.reset();
-    if (mail_) {
-      const std::scoped_lock guard{mail_->mutex};
-      mail_->events.clear();  // What they refer to may be gone once the client is.
+    pool_.reset();
+    if (events_) {
+      events_->clear();  // What they refer to may be gone once the client is.
     }
   }
 
-  /// Starts to watch a hold that has an alarm.
-  void watch(const hold_ptr& of) {
+  /// A hold's stop token. The caller has the engine's mutex.
+  std::stop_token stop_token(const hold_ptr& hold) {
+    if (!hold->signal) {
+      hold->signal = std::make_unique<stop_signal>();
+      const std::scoped_lock guard{mutex_};
+      if (hold->validity.stands(environment_.now()) && !client_closing_) {
+        expiry_.add(hold);
+        wake_if_before(expiry_.next_due());
+      } else {
+        signal_of(*hold).source.request_stop();  // Nobody can have given it a callback yet.
+      }
+    }
+    return signal_of(*hold).source.get_token();
+  }
+
+  /// A hold's stop token if it has fired or is about to, and otherwise one that never can. The
+  /// caller has the engine's mutex.
+  std::stop_token token_if_firing(const hold& hold) {
+    if (!hold.signal) {
+      return {};
+    }
     const std::scoped_lock guard{mutex_};
-    const auto due = of->term.end() - lead;
-    of->alarm->place = watched_.emplace(due, of);
+    return signal_of(hold).firing ? signal_of(hold).source.get_token() : std::stop_token{};
+  }
+
+  /// Has the pool run a job. The job may destroy this.
+  void post(callback_queue which, callback_pool::job work) {
+    const std::scoped_lock guard{mutex_};
+    post_locked(which, std::move(work));
+  }
+
+  [[nodiscard]] bool wants_events() const noexcept override { return events_ != nullptr; }
+
+  bool publish(event what) override {
+    what.time = std::chrono::system_clock::now();
+    const auto result = events_->push(std::move(what));
+    if (result == event_queue::pushed::needs_delivery) {
+      post(callback_queue::events, [events = events_] { events->deliver(); });
+    }
+    return result != event_queue::pushed::dropped;
+  }
+
+  void on_hold_ended(hold& hold) override {
+    if (hold.signal) {
+      const std::scoped_lock guard{mutex_};
+      expiry_queue::remove(hold);
+    }
+  }
+
+  void on_hold_lost(hold& hold) override {
+    if (hold.signal) {
+      const std::scoped_lock guard{mutex_};
+      fire(hold);
+    }
+  }
+
+  void on_closing() override {
+    const std::scoped_lock guard{mutex_};
+    client_closing_ = true;
+    expiry_.take_all([this](const hold& hold) { fire(hold); });
+  }
+
+ private:
+  struct stop_signal final : loss_signal {
+    std::stop_source source;
+    bool firing = false;
+  };
+
+  static stop_signal& signal_of(const hold& hold) noexcept {
+    return static_cast<stop_signal&>(*hold.signal);
+  }
+
+  void wake_if_before(clock::time_point due) {
     if (due < wake_at_) {
       wake_at_ = due;
       changed_.notify_one();
     }
   }
 
-  /// Stops watching a hold, and fires its stop token if it was `lost`.
-  void end(hold& of, bool lost) {
-    if (!of.alarm) {
-      return;
-    }
-    const std::scoped_lock guard{mutex_};
-    if (const auto place = std::exchange(of.alarm->place, std::nullopt)) {
-      watched_.erase(*place);
-    }
-    if (lost) {
-      fire(of);
-    }
-  }
-
-  [[nodiscard]] bool listening() const noexcept { return mail_ != nullptr; }
-
-  /// Queues an event, if `listening`. False if the listener is so far behind that it was dropped.
-  bool publish(event what) {
-    {
-      const std::scoped_lock guard{mail_->mutex};
-      // Routine events give way first, so that a slow listener still hears of trouble.
-      const bool routine = what.type == event_type::acquired || what.type == event_type::released;
-      if (mail_->events.size() >= (routine ? most_events / 2 : most_events)) {
-        return false;
-      }
-      mail_->events.push_back(std::move(what));
-      if (std::exchange(mail_->delivering, true)) {
-        return true;
-      }
-    }
-    const std::scoped_lock guard{mutex_};
-    post([mail = mail_] { mail->deliver(); });
-    return true;
-  }
-
- private:
-  // Holds are ended this much early, to allow for the wake-up of two threads.
-  static constexpr std::chrono::milliseconds lead{1};
-  static constexpr std::size_t most_events = 65536;
-
-  struct mailbox {
-    explicit mailbox(std::function<void(const event&)> listener) : on_event{std::move(listener)} {}
-
-    void deliver() {
-      std::unique_lock lock{mutex};
-      while (!events.empty()) {
-        const event next = std::move(events.front());
-        events.pop_front();
-        lock.unlock();
-        try {
-          on_event(next);
-        } catch (...) {  // NOLINT(bugprone-empty-catch): there is no caller to give it to
-        }
-        lock.lock();
-      }
-      delivering = false;
-    }
-
-    std::function<void(const event&)> on_event;
-    std::mutex mutex;
-    std::deque<event> events;
-    bool delivering = false;
-  };
-
-  void post(callbacks::job work) {
-    callbacks_->post(std::move(work));
-    if (!std::exchange(posted_, true)) {
+  void post_locked(callback_queue which, callback_pool::job work) {
+    pool_->post(which, std::move(work));
+    // A stop token cannot wait for the next regular look at the pool.
+    if (!std::exchange(jobs_may_wait_, true) || which == callback_queue::stop_tokens) {
       changed_.notify_one();
     }
   }
 
-  void fire(const hold& of) {
-    post([source = of.alarm->source] { source.request_stop(); });
+  void fire(const hold& hold) {
+    if (stop_signal& signal = signal_of(hold); !std::exchange(signal.firing, true)) {
+      post_locked(callback_queue::stop_tokens,
+                  [source = signal.source]() mutable { source.request_stop(); });
+    }
   }
 
-  void expire(clock::time_point now) {
-    while (!watched_.empty() && watched_.begin()->first <= now) {
-      auto entry = watched_.extract(watched_.begin());
-      hold& due = *entry.mapped();
-      // A renewal only moves the end, which is found here when the old one comes.
-      if (const auto left = due.term.remaining(now + lead); left > clock::duration::zero()) {
-        entry.key() = now + left;
-        due.alarm->place = watched_.insert(std::move(entry));
-      } else {
-        due.alarm->place.reset();
-        fire(due);
+  void run() noexcept {
+    using std::chrono::milliseconds;
+    std::unique_lock lock{mutex_};
+    while (!stopping_) {
+      expiry_.expire(environment_.now(), [this](const hold& hold) { fire(hold); });
+      if (std::exchange(jobs_may_wait_, false)) {
+        // Starting threads takes time, and the event loop must not wait for that.
+        lock.unlock();
+        const bool waiting = pool_->grow_if_blocked();
+        lock.lock();
+        jobs_may_wait_ = jobs_may_wait_ || waiting;
+      }
+      const auto now = environment_.now();
+      const auto due = expiry_.next_due();
+      // Timed waits stand still during suspend, so look at the clock every so often.
+      wake_at_ = std::min({due, due == never ? never : now + milliseconds{100},
+                           jobs_may_wait_ ? now + milliseconds{1} : never});
+      if (!stopping_) {
+        changed_.wait_for(
+            lock, std::min<clock::duration>(time_until(wake_at_, now), std::chrono::hours{1}));
       }
     }
   }
 
-  void keep_time() noexcept {
-    using std::chrono::milliseconds;
-    std::unique_lock lock{mutex_};
-    while (!closing_) {
-      const auto now = time_();
-      expire(now);
-      posted_ = posted_ && callbacks_->relieve();
-      // Timed waits stand still during suspend, so look at the clock every so often.
-      wake_at_ =
-          watched_.empty() ? never : std::min(watched_.begin()->first, now + milliseconds{100});
-      wake_at_ = posted_ ? std::min(wake_at_, now + milliseconds{1}) : wake_at_;
-      changed_.wait_for(lock, std::min<clock::duration>(wake_at_ - now, std::chrono::hours{1}));
-    }
-  }
-
-  reactor::clock_source time_;
+  const environment& environment_;
   std::mutex mutex_;
   steady_condition changed_;
-  alarm_queue watched_;
+  expiry_queue expiry_;
   clock::time_point wake_at_ = never;
-  bool posted_ = false;
-  bool closing_ = false;
-  std::shared_ptr<mailbox> mail_;
-  std::unique_ptr<callbacks> callbacks_ = std::make_unique<callbacks>();
+  bool jobs_may_wait_ = false;
+  bool client_closing_ = false;
+  bool stopping_ = false;
+  std::shared_ptr<event_queue> events_;
+  std::unique_ptr<callback_pool> pool_ = std::make_unique<callback_pool>();
   std::jthread thread_;
 };
 

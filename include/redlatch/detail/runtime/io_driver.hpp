@@ -1,7 +1,5 @@
 #pragma once
 
-#include <poll.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -9,209 +7,232 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
-#include <redlatch/connection.hpp>
-#include <redlatch/detail/api/node.hpp>
+#include <redlatch/detail/os/poll.hpp>
 #include <redlatch/detail/os/steady_condition.hpp>
 #include <redlatch/detail/os/thread.hpp>
 #include <redlatch/detail/os/wakeup_fd.hpp>
-#include <redlatch/detail/quorum/timer.hpp>
+#include <redlatch/detail/quorum/event_loop.hpp>
 #include <redlatch/detail/runtime/blocked_call.hpp>
-#include <redlatch/detail/runtime/poll_policy.hpp>
-#include <redlatch/detail/util/timeout.hpp>
 
 namespace redlatch::detail {
 
-/// A request that knows what to do with its replies.
-struct errand : request {
-  errand() = default;
-  errand(const errand&) = delete;
-  errand& operator=(const errand&) = delete;
-  virtual ~errand() = default;
-  virtual void finished() = 0;
-};
-
-/// The event loop under the engine's state machines. It has no thread of its own to hop to: a
-/// caller that finds it idle drives it, and so sends and reads for everybody, while the others
-/// sleep. The watchdog thread drives when there is work and no caller, and while the callers are a
-/// crowd: one steady driver then keeps the engine's state in one core's cache.
+/// Runs an `event_loop` on real threads. One mutex guards the whole engine. It is released while
+/// polling, and no user code runs under it.
 ///
-/// One mutex guards the whole engine. It is released while polling, and no user code runs under it.
-class reactor {
+/// The *driver* is the one thread that polls, for everybody. A blocking call that finds no driver
+/// drives, which saves it two thread switches. The I/O thread, which is the watchdog, drives at all
+/// other times: for renewals, long waits and asynchronous calls, and under high concurrency.
+///
+/// If a user's thread ran a signal handler while it drove or had the mutex, the whole client would
+/// stand still. So its signals are blocked then, and it drives only for a moment.
+class io_driver {
  public:
-  using lock_type = std::unique_lock<std::mutex>;
-  using clock_source = clock::time_point (*)() noexcept;
-  using listener = std::function<void(std::size_t node, const notice&)>;
+  explicit io_driver(event_loop& loop) : loop_{loop} {}
 
-  reactor(node_list nodes, clock_source time) : nodes_{std::move(nodes)}, time_{time} {}
-
-  /// Starts the watchdog thread.
-  void start(listener on_notice) {
-    on_notice_ = std::move(on_notice);
-    thread_ = start_thread("redlatch-watch", [this](const std::stop_token& stop) { watch(stop); });
+  void start() {
+    thread_ = start_thread("redlatch-watch",
+                           [this](const std::stop_token& stop) { run_io_thread(stop); });
   }
 
-  /// Ends the watchdog thread. No caller may be left.
+  /// Ends the I/O thread. No call may be open.
   void stop() noexcept {
-    {
-      const lock_type guard = lock();
-      thread_.request_stop();
-      idle_.notify_one();
-      bell_.signal();
+    if (thread_.joinable()) {
+      locked([this] {
+        thread_.request_stop();
+        io_thread_idle_.notify_one();
+        wakeup_.signal();
+      });
+      thread_.join();
     }
-    thread_.join();
   }
 
-  [[nodiscard]] lock_type lock() { return lock_type{mutex_}; }
-  [[nodiscard]] clock::time_point now() const noexcept { return time_(); }
-  [[nodiscard]] const node_list& nodes() const noexcept { return nodes_; }
-
-  void set(timer& which, clock::time_point when, std::function<void()> action) {
-    which.set(timers_, when, std::move(action));
+  [[nodiscard]] bool on_io_thread() const noexcept {
+    return thread_.get_id() == std::this_thread::get_id();
   }
 
-  void submit(std::size_t node, errand& job) {
-    ++open_;
-    changed_ = true;
-    nodes_[node]->submit(job);
+  /// Runs a function under the mutex, on this thread, after the calls that came before it.
+  template <class Function>
+  std::invoke_result_t<Function> locked(Function function) {
+    struct section {
+      io_driver& driver;
+      blocked_signals no_signals{};
+      lock_type held{driver.mutex_};
+      ~section() { driver.unlock_and_schedule(held); }
+    };
+    section entered{*this};  // NOLINT(misc-const-correctness): its destructor unlocks
+    inbox_.start_all([](std::size_t) {});
+    return function();
   }
 
-  /// Finishes a job that was not submitted, later and not inside the present call.
-  void bounce(errand& job) {
-    ++open_;
-    changed_ = true;
-    bounced_.push_back(&job);
+  /// Has a call started soon, in order. It never waits for I/O.
+  void post(queued_call& call) noexcept {
+    inbox_.push(call);
+    // The driver empties the inbox after it clears this, so one of the two sees the other.
+    if (!short_polls_) {
+      locked([] {});
+    }
   }
 
-  /// Says that a node was given something to send, other than by `submit`.
-  void touch() noexcept { changed_ = true; }
-
-  /// Ends a caller's `perform`.
-  void finish(caller& who) {
-    who.done = true;
-    sleepers_.dismiss(who);
-    changed_ = changed_ || &who == driver_;
-  }
-
-  /// Has `me.start` run under the mutex, and blocks until `finish(me)`. The driver runs it
-  /// if it is about to look anyway.
-  void perform(caller& me) noexcept {
-    lock_type held{mutex_, std::defer_lock};
-    if (attentive_) {
-      sleepers_.drop_off(me);
-      // The driver collects after it clears this, so one of the two sees the other.
-      if (!attentive_) {
-        held.lock();
-        sleepers_.collect();
-        leave(held);
-      }
-      me.sleep(crowded_);
+  /// Has `start` run under the mutex, perhaps on another thread, and blocks until `finish(me)`.
+  template <class Start>
+  void perform(blocked_call& me, Start start) noexcept {
+    if (short_polls_) {
+      queued_blocked_call<Start> queued{sleepers_, me, start};
+      post(queued);
+      me.sleep(high_concurrency_);
     } else {
-      held.lock();
-      me.start();
-      drive_or_sleep(held, me);
+      drive_or_sleep(me, start);
     }
-    while (!me.dismissed) {
-      held.lock();
-      drive_or_sleep(held, me);
+    while (!me.may_return) {
+      drive_or_sleep(me, [] {});
     }
   }
 
-  /// Drives until every request has finished, or `deadline`. For after `stop`.
-  void drain(lock_type& held, clock::time_point deadline) noexcept {
-    timer limit;
-    set(limit, deadline, [] {});
-    caller me;
-    drive(held, me, [&] { return open_ > 0 && now() < deadline; });
+  // These three need the mutex.
+
+  void finish(blocked_call& call) {
+    call.done = true;
+    sleepers_.wake_finished(call);
   }
 
-  /// Releases the mutex, after seeing to it that somebody acts on what was changed under it.
-  void leave(lock_type& held) noexcept {
-    bool ring = false;
-    if (driver_ != nullptr) {
-      ring = !rung_ && ((changed_ && !attentive_) || next_timer() < polls_.wake_at);
-      rung_ = rung_ || ring;
-    } else {
-      sleepers_.collect();
-      prepare();
-      hand_over();
-    }
-    unlock_and_wake(held, ring);
+  /// While an asynchronous call is open, the I/O thread drives if nobody else does.
+  void begin_async() noexcept { ++async_calls_; }
+
+  /// `deliver` runs once the mutex is released.
+  void finish_async(std::function<void()> deliver) {
+    --async_calls_;
+    deliveries_.push_back(std::move(deliver));
+  }
+
+  /// Drives until every request has finished, or for `timeout`. For after `stop`.
+  void drain(clock::duration timeout) noexcept {
+    lock_type held{mutex_};
+    blocked_call me;
+    me.drives_until = clock::now() + timeout;
+    drive(held, me, [&] {
+      return (loop_.open_requests() > 0 || loop_.dirty()) && clock::now() < me.drives_until;
+    });
   }
 
  private:
-  // How long unfinished work may wait for another caller before the watchdog thread takes it.
-  static constexpr std::chrono::milliseconds handover_time{1};
+  using lock_type = std::unique_lock<std::mutex>;
+
   // Timed waits stand still during suspend, so none is longer than this.
   static constexpr std::chrono::seconds longest_sleep{1};
 
-  [[nodiscard]] clock::time_point next_timer() const noexcept {
-    return timers_.empty() ? never : timers_.begin()->first;
+  template <class Start>
+  struct queued_blocked_call final : queued_call {
+    queued_blocked_call(blocked_calls& all, blocked_call& one, Start& begin)
+        : sleepers{all}, call{one}, start{begin} {}
+    void start_locked() noexcept override {
+      sleepers.add(call);
+      start();
+    }
+    blocked_calls& sleepers;
+    blocked_call& call;
+    Start& start;
+  };
+
+  [[nodiscard]] bool busy() const noexcept { return loop_.open_requests() > 0 || polls_.busy; }
+  [[nodiscard]] bool calls_wait() const noexcept { return !sleepers_.empty() || async_calls_ > 0; }
+
+  template <class Start>
+  void drive_or_sleep(blocked_call& me, Start&& start) {
+    bool sleeps = false;
+    {
+      const blocked_signals no_signals;
+      lock_type held{mutex_};
+      inbox_.start_all([](std::size_t) {});
+      start();
+      if (driver_ == nullptr && !me.done) {
+        drive(held, me, [&me] { return !me.done && clock::now() < me.drives_until; });
+      }
+      sleeps = !me.done;
+      me.may_return = me.done;
+      if (sleeps) {
+        sleepers_.add(me);
+      }
+      unlock_and_schedule(held);
+    }
+    if (sleeps) {
+      me.sleep(high_concurrency_);
+    }
   }
 
-  [[nodiscard]] bool busy() const noexcept { return open_ > 0 || polls_.busy; }
-
-  // Releases the mutex.
-  void drive_or_sleep(lock_type& held, caller& me) {
-    if (!me.done && driver_ != nullptr) {
-      sleepers_.admit(me);
-      leave(held);
-      me.sleep(crowded_);
-      return;
+  // Releases the mutex, after seeing to it that somebody acts on what was changed under it.
+  void unlock_and_schedule(lock_type& held) noexcept {
+    if (driver_ == nullptr) {
+      inbox_.start_all([](std::size_t) {});
+      prepare(polls_);
+      choose_next_driver();
+    } else if (!driver_woken_ && !short_polls_ && must_wake_driver()) {
+      driver_woken_ = true;
+      wakeup_.signal();
     }
-    if (!me.done) {
-      drive(held, me, [&me] { return !me.done; });
-    }
-    me.dismissed = true;
-    leave(held);
+    unlock_and_wake(held);
   }
 
-  void unlock_and_wake(lock_type& held, bool ring = false) noexcept {
-    const std::vector<caller*> roused = sleepers_.take_roused();
-    if (ring) {
-      bell_.signal();
+  // This thread writes what it has added, so the driver need wake only to poll differently.
+  bool must_wake_driver() {
+    if (loop_.dirty()) {
+      prepare(other_polls_);
+      polls_outdated_ = true;
+      const auto same = [](const pollfd& a, const pollfd& b) {
+        return a.fd == b.fd && a.events == b.events;
+      };
+      if (other_polls_.wake_at < poll_ends_at_ ||
+          !std::ranges::equal(other_polls_.descriptors, polls_.descriptors, same)) {
+        return true;
+      }
     }
+    return driver_->done || loop_.next_timer() < poll_ends_at_;
+  }
+
+  void unlock_and_wake(lock_type& held) noexcept {
+    const std::vector<blocked_call*> woken = sleepers_.take_woken();
+    const std::vector<std::function<void()>> deliveries = std::exchange(deliveries_, {});
     held.unlock();
-    for (caller* each : roused) {
-      each->wake();
+    for (blocked_call* each : woken) {
+      each->wake_up.post();
+    }
+    for (const auto& deliver : deliveries) {
+      deliver();
     }
   }
 
-  void hand_over() {
-    if (!sleepers_.empty() && !crowded_) {
-      sleepers_.rouse_one();
-      return;
+  // A thread that is woken to drive may be in a signal handler, so the I/O thread follows it up.
+  void choose_next_driver() {
+    const bool caller_takes_over =
+        !high_concurrency_ && async_calls_ == 0 && sleepers_.wake_to_drive();
+    auto needed = polls_.wake_at;
+    if (high_concurrency_ || (calls_wait() && !caller_takes_over)) {
+      needed = polls_.now;
+    } else if (caller_takes_over || busy()) {
+      needed = std::min(needed, polls_.now + poll_policy::takeover_time);
     }
-    const auto needed = crowded_
-                            ? polls_.now
-                            : std::min(polls_.wake_at, busy() ? polls_.now + handover_time : never);
-    if (needed < alarm_) {
-      alarm_ = needed;
-      idle_.notify_one();
+    if (needed < io_thread_wake_at_) {
+      io_thread_wake_at_ = needed;
+      io_thread_idle_.notify_one();
     }
   }
 
-  void prepare() {
-    polls_.descriptors.clear();
-    polls_.watch(bell_.descriptor(), POLLIN);
-    polls_.now = now();
-    polls_.wake_at = bounced_.empty() ? next_timer() : polls_.now;
-    polls_.busy = false;
-    for (const auto& each : nodes_) {
-      each->prepare(polls_);
-    }
-    changed_ = false;
+  void prepare(poll_set& polls) {
+    polls.descriptors.clear();
+    polls.watch(wakeup_.descriptor(), POLLIN);
+    loop_.prepare(polls);
   }
 
   template <class Condition>
-  void drive(lock_type& held, caller& me, Condition more) noexcept {
+  void drive(lock_type& held, blocked_call& me, Condition more) noexcept {
     driver_ = &me;
-    for (gather(); more(); gather()) {
-      turn(held);
+    for (start_queued_calls(); more(); start_queued_calls()) {
+      run_once(held, me);
     }
-    update(attentive_, false);
+    update(short_polls_, false);
     driver_ = nullptr;
   }
 
@@ -222,123 +243,90 @@ class reactor {
     }
   }
 
-  // For the driver alone: `prepare` rewrites what it polls.
-  void collect() {
-    sleepers_.collect([this](std::size_t begun) {
-      if (begun % pace::batch_size == 0) {
-        prepare();
-        changed_ = true;
+  void start_queued_calls() {
+    bool fresh = std::exchange(polls_outdated_, false);
+    const auto send_some = [&](std::size_t started) {
+      fresh = true;
+      if (started % poll_policy::batch_size == 0) {
+        prepare(polls_);
       }
-    });
+    };
+    inbox_.start_all(send_some);
+    policy_.observe(
+        {fresh || loop_.dirty(), loop_.open_requests(), sleepers_.size() + async_calls_},
+        clock::now());
+    update(high_concurrency_, policy_.high_concurrency());
+    update(short_polls_, policy_.short_polls());
+    inbox_.start_all(send_some);
   }
 
-  void gather() {
-    collect();
-    pace_.observe({changed_, open_, sleepers_.size()}, clock::now());
-    update(crowded_, pace_.crowded());
-    update(attentive_, pace_.attentive());
-    collect();
-  }
-
-  // Returns whether any descriptor is ready.
-  bool poll(clock::duration patience) noexcept {
-    const timespec limit{patience.count() / 1'000'000'000, patience.count() % 1'000'000'000};
-    return ::ppoll(polls_.descriptors.data(), polls_.descriptors.size(), &limit, nullptr) > 0;
-  }
-
-  bool spin() noexcept {
-    bool caught = false;
-    for (const auto limit = clock::now() + pace::spin_time; !caught && clock::now() < limit;) {
-      caught = poll({});
-    }
-    pace_.spun(caught);
-    return caught;
-  }
-
-  void turn(lock_type& held) {
-    prepare();
+  // Finished calls are woken only after `prepare`, so what they left to send is written by then.
+  void run_once(lock_type& held, const blocked_call& me) {
+    prepare(polls_);
     const clock::duration longest =
-        attentive_ ? clock::duration{pace::batching_time} : longest_sleep;
-    const auto patience = std::min(time_until(polls_.wake_at, polls_.now), longest);
+        short_polls_ ? clock::duration{poll_policy::batching_time} : longest_sleep;
+    const auto timeout = me.done ? clock::duration::zero()
+                                 : std::min({time_until(polls_.wake_at, polls_.now),
+                                             time_until(me.drives_until, clock::now()), longest});
+    poll_ends_at_ = polls_.now + timeout;
     unlock_and_wake(held);
-    if (pace_.yields()) {
-      std::this_thread::yield();
-      poll({});
-    } else if (patience <= pace::spin_time || !pace_.spins() || !spin()) {
-      poll(patience);
-    }
+    policy_.wait(timeout, [this](clock::duration limit) {
+      return poll_descriptors(polls_.descriptors, limit);
+    });
     held.lock();
-    if (std::exchange(rung_, false) || polls_.descriptors.front().revents != 0) {
-      bell_.drain();
+    if (std::exchange(driver_woken_, false) || polls_.descriptors.front().revents != 0) {
+      wakeup_.drain();
     }
-    polls_.now = now();
-    dispatch();
+    // A connection may expect the results for what its latest `prepare` asked.
+    if (polls_outdated_) {
+      prepare(polls_);
+      poll_descriptors(polls_.descriptors, {});
+    }
+    loop_.dispatch(polls_);
   }
 
-  void dispatch() {
-    for (std::size_t index = 0; index < nodes_.size(); ++index) {
-      nodes_[index]->advance(polls_, results_);
-      results_.finished.insert(results_.finished.end(), bounced_.begin(), bounced_.end());
-      bounced_.clear();
-      for (request* each : results_.finished) {
-        --open_;
-        static_cast<errand*>(each)->finished();
-      }
-      for (const notice& each : results_.notices) {
-        on_notice_(index, each);
-      }
-      results_.finished.clear();
-      results_.notices.clear();
-    }
-    // An action that sets its timer for the present gets the next turn, so that I/O comes between.
-    while (next_timer() < polls_.now) {
-      timers_.begin()->second->fire();
-    }
-  }
-
-  void watch(const std::stop_token& stop) noexcept {
-    caller me;
-    for (lock_type held = lock(); !stop.stop_requested();) {
-      const clock::duration left = time_until(alarm_, now());
+  void run_io_thread(const std::stop_token& stop) noexcept {
+    blocked_call me;
+    me.drives_until = never;
+    for (lock_type held{mutex_}; !stop.stop_requested();) {
+      const clock::duration left = time_until(io_thread_wake_at_, loop_.now());
       if (left > clock::duration::zero()) {
-        idle_.wait_for(held, std::min<clock::duration>(left, longest_sleep));
+        io_thread_idle_.wait_for(held, std::min<clock::duration>(left, longest_sleep));
         continue;
       }
-      // Whoever stops driving sets the alarm again.
-      alarm_ = never;
+      io_thread_wake_at_ = never;  // Whoever stops driving sets it again.
       if (driver_ == nullptr) {
-        prepare();
+        prepare(polls_);
         drive(held, me, [&] {
-          const bool due = std::min(polls_.wake_at, next_timer()) <= now();
-          return (crowded_ || ((due || busy()) && sleepers_.empty())) && !stop.stop_requested();
+          const bool due = std::min(polls_.wake_at, loop_.next_timer()) <= loop_.now();
+          return (high_concurrency_ || due || busy() || calls_wait()) && !stop.stop_requested();
         });
-        leave(held);
+        unlock_and_schedule(held);
         held.lock();
       }
     }
   }
 
-  node_list nodes_;
-  clock_source time_;
-  listener on_notice_;
+  event_loop& loop_;
   std::mutex mutex_;
-  wakeup_fd bell_;
-  timer_queue timers_;
-  poll_set polls_;
-  progress results_;
-  std::vector<request*> bounced_;
-  std::size_t open_ = 0;
-  caller* driver_ = nullptr;
-  dormitory sleepers_;
-  // The driver's poll is short, so it need not be rung, and it will collect at the door.
-  std::atomic<bool> attentive_ = false;
-  std::atomic<bool> crowded_ = false;
-  // The driver's alone, so it needs no mutex. It goes by the real clock, as ours may stand still.
-  pace pace_;
-  bool changed_ = false;  // Since the last `prepare`.
-  bool rung_ = false;
-  steady_condition idle_;
-  clock::time_point alarm_ = never;
+  wakeup_fd wakeup_;
+  poll_set polls_;        // The driver's.
+  poll_set other_polls_;  // For a `prepare` while the driver polls.
+  clock::time_point poll_ends_at_{};
+  blocked_call* driver_ = nullptr;
+  blocked_calls sleepers_;
+  call_inbox inbox_;
+  std::size_t async_calls_ = 0;
+  std::vector<std::function<void()>> deliveries_;
+  // The driver's polls are short, so it need not be woken, and it will soon empty the inbox.
+  std::atomic<bool> short_polls_ = false;
+  std::atomic<bool> high_concurrency_ = false;
+  // The driver's alone. It goes by the real clock, as the loop's may stand still.
+  poll_policy policy_;
+  bool polls_outdated_ = false;
+  bool driver_woken_ = false;
+  steady_condition io_thread_idle_;
+  clock::time_point io_thread_wake_at_ = never;
   std::jthread thread_;
 };
 

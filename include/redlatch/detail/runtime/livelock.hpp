@@ -14,13 +14,14 @@ namespace redlatch::detail {
 /// thread's calls.
 class livelock_breaker {
  public:
-  /// How long to pause before a `lock()`.
-  constexpr clock::duration before_lock(const void* lock, std::uint64_t random) noexcept {
-    const bool bounced = lock == refused_ && !holding_;
+  /// Called before each `lock()`. If it says yes, the thread pauses for `next_pause` first.
+  constexpr bool must_pause(const void* lock) noexcept {
+    const bool came_back = lock == refused_ && !holding_;
     refused_ = nullptr;
-    if (!bounced || ++bounces_ < 2) {
-      return {};
-    }
+    return came_back && ++returns_ >= 2;
+  }
+
+  constexpr clock::duration next_pause(std::uint64_t random) noexcept {
     return pauses_.next(std::chrono::milliseconds{2}, std::chrono::milliseconds{250}, random);
   }
 
@@ -31,7 +32,7 @@ class livelock_breaker {
   constexpr void unlocked() noexcept {
     holding_ = false;
     if (refused_ == nullptr) {
-      bounces_ = 0;
+      returns_ = 0;
       pauses_.reset();
     }
   }
@@ -39,7 +40,7 @@ class livelock_breaker {
  private:
   const void* refused_ = nullptr;
   backoff pauses_;
-  unsigned bounces_ = 0;
+  unsigned returns_ = 0;
   bool holding_ = false;
 };
 

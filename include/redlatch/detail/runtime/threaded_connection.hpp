@@ -111,20 +111,20 @@ class threaded_connection final : public node {
 
   static std::vector<reply> run(blocking_link& connection, const std::vector<command>& commands,
                                 clock::time_point deadline) {
-    reply trouble{.type = reply_type::unknown};
+    reply failed{.type = reply_type::unknown};
     try {
       auto replies = connection.run(commands, deadline);
       if (replies.size() == commands.size()) {
         return replies;
       }
-      trouble.cause = errc::protocol;
-      trouble.text = "the connection did not return one reply for each command";
+      failed.cause = errc::protocol;
+      failed.text = "the connection did not return one reply for each command";
     } catch (const std::exception& thrown) {
-      trouble.text = thrown.what();
+      failed.text = thrown.what();
     } catch (...) {
-      trouble.text = "the connection threw";
+      failed.text = "the connection threw";
     }
-    return {commands.size(), trouble};
+    return {commands.size(), failed};
   }
 
   static void run_together(blocking_link& connection, const std::vector<job_ptr>& jobs) {

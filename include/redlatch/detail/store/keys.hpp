@@ -50,17 +50,17 @@ constexpr int hash_slot(std::string_view key) noexcept {
   return static_cast<int>(crc16(hashed_part(key)) & slot_mask);
 }
 
-inline constexpr std::size_t steering_digits = 6;
+inline constexpr std::size_t suffix_digits = 6;
 
 /// For each bit of a slot, the octal digits that flip that bit alone when they replace zeros at
 /// the end of a key. A CRC is linear, so this is Gaussian elimination. Taking the lowest bits first
 /// makes every sum of these the smallest number that has its effect.
-inline constexpr auto steering = [] {
+inline constexpr auto slot_suffix_table = [] {
   std::array<unsigned, slot_bits> digits{};
   std::array<unsigned, slot_bits> effects{};
-  for (unsigned bit = 0; bit < 3 * steering_digits; ++bit) {
-    std::array<char, steering_digits> flipped{};
-    flipped[steering_digits - 1 - (bit / 3)] = static_cast<char>(1U << (bit % 3));
+  for (unsigned bit = 0; bit < 3 * suffix_digits; ++bit) {
+    std::array<char, suffix_digits> flipped{};
+    flipped[suffix_digits - 1 - (bit / 3)] = static_cast<char>(1U << (bit % 3));
     unsigned effect = crc16({flipped.data(), flipped.size()}) & slot_mask;
     unsigned cause = 1U << bit;
     for (unsigned row = 0; row < slot_bits && effect != 0; ++row) {
@@ -88,12 +88,12 @@ inline constexpr auto steering = [] {
 /// the key's prefix. `role` must hold no brace.
 inline std::string companion(std::string_view key, std::string_view role) {
   std::string name;
-  name.reserve(key.size() + companion_mark.size() + role.size() + 1 + steering_digits);
-  name.append(key).append(companion_mark).append(role).append(":").append(steering_digits, '0');
+  name.reserve(key.size() + companion_mark.size() + role.size() + 1 + suffix_digits);
+  name.append(key).append(companion_mark).append(role).append(":").append(suffix_digits, '0');
   const auto wrong = static_cast<unsigned>(hash_slot(key) ^ hash_slot(name));
   unsigned digits = 0;
   for (unsigned bit = 0; bit < slot_bits; ++bit) {
-    digits ^= steering[bit] * ((wrong >> bit) & 1U);
+    digits ^= slot_suffix_table[bit] * ((wrong >> bit) & 1U);
   }
   for (auto place = name.rbegin(); digits != 0; ++place, digits /= 8) {
     *place = static_cast<char>('0' + (digits % 8));

@@ -1,241 +1,257 @@
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstddef>
-#include <map>
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <tuple>
-#include <utility>
+#include <vector>
 
-#include <redlatch/detail/lock/hold.hpp>
-#include <redlatch/detail/store/keys.hpp>
-#include <redlatch/detail/store/operations.hpp>
-#include <redlatch/detail/store/store_request.hpp>
-#include <redlatch/detail/store/transaction_store.hpp>
+#include <redlatch/detail/store/scripts.hpp>
+#include <redlatch/detail/store/store.hpp>
 #include <redlatch/detail/util/sha1.hpp>
 
 namespace redlatch::detail {
 
-/// How a waiter stands in the server's queue.
-struct place_in_line {
-  std::int64_t ticket = 0;
-  /// `<stamp> <verb> <channel>`, as in kinds/queue.hpp.
-  std::string record{};
-  bool take = true;
-};
-
-/// Puts the engine's questions into commands: scripts, or transactions where scripts are off.
-class calls {
+/// The store with Lua scripts. The top of each file in lua/ names its arguments.
+class script_store final : public store {
  public:
-  struct setting {
-    std::string owner;
-    std::string client_id;
-    bool quorum;
-    bool sharded;
-    bool scripting;
+  /// The first of a client's waiters for one lock.
+  struct waiting_for {
+    const holder* who;
+    std::string record;
   };
 
-  explicit calls(setting given) : setting_{std::move(given)}, suffix_{'@' + setting_.owner} {}
+  /// What `keep_waiting` answers for a lock in place of its time.
+  static constexpr std::int64_t must_ask = -3;
+  /// The answer to `acquire_all` when its keys turn out to be on different servers.
+  static constexpr std::string_view keys_apart = "CROSSSLOT the keys are on different servers";
 
-  [[nodiscard]] std::string token(const hold& of) const {
-    if (of.adopted) {
-      return *of.adopted;
-    }
-    const std::string_view own = of.spec->of->token_suffix;
-    return to_text(of.id, own.empty() ? suffix_ : own);
-  }
+  using store::store;
 
-  /// Whether a lock's waiters stand in a queue on the server.
-  [[nodiscard]] bool queues(const lock_spec& spec) const noexcept {
-    return setting_.scripting && spec.of->release_channel == nullptr;
-  }
-
-  /// Where this client's waiters for a lock are told.
+  /// Where this client's waiters for a lock are told of a grant or a release.
   [[nodiscard]] std::string channel(const lock_spec& spec) const {
-    return spec.of->release_channel != nullptr ? spec.of->release_channel(spec.key)
-                                               : companion(spec.key, setting_.client_id);
+    if (spec.kind != kind::redisson_mutex) {
+      return companion(spec.key, settings().client_id);
+    }
+    const bool tagged = spec.key.find('{') != std::string::npos;
+    return concatenate({"redisson_lock__channel:", tagged ? "" : "{", spec.key, tagged ? "" : "}"});
   }
 
-  [[nodiscard]] int slot(std::string_view key) const noexcept {
-    return setting_.sharded ? hash_slot(key) : -1;
-  }
-
-  /// The whole of an uncontended acquire.
-  [[nodiscard]] call set_if_absent(const hold& of) const {
-    call result{
-        .slot = slot(of.spec->key), .repeatable = false, .replicated = true, .grants = true};
-    append(result, "SET", of.spec->key, token(of), "NX", "PX", decimal(of.spec->ttl));
-    return result;
-  }
-
-  /// An acquire that is safe to repeat, and that queues if `line` is given.
-  call acquire(const hold& of, const place_in_line* line) {
-    const lock_spec& spec = *of.spec;
-    if (!setting_.scripting) {
-      return transactions::acquire(spec.key, slot(spec.key), token(of), spec.ttl);
-    }
-    const bool fenced = spec.fenced && (line == nullptr || line->take);
-    call result = on_lock(script_for(kinds::operation::acquire, spec), spec.key, fenced);
-    append(result, token(of), mode(spec), decimal(spec.ttl), std::to_string(of.seat));
-    if (line != nullptr) {
-      append(result, entry(of), std::to_string(line->ticket), setting_.client_id, line->record,
-             line->take ? "take" : "stand");
-    }
-    result.on_split = spec.of->strict_order ? when_split::wait : when_split::first_key;
-    result.replicated = result.grants = line == nullptr || line->take;
-    result.queues = line != nullptr || of.seat != 0;
-    return result;
-  }
-
-  /// Writes a hold that a majority has confirmed to a node that lacks it.
-  call repair(const hold& of, const std::string& key) {
-    const lock_spec& spec = *of.spec;
-    if (!setting_.scripting) {
-      return transactions::acquire(key, slot(key), token(of), spec.ttl);
-    }
-    call result = on_keys(script_for(kinds::operation::acquire, spec), {&key, 1});
-    append(result, token(of), mode(spec), decimal(spec.ttl), std::to_string(of.seat));
-    result.queues = of.seat != 0;
-    return result;
-  }
-
-  call take_all(const hold& of, std::span<const std::string> keys,
-                std::span<const hold_ptr> replaced) {
-    call result = on_keys(script_for(kinds::operation::take_all, *of.spec), keys);
-    append(result, token(of), mode(*of.spec), decimal(of.spec->ttl));
-    for (const hold_ptr& each : replaced) {
-      append(result, token(*each));
-    }
-    result.on_split = when_split::fail;
-    result.replicated = result.grants = true;
-    return result;
-  }
-
-  call convert(const hold& from, const hold& to) {
-    call result = on_lock(script_for(kinds::operation::convert, *to.spec), to.spec->key);
-    append(result, token(to), mode(*to.spec), decimal(to.spec->ttl), token(from));
-    result.replicated = true;
-    return result;
-  }
-
-  /// With `keep`, the hold is left to expire after that time. A quiet release serves no waiter.
-  call release(const hold& of, std::span<const std::string> keys, std::chrono::milliseconds keep,
-               bool quiet) {
-    if (!setting_.scripting) {
-      return transactions::release(keys.front(), slot(keys.front()), token(of), keep);
-    }
-    call result = begin(script_for(kinds::operation::release, *of.spec), 3 * keys.size(), keys[0]);
-    for (const std::string& key : keys) {
-      append(result, key, companion(key, "queue"), companion(key, "waiters"));
-    }
-    append(result, token(of));
-    if (keep.count() > 0 || of.queued || quiet) {
-      append(result, decimal(keep), of.queued ? entry(of) : "", quiet ? "quiet" : "serve");
-    }
-    result.on_split = when_split::first_key;
-    return result;
-  }
-
-  /// One key of a hold.
-  struct held_key {
-    const hold* of;
-    const std::string* key;
-    std::chrono::milliseconds ttl;  ///< Zero only looks.
-  };
-
-  /// The keys must share a slot and a store, and without scripts there must be just one.
-  call renew(std::span<const held_key> items) {
-    const held_key& first = items.front();
-    if (!setting_.scripting) {
-      return transactions::renew(*first.key, slot(*first.key), token(*first.of), first.ttl);
-    }
-    call result = begin(script_for(kinds::operation::renew, *first.of->spec), items.size(),
-                        *first.key, 3 * items.size());
-    for (const held_key& each : items) {
-      append(result, *each.key);
-    }
-    for (const held_key& each : items) {
-      append(result, token(*each.of), decimal(each.ttl));
-    }
-    result.on_split = when_split::fail;
-    result.replicated = first.ttl.count() > 0;
-    result.batched = items.size() > 1;
-    return result;
-  }
-
-  call fence(const hold& of, const std::string& key, std::uint64_t floor) {
-    call result = begin(script_for(kinds::operation::fence, *of.spec), 2, key);
-    append(result, key, companion(key, "fence"), token(of), std::to_string(floor));
-    result.replicated = true;
-    return result;
-  }
-
-  /// Starts a script whose keys are a lock's key, queue and waiters.
-  [[nodiscard]] call on_lock(script& code, const std::string& key, bool fenced = false) const {
-    call result = begin(code, fenced ? 4 : 3, key);
-    append(result, key, companion(key, "queue"), companion(key, "waiters"));
+  store_request acquire(const holder& who, const queue_position* position) override {
+    const lock_spec& spec = *who.spec;
+    const bool takes = position == nullptr || !position->enqueue_only;
+    const bool fenced = spec.fenced && takes;
+    store_request made = start(script_name::acquire, spec, spec.key, fenced ? 4 : 3);
+    command& words = made.commands.front();
+    append_lock(words, spec.key);
     if (fenced) {
-      append(result, companion(key, "fence"));
+      append(words, companion(spec.key, "fence"));
     }
-    result.on_split = when_split::first_key;
-    return result;
+    append_acquire_arguments(words, who);
+    if (position != nullptr) {
+      append(words, entry(who), std::to_string(position->ticket), settings().client_id,
+             position->record, takes ? "take" : "enqueue_only");
+    }
+    made.during_migration =
+        spec.traits().strict_order ? on_migration::wait : on_migration::first_key;
+    made.replicated = made.creates_holder = takes;
+    made.may_enqueue = position != nullptr || who.permit_number != 0;
+    return made;
   }
 
-  script& script_for(kinds::operation what, const lock_spec& spec) {
-    const kind& of = *spec.of;
-    script& code = scripts_[{what, of.store.data(), of.rules.data()}];
-    if (code.sha.empty()) {
-      code = compile(kinds::source(what, of, setting_.quorum, setting_.sharded));
-    }
-    return code;
+  store_request repair(const holder& who, const std::string& key) override {
+    store_request made = start(script_name::acquire, *who.spec, key, 1);
+    append(made.commands.front(), key);
+    append_acquire_arguments(made.commands.front(), who);
+    made.may_enqueue = who.permit_number != 0;
+    return made;
   }
 
-  static script compile(std::string source) {
-    std::string sha = sha1_hex(source);
-    return {std::move(source), std::move(sha)};
+  /// Takes all of `keys` or none, also from the `placeholders`, which are tokens.
+  store_request acquire_all(const holder& who, std::span<const std::string> keys,
+                            std::span<const std::string> placeholders) {
+    store_request made = start(script_name::acquire_all, *who.spec, keys.front(), keys.size());
+    command& words = made.commands.front();
+    words.insert(words.end(), keys.begin(), keys.end());
+    append(words, token(who), mode(*who.spec), decimal(who.spec->ttl));
+    words.insert(words.end(), placeholders.begin(), placeholders.end());
+    made.during_migration = on_migration::fail;
+    made.replicated = made.creates_holder = true;
+    if (!settings().cluster && keys.size() > 1 && !who.spec->keys_seen_together) {
+      read_back(made, keys.subspan(1), token(who));
+    }
+    return made;
+  }
+
+  /// The locks must be fit for one request, and of one storage.
+  store_request keep_waiting(std::span<const waiting_for> items) {
+    const lock_spec& first = *items.front().who->spec;
+    store_request made = start(script_name::keep_waiting, first, first.key, 3 * items.size());
+    command& words = made.commands.front();
+    for (const waiting_for& each : items) {
+      append_lock(words, each.who->spec->key);
+    }
+    append(words, settings().client_id);
+    for (const auto& [who, record] : items) {
+      append(words, token(*who), mode(*who->spec), entry(*who), record);
+    }
+    made.during_migration = on_migration::fail;
+    return made;
+  }
+
+  store_request renew(std::span<const held_key> items) override {
+    const held_key& first = items.front();
+    store_request made = start(script_name::renew, *first.who->spec, *first.key, items.size());
+    command& words = made.commands.front();
+    for (const held_key& each : items) {
+      append(words, *each.key);
+    }
+    for (const held_key& each : items) {
+      append(words, token(*each.who), decimal(each.ttl));
+    }
+    made.during_migration = on_migration::fail;
+    made.replicated = first.ttl.count() > 0;
+    made.batched = items.size() > 1;
+    return made;
+  }
+
+  store_request release(const holder& who, std::span<const std::string> keys,
+                        std::chrono::milliseconds keep, bool hand_over) override {
+    store_request made = start(script_name::release, *who.spec, keys.front(), 3 * keys.size());
+    command& words = made.commands.front();
+    for (const std::string& key : keys) {
+      append_lock(words, key);
+    }
+    append(words, token(who));
+    if (keep.count() > 0 || who.may_be_queued() || !hand_over) {
+      append(words, decimal(keep), entry(who), hand_over ? "hand_over" : "no_hand_over");
+    }
+    made.during_migration = on_migration::first_key;
+    return made;
+  }
+
+  store_request release_batch(std::span<const held_key> items) override {
+    const held_key& first = items.front();
+    store_request made =
+        start(script_name::release_batch, *first.who->spec, *first.key, 3 * items.size());
+    command& words = made.commands.front();
+    for (const held_key& each : items) {
+      append_lock(words, *each.key);
+    }
+    for (const held_key& each : items) {
+      append(words, token(*each.who));
+    }
+    made.during_migration = on_migration::fail;
+    made.batched = true;
+    return made;
+  }
+
+  /// Removes a waiter's entry. It has one key, so it also works while a slot migrates.
+  [[nodiscard]] store_request leave_queue(const holder& who) const {
+    return {.commands = {{"ZREM", companion(who.spec->key, "queue"), entry(who)}},
+            .slot = slot(who.spec->key)};
+  }
+
+  /// With a `minimum` of 0 it asks for a new fence, and otherwise raises the counter to that.
+  store_request fence(const holder& who, const std::string& key, std::uint64_t minimum) {
+    store_request made = start(script_name::fence, *who.spec, key, 2);
+    append(made.commands.front(), key, companion(key, "fence"), token(who), std::to_string(minimum),
+           decimal(settings().fence_retention));
+    made.replicated = true;
+    return made;
+  }
+
+  store_request downgrade(const holder& writer, const holder& reader) {
+    const lock_spec& spec = *reader.spec;
+    store_request made = on_lock(script_name::downgrade, spec.traits().stored_as, spec.key);
+    append(made.commands.front(), token(reader), mode(spec), decimal(spec.ttl), token(writer));
+    made.replicated = true;
+    return made;
+  }
+
+  store_request inspect(const std::string& key) {
+    return on_lock(script_name::inspect, storage::string_key, key);
+  }
+
+  store_request force_unlock(const std::string& key, bool only_if_stuck) {
+    store_request made = on_lock(script_name::force_unlock, storage::string_key, key);
+    append(made.commands.front(), only_if_stuck ? "stuck" : "any");
+    made.idempotent = false;  // A second run could break the next holder's lock.
+    return made;
   }
 
  private:
-  template <class... Words>
-  static void append(call& to, Words&&... words) {
-    to.words.reserve(sizeof...(words));
-    (to.words.emplace_back(std::forward<Words>(words)), ...);
-  }
-
-  static std::string decimal(std::chrono::milliseconds time) {
-    return std::to_string(time.count());
-  }
-
   static std::string mode(const lock_spec& spec) {
-    return std::string{spec.of->mode}.append(spec.permits > 0 ? std::to_string(spec.permits) : "");
+    return concatenate({spec.traits().mode, spec.permits > 0 ? std::to_string(spec.permits) : ""});
   }
 
-  [[nodiscard]] std::string entry(const hold& of) const {
-    return kinds::join_text({mode(*of.spec), " ",
-                             decimal(std::min(of.spec->ttl, kinds::grant_time)), " ",
-                             setting_.client_id, " ", token(of)});
+  // Empty if it has none.
+  [[nodiscard]] std::string entry(const holder& who) const {
+    if (!who.may_be_queued()) {
+      return {};
+    }
+    return concatenate({mode(*who.spec), " ", std::to_string(who.grant_ms), " ",
+                        settings().client_id, " ", token(who)});
   }
 
-  [[nodiscard]] call begin(script& code, std::size_t keys, std::string_view first_key,
-                           std::size_t words = 13) const {
-    call result{.code = &code, .slot = slot(first_key)};
-    result.words.reserve(3 + words);
-    append(result, "EVALSHA", code.sha, std::to_string(keys));
-    return result;
+  static void append_lock(command& words, const std::string& key) {
+    append(words, key, companion(key, "queue"), companion(key, "waiters"));
   }
 
-  [[nodiscard]] call on_keys(script& code, std::span<const std::string> keys) const {
-    call result = begin(code, keys.size(), keys.front());
-    result.words.insert(result.words.end(), keys.begin(), keys.end());
-    return result;
+  void append_acquire_arguments(command& words, const holder& who) const {
+    append(words, token(who), mode(*who.spec), decimal(who.spec->ttl),
+           std::to_string(who.permit_number), decimal(settings().fence_retention));
   }
 
-  setting setting_;
-  std::string suffix_;
-  std::map<std::tuple<kinds::operation, const void*, const void*>, script> scripts_;
+  // Some proxies send a script to the server of its first key. The other keys are then written
+  // where nobody else looks for them, so each is read back by a command of its own.
+  static void read_back(store_request& made, std::span<const std::string> keys, std::string token) {
+    for (const std::string& key : keys) {
+      made.commands.push_back({"GET", key});
+    }
+    made.read_answer = [token = std::move(token),
+                        count = keys.size()](std::span<const reply> replies) {
+      bool found = true;
+      for (const reply& each : replies.subspan(1, count)) {
+        found = found && each.text == token;
+      }
+      return found || replies.front().type != reply_type::integer
+                 ? replies.front()
+                 : reply{.type = reply_type::error, .text = std::string{keys_apart}};
+    };
+  }
+
+  store_request start(script_name name, const lock_spec& spec, std::string_view first_key,
+                      std::size_t keys) {
+    return start(name, spec.traits().stored_as, first_key, keys);
+  }
+
+  store_request start(script_name name, storage stored_as, std::string_view first_key,
+                      std::size_t keys) {
+    script& code = scripts_[static_cast<std::size_t>(name)][static_cast<std::size_t>(stored_as)];
+    if (code.sha.empty()) {
+      code.source = script_source(name, {stored_as, settings().redlock, settings().cluster});
+      code.sha = sha1_hex(code.source);
+    }
+    store_request made{.code = &code, .slot = slot(first_key)};
+    command& words = made.commands.emplace_back();
+    words.reserve(8 + (3 * keys));
+    append(words, "EVALSHA", code.sha, std::to_string(keys));
+    return made;
+  }
+
+  store_request on_lock(script_name name, storage stored_as, const std::string& key) {
+    store_request made = start(name, stored_as, key, 3);
+    append_lock(made.commands.front(), key);
+    made.during_migration = on_migration::first_key;
+    return made;
+  }
+
+  std::array<std::array<script, storage_count>, script_names.size()> scripts_;
 };
 
 }  // namespace redlatch::detail

@@ -1,106 +1,65 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <redlatch/detail/store/store_request.hpp>
-#include <redlatch/detail/util/redis_error.hpp>
+#include <redlatch/detail/store/store.hpp>
+#include <redlatch/detail/store/transaction.hpp>
 
-/// The plain mutex without scripts: watch the key, read it, and write only if it has not changed.
-namespace redlatch::detail::transactions {
+namespace redlatch::detail {
 
-inline bool holds(const key_state& key, const std::string& token) {
-  return key.value.type == reply_type::string && key.value.text == token;
-}
+/// The store for servers that deny scripts. It knows only string keys, and has no queue.
+class transaction_store final : public store {
+ public:
+  using store::store;
 
-inline command prolong(const std::string& key, const key_state& state,
-                       std::chrono::milliseconds ttl) {
-  return {"PEXPIRE", key, std::to_string(std::max<std::int64_t>(state.time_left, ttl.count()))};
-}
-
-inline call acquire(const std::string& key, int slot, std::string token,
-                    std::chrono::milliseconds ttl) {
-  auto decide = [key, token = std::move(token), ttl](const key_state& state) {
-    if (state.value.type == reply_type::nil) {
-      return command{"SET", key, token, "PX", std::to_string(ttl.count())};
-    }
-    return holds(state, token) ? prolong(key, state, ttl) : command{};
-  };
-  return {.words = {key},
-          .decide = std::move(decide),
-          .slot = slot,
-          .replicated = true,
-          .grants = true};
-}
-
-inline call renew(const std::string& key, int slot, std::string token,
-                  std::chrono::milliseconds ttl) {
-  auto decide = [key, token = std::move(token), ttl](const key_state& state) {
-    if (!holds(state, token)) {
-      return command{};
-    }
-    // Even a look writes if it can, so that a demoted master refuses it.
-    return ttl.count() > 0 || state.time_left > 0 ? prolong(key, state, ttl) : command{"PTTL", key};
-  };
-  return {.words = {key}, .decide = std::move(decide), .slot = slot, .replicated = ttl.count() > 0};
-}
-
-inline call release(const std::string& key, int slot, std::string token,
-                    std::chrono::milliseconds keep) {
-  auto decide = [key, token = std::move(token), keep](const key_state& state) {
-    if (!holds(state, token)) {
-      return command{};
-    }
-    return keep.count() > 0 ? command{"PEXPIRE", key, std::to_string(keep.count())}
-                            : command{"DEL", key};
-  };
-  return {.words = {key}, .decide = std::move(decide), .slot = slot};
-}
-
-/// Fills in a request for a transaction. `wait` follows the write, if it is not empty.
-inline void open(request& batch, const call& question, command wait) {
-  const std::string& key = question.words.front();
-  batch.commands = {{"WATCH", key}, {"GET", key}, {"PTTL", key}};
-  batch.follow_up = [decide = question.decide,
-                     wait = std::move(wait)](std::span<const reply> read) {
-    const bool watched = read[0].type == reply_type::string && read[2].type == reply_type::integer;
-    command write = watched ? decide({read[1], read[2].integer}) : command{};
-    if (write.empty()) {
-      return std::vector<command>{{"UNWATCH"}};
-    }
-    std::vector<command> rest{{"MULTI"}, std::move(write), {"EXEC"}};
-    if (!wait.empty()) {
-      rest.push_back(wait);
-    }
-    return rest;
-  };
-}
-
-/// What a finished transaction says, in the form of a script's answer. Every command was answered.
-inline reply conclude(const request& batch, const call& question) {
-  const std::span<const reply> replies{batch.replies};
-  const auto rest = replies.subspan(batch.commands.size());
-  for (const auto part : {replies.first(3), rest.first(std::min<std::size_t>(rest.size(), 3))}) {
-    for (const reply& each : part) {
-      // To a holder, a key of another type is just not its own.
-      if (each.type == reply_type::error &&
-          (question.grants || !has_code(each.text, "WRONGTYPE"))) {
-        return each;
-      }
-    }
+  store_request acquire(const holder& who, const queue_position* /*position*/) override {
+    return repair(who, who.spec->key);
   }
-  if (rest.size() < 3) {
-    return {.type = reply_type::nil};
-  }
-  if (rest[2].elements.empty()) {
-    return {.type = reply_type::error, .text = "TRYAGAIN the key changed under the transaction"};
-  }
-  const reply& written = rest[2].elements.front();
-  return written.type == reply_type::error ? written : reply{.type = reply_type::integer};
-}
 
-}  // namespace redlatch::detail::transactions
+  store_request repair(const holder& who, const std::string& key) override {
+    const held_key item{&who, &key, who.spec->ttl};
+    store_request made = start(transaction::action::acquire, {&item, 1});
+    made.replicated = made.creates_holder = true;
+    return made;
+  }
+
+  store_request renew(std::span<const held_key> items) override {
+    store_request made = start(transaction::action::renew, items);
+    made.replicated = items.front().ttl.count() > 0;
+    return made;
+  }
+
+  store_request release(const holder& who, std::span<const std::string> keys,
+                        std::chrono::milliseconds keep, bool /*hand_over*/) override {
+    const held_key item{&who, &keys.front(), keep};
+    return start(transaction::action::release, {&item, 1});
+  }
+
+  store_request release_batch(std::span<const held_key> items) override {
+    return start(transaction::action::release, items);
+  }
+
+ private:
+  [[nodiscard]] store_request start(transaction::action what,
+                                    std::span<const held_key> keys) const {
+    std::vector<transaction::item> items;
+    items.reserve(keys.size());
+    for (const held_key& each : keys) {
+      items.push_back({*each.key, token(*each.who), each.ttl});
+    }
+    const auto run = std::make_shared<transaction>(what, std::move(items), settings().cluster);
+    return {.commands = run->reads(),
+            .follow_up = [run](std::span<const reply> read) { return run->writes(read); },
+            .read_answer = [run](std::span<const reply> replies) { return run->answer(replies); },
+            .slot = slot(*keys.front().key),
+            .during_migration = keys.size() > 1 ? on_migration::fail : on_migration::wait,
+            .batched = keys.size() > 1};
+  }
+};
+
+}  // namespace redlatch::detail

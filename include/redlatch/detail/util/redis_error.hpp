@@ -168,7 +168,4 @@ inline failure classify_error(std::string_view error) {
   return {errc::server, text};
 }
 
-inline bool is_split(std::string_view error) { return is_migration_error(error); }
-inline failure explain(std::string_view error) { return classify_error(error); }
-
 }  // namespace redlatch::detail

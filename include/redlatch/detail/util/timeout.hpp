@@ -33,6 +33,11 @@ clock::duration to_timeout(std::chrono::time_point<Clock, Duration> time) {
                     exact_nanoseconds{Clock::now().time_since_epoch()});
 }
 
+/// How far a server's clock may run ahead of ours over `ttl`.
+constexpr clock::duration drift(clock::duration ttl) noexcept {
+  return ttl / 100 + std::chrono::milliseconds{2};
+}
+
 /// When a wait that starts at `now` ends.
 constexpr clock::time_point deadline_after(clock::time_point now, clock::duration wait) noexcept {
   return wait == forever ? never : now + wait;

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <coroutine>
+#include <exception>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <redlatch/detail/api/task.hpp>
+
+namespace redlatch::detail {
+
+/// Suspends a coroutine until a task completes. If the coroutine is destroyed meanwhile, it cancels
+/// the task and drops its result.
+template <class T>
+class awaiter {
+ public:
+  explicit awaiter(std::shared_ptr<task<T>> work) : task_{std::move(work)} {}
+  awaiter(awaiter&&) noexcept = default;
+  awaiter(const awaiter&) = delete;
+  awaiter& operator=(const awaiter&) = delete;
+  awaiter& operator=(awaiter&&) = delete;
+
+  ~awaiter() {
+    if (resumer_ && resumer_->coroutine.exchange(nullptr) != nullptr) {
+      task_->cancel();
+    }
+  }
+
+  [[nodiscard]] bool await_ready() const noexcept { return false; }
+
+  void await_suspend(std::coroutine_handle<> coroutine) {
+    resumer_ = std::make_shared<resumer>();
+    resumer_->coroutine = coroutine.address();
+    // The coroutine may go on, and destroy this, before `start` returns.
+    const auto work = task_;
+    work->start(work, resumer_);
+  }
+
+  T await_resume() {
+    if (resumer_->error) {
+      std::rethrow_exception(resumer_->error);
+    }
+    if constexpr (!std::is_void_v<T>) {
+      return std::move(resumer_->value);
+    }
+  }
+
+ private:
+  struct resumer final : receiver<T> {
+    std::atomic<void*> coroutine{nullptr};
+
+    void complete() noexcept override {
+      if (void* const address = coroutine.exchange(nullptr)) {
+        std::coroutine_handle<>::from_address(address).resume();
+      }
+    }
+  };
+
+  std::shared_ptr<task<T>> task_;
+  std::shared_ptr<resumer> resumer_;
+};
+
+}  // namespace redlatch::detail

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cassert>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include <redlatch/detail/lock/hold.hpp>
+#include <redlatch/detail/quorum/quorum_request.hpp>
+#include <redlatch/release_result.hpp>
+
+namespace redlatch::detail {
+
+struct release_options {
+  /// No key of the hold can last beyond this, unless a lost request runs late.
+  clock::time_point expires{};
+  /// False gives the lock to no waiter.
+  bool hand_over = true;
+  /// Nobody waits for the answer, so the client's next acquire of the name must allow for it.
+  bool in_background = false;
+  /// How the keys were put into requests when they were taken, if not as the client does now.
+  std::optional<key_grouping> grouping{};
+};
+
+/// One release of a token. It has a part for each request that its keys need, and adds up the first
+/// answers to those into the result. Retries come after that, and change nothing here.
+struct release_op {
+  /// The failure says why a release is unconfirmed.
+  using listener = std::function<void(release_result, const failure&)>;
+
+  hold_ptr hold;
+  release_options options;
+  listener on_done;
+  clock::time_point started_at;
+  std::size_t open_parts = 1;
+  /// An earlier request got no answer, and may have released it.
+  bool may_have_run = false;
+  release_result result = release_result::released;
+  failure cause{};
+
+  void on_decision(const quorum_request& asked) {
+    quorum_count count = asked.count();
+    // After a request that got no answer, "not held" is what success looks like.
+    asked.for_each_result([&](const node_result& each) {
+      if (each.no() && (each.may_have_run || may_have_run)) {
+        --count.no;
+        ++count.yes;
+      }
+    });
+    if (count.denied()) {
+      finish_part(release_result::lost);
+    } else if (count.majority_replied()) {
+      finish_part(release_result::released);
+    } else {
+      finish_part(release_result::unconfirmed, asked.cause());
+    }
+  }
+
+  void finish_part(release_result part, failure why = {}) {
+    assert(open_parts > 0);
+    if (part != release_result::released && result != release_result::lost) {
+      result = part;
+      cause = std::move(why);
+    }
+    if (--open_parts == 0 && on_done) {
+      std::exchange(on_done, nullptr)(result, cause);
+    }
+  }
+};
+
+}  // namespace redlatch::detail

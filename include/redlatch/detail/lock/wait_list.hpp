@@ -1,0 +1,101 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <redlatch/detail/lock/hold.hpp>
+#include <redlatch/detail/util/backoff.hpp>
+
+namespace redlatch::detail {
+
+/// What a wait list needs of a waiter. Only `on_grant` can make it leave the list inside the call.
+class waiter {
+ public:
+  waiter() = default;
+  waiter(const waiter&) = delete;
+  waiter& operator=(const waiter&) = delete;
+  virtual ~waiter() = default;
+
+  /// Asks the server for the lock, or does so again if it is asking now.
+  virtual void poll() = 0;
+  /// The server may have lost the queue, so it should take its place again. That is not urgent.
+  virtual void rejoin() = 0;
+  /// The lock was handed to this waiter at some time after `sent_at`.
+  virtual void on_grant(clock::time_point sent_at) = 0;
+  /// The list's outage has begun.
+  virtual void on_outage() = 0;
+  [[nodiscard]] virtual const hold& identity() const = 0;
+  /// Since when it has been asking, or `never`.
+  [[nodiscard]] virtual clock::time_point asking_since() const = 0;
+
+  /// Its score in the server's queue, or 0 until it knows.
+  std::int64_t ticket = 0;
+};
+
+/// This client's subscription to one channel.
+struct subscription {
+  std::string channel;
+  /// The nodes that deliver it now.
+  node_set nodes = 0;
+  bool sharded = false;
+  bool requested = false;
+};
+
+/// This client's waiters for one lock. Each has its own entry in the server's queue, but only the
+/// first goes on polling. That keeps all of their entries, and finds what no message announces.
+struct wait_list {
+  using position = std::list<waiter*>::iterator;
+
+  struct outage_record {
+    clock::time_point since;
+    failure cause;
+  };
+
+  /// That of the waiter who opened it. The others have the same `key` and `uses_queue`.
+  spec_ptr spec;
+  const detail::subscription* subscription = nullptr;
+  /// In the order of the server's queue, so that the first is the next to be granted the lock.
+  /// Those with no ticket come last.
+  std::list<waiter*> waiters{};
+  /// Set from a failed request until the next answer.
+  std::optional<outage_record> outage{};
+  clock::time_point last_busy{};
+  /// When the poll that it shares with other lists was sent, or `never`.
+  clock::time_point polled_at = never;
+  clock::time_point last_rejoin{};
+  backoff pauses{};
+  /// How many were ahead of the first waiter, when it last asked.
+  std::int64_t place = 0;
+  timer poll_timer{};
+  bool rejoin_due = false;
+
+  /// Since when the first waiter has been without an answer, or `never`.
+  [[nodiscard]] clock::time_point asking_since() const {
+    return std::min(polled_at, waiters.front()->asking_since());
+  }
+
+  /// What the server needs in order to tell this list of a grant. See lua/queue/records.lua.
+  [[nodiscard]] std::string waiter_record(clock::time_point sent_at) const {
+    const std::string_view verb = subscription->sharded ? " SPUBLISH " : " PUBLISH ";
+    return concatenate({std::to_string(sent_at.time_since_epoch().count()),
+                        subscription->nodes != 0 ? verb : " NONE ", subscription->channel});
+  }
+
+  /// Moves a waiter that has just got its ticket to its place.
+  void sort_in(position moved) {
+    auto before = moved;
+    for (; before != waiters.begin(); --before) {
+      const std::int64_t earlier = (*std::prev(before))->ticket;
+      if (earlier != 0 && earlier <= (*moved)->ticket) {
+        break;
+      }
+    }
+    waiters.splice(before, waiters, moved);
+  }
+};
+
+}  // namespace redlatch::detail

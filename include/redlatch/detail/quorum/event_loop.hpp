@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include <redlatch/connection.hpp>
+#include <redlatch/detail/api/node.hpp>
+#include <redlatch/detail/quorum/environment.hpp>
+#include <redlatch/detail/quorum/timer.hpp>
+
+namespace redlatch::detail {
+
+/// A request that knows what to do with its replies.
+struct pending_request : request {
+  pending_request() = default;
+  pending_request(const pending_request&) = delete;
+  pending_request& operator=(const pending_request&) = delete;
+  virtual ~pending_request() = default;
+  virtual void on_replies() = 0;
+};
+
+/// Turns replies, notices and timers into calls of the state machines. It never waits. Its driver
+/// calls `prepare`, waits as the `poll_set` says, calls `dispatch`, and starts over.
+class event_loop {
+ public:
+  event_loop(node_list nodes, const environment& outside)
+      : nodes_{std::move(nodes)}, environment_{outside} {}
+
+  /// Gets every notice, with the index of its node.
+  std::function<void(std::size_t, const notice&)> on_notice;
+
+  [[nodiscard]] clock::time_point now() const noexcept { return environment_.now(); }
+  [[nodiscard]] const node_list& nodes() const noexcept { return nodes_; }
+  /// Requests with no reply yet.
+  [[nodiscard]] std::size_t open_requests() const noexcept { return open_; }
+  /// Whether there is something to send or to run that the last `prepare` did not see.
+  [[nodiscard]] bool dirty() const noexcept { return dirty_; }
+  [[nodiscard]] clock::time_point next_timer() const noexcept {
+    return timers_.empty() ? never : timers_.begin()->first;
+  }
+
+  void set(timer& which, clock::time_point when, std::function<void()> action) {
+    which.set(timers_, when, std::move(action));
+  }
+
+  /// Runs `action` soon and in order, but not inside the present call.
+  void post(std::function<void()> action) {
+    posted_.push_back(std::move(action));
+    dirty_ = true;
+  }
+
+  void submit(std::size_t node, pending_request& batch) {
+    ++open_;
+    dirty_ = true;
+    nodes_[node]->submit(batch);
+  }
+
+  /// Says that a node was given something to send, other than by `submit`.
+  void mark_dirty() noexcept { dirty_ = true; }
+
+  /// Runs what was posted, has the nodes write, and adds to `polls` what to wait for.
+  void prepare(poll_set& polls) {
+    run_posted();
+    polls.now = now();
+    polls.wake_at = posted_.empty() ? next_timer() : polls.now;
+    polls.busy = false;
+    for (const auto& each : nodes_) {
+      each->prepare(polls);
+    }
+    dirty_ = false;
+  }
+
+  /// Has the nodes read, and acts on their replies, their notices and the timers that are due.
+  void dispatch(poll_set& polls) {
+    polls.now = now();
+    for (std::size_t index = 0; index < nodes_.size(); ++index) {
+      nodes_[index]->advance(polls, results_);
+      for (request* each : results_.finished) {
+        --open_;
+        static_cast<pending_request*>(each)->on_replies();
+      }
+      for (const notice& each : results_.notices) {
+        on_notice(index, each);
+      }
+      results_.finished.clear();
+      results_.notices.clear();
+    }
+    // A timer that is set for the present fires in the next turn, so that I/O comes between.
+    take_due_timers(timers_, polls.now, due_);
+    while (!due_.empty()) {
+      due_.begin()->second->fire();
+    }
+    run_posted();
+  }
+
+ private:
+  void run_posted() {
+    running_.swap(posted_);
+    for (const auto& action : running_) {
+      action();
+    }
+    running_.clear();
+  }
+
+  node_list nodes_;
+  const environment& environment_;
+  timer_queue timers_;
+  timer_queue due_;
+  std::vector<std::function<void()>> posted_;
+  std::vector<std::function<void()>> running_;
+  progress results_;
+  std::size_t open_ = 0;
+  bool dirty_ = false;
+};
+
+}  // namespace redlatch::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include <redlatch/detail/quorum/node_group.hpp>
+#include <redlatch/detail/quorum/node_result.hpp>
+#include <redlatch/detail/util/timeout.hpp>
+
+namespace redlatch::detail {
+
+/// For a yes that makes a holder over Redlock: checks that the node is no other node under a second
+/// address, and marks the result if the node has just restarted. Returns why the yes cannot count.
+inline std::optional<failure> check_node_identity(node_group& nodes, node_result& result) {
+  node_health& node = nodes.health[result.node];
+  for (const node_health& other : nodes.health) {
+    if (&other != &node && !node.run_id.empty() && other.run_id == node.run_id) {
+      return failure{errc::invalid_argument, "it is the same server as " + other.address +
+                                                 "; Redlock needs independent servers"};
+    }
+  }
+  if (!nodes.options.restart_guard) {
+    return std::nullopt;
+  }
+  if (!node.started) {
+    node.link = 0;
+    return failure{errc::permission,
+                   "INFO did not give its uptime; allow INFO, or set restart_guard=false"};
+  }
+  result.recently_restarted =
+      nodes.now() - *node.started < nodes.longest_ttl + drift(nodes.longest_ttl);
+  return std::nullopt;
+}
+
+}  // namespace redlatch::detail

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <forward_list>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <utility>
+#include <vector>
+
+#include <redlatch/detail/api/lock_handle.hpp>
+#include <redlatch/detail/util/lock_order_plan.hpp>
+#include <redlatch/detail/util/text.hpp>
+
+namespace redlatch::detail {
+
+/// Takes the locks of one `scoped_lock`, as `lock_order_plan` says. They may be of different kinds
+/// and clients, so this works above the engine, with blocking calls.
+class guard_locks {
+ public:
+  guard_locks(std::span<const lock_handle* const> given, const std::stop_token& stop)
+      : stop_{stop} {
+    for (const lock_handle* each : given) {
+      const auto repeats = [each](const lock_handle* earlier) {
+        return &earlier->client() == &each->client() &&
+               each->client().covers(*earlier->spec(), *each->spec());
+      };
+      if (std::ranges::none_of(locks_, repeats)) {
+        const auto later = [each](const lock_handle* other) {
+          return each->name() < other->name();
+        };
+        locks_.insert(std::ranges::find_if(locks_, later), each);
+      }
+    }
+  }
+
+  /// Returns a lease of each, or throws with nothing held.
+  std::vector<lease> take(clock::duration timeout) {
+    deadline_ = deadline_after(clock::now(), timeout);
+    // A single try is bounded only by `io_timeout`, so under a deadline it is a very short wait.
+    least_timeout_ = std::min(timeout, clock::duration{timeout == forever ? 0 : 1});
+    std::size_t first = 0;
+    for (auto left = timeout; take_one(first, left);) {
+      if (take_others(first)) {
+        return std::move(leases_);
+      }
+      roll_back();
+      left = time_until(deadline_, clock::now());
+      if (left == clock::duration::zero() || stop_.stop_requested()) {
+        give_up(busy_);
+      }
+    }
+    give_up(first);
+  }
+
+ private:
+  bool take_one(std::size_t index, clock::duration timeout) {
+    auto taken = locks_[index]->try_acquire(timeout, stop_, owner_kind::scope);
+    if (taken) {
+      leases_.push_back(std::move(*taken));
+    }
+    return taken.has_value();
+  }
+
+  // Returns whether it now has them all. If not, it sets `first` for the next pass.
+  bool take_others(std::size_t& first) {
+    const auto timeout = first == plan_.first() ? plan_.secondary_timeout() : clock::duration{};
+    try {
+      for (busy_ = 0; busy_ < locks_.size(); ++busy_) {
+        const auto left = time_until(deadline_, clock::now());
+        if (busy_ != first && !take_one(busy_, std::max(std::min(timeout, left), least_timeout_))) {
+          break;
+        }
+      }
+    } catch (const error& thrown) {
+      if (thrown.code() != errc::unavailable || clock::now() >= deadline_) {
+        roll_back();
+        throw;
+      }
+      first = busy_;  // Waiting for it, with nothing held, rides out its outage.
+      return false;
+    }
+    if (busy_ == locks_.size()) {
+      if (std::ranges::all_of(leases_, &lease::valid)) {
+        return true;
+      }
+      // An earlier hold did not last through the wait for a later one, which must go first.
+      plan_ = {};
+      --busy_;
+    }
+    plan_.blocked_at(busy_);
+    first = plan_.first();
+    return false;
+  }
+
+  void roll_back() noexcept {
+    for (lease& each : leases_) {
+      access::client_of(each)->roll_back(std::exchange(access::handle_of(each), nullptr));
+    }
+    leases_.clear();
+  }
+
+  [[noreturn]] void give_up(std::size_t index) const {
+    const std::string start = about(locks_[index]->name(), locks_[index]->client().address());
+    if (stop_.stop_requested()) {
+      throw error{errc::cancelled, start + "the wait was cancelled"};
+    }
+    throw error{errc::timed_out, start + "someone else held it for the whole wait"};
+  }
+
+  const std::stop_token& stop_;
+  std::vector<const lock_handle*> locks_;  // In the common order.
+  std::vector<lease> leases_;
+  lock_order_plan plan_;
+  clock::time_point deadline_{};
+  clock::duration least_timeout_{};
+  std::size_t busy_ = 0;  // The lock that the last pass stopped at.
+};
+
+/// Stops `target` when any of the leases is lost, for as long as the result lives.
+inline std::shared_ptr<void> relay_losses(std::span<const lease> leases,
+                                          const std::stop_source& target) {
+  struct relay {
+    std::stop_source target;
+    // A copy, because a callback of the target may end the guard, and this relay with it.
+    void operator()() const noexcept { std::stop_source{target}.request_stop(); }
+  };
+  auto relays = std::make_shared<std::forward_list<std::stop_callback<relay>>>();
+  for (const lease& each : leases) {
+    relays->emplace_front(each.stop_token(), relay{target});
+  }
+  return relays;
+}
+
+}  // namespace redlatch::detail

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <redlatch/clock.hpp>
+#include <redlatch/detail/api/handles.hpp>
+#include <redlatch/detail/store/kinds.hpp>
+#include <redlatch/detail/util/uuid.hpp>
+#include <redlatch/options.hpp>
+#include <redlatch/statistics.hpp>
+
+// A client may have a million of each of these, so they are kept small.
+
+namespace redlatch::detail {
+
+/// What a lock object was made with.
+struct lock_spec {
+  std::string key;
+  /// For several names: all of their keys, sorted. `key` is the first.
+  std::unique_ptr<const std::vector<std::string>> all_keys;
+  std::chrono::milliseconds ttl{};
+  /// For how long a hold is renewed: zero for a fixed lease, or `forever`.
+  clock::duration renewed_for{};
+  std::chrono::milliseconds min_hold{};
+  retry_policy retry;
+  /// Null for a placeholder of a `multi_mutex`, which users never see.
+  group_counters* group = nullptr;
+  std::uint32_t permits = 0;
+  detail::kind kind = kind::mutex;
+  bool fenced : 1 = false;
+  bool reentrant : 1 = false;
+  bool wait_for_release : 1 = true;
+  /// Its waiters stand in a queue on the server, and a release hands the lock to the first.
+  bool uses_queue : 1 = false;
+  bool outlast_outages : 1 = false;
+  /// Only this and the next change. One request has been seen to reach all of its keys.
+  mutable bool keys_seen_together = false;
+  /// `lock()` has been called, so a thread may have left it locked.
+  mutable std::atomic<bool> ever_locked = false;
+
+  [[nodiscard]] const kind_traits& traits() const noexcept { return traits_of(kind); }
+
+  [[nodiscard]] std::span<const std::string> keys() const noexcept {
+    return all_keys ? std::span{*all_keys} : std::span{&key, 1};
+  }
+};
+
+/// Whether two specs are one lock, in one mode.
+inline bool same_lock(const lock_spec& a, const lock_spec& b) noexcept {
+  return &a == &b || (a.kind == b.kind && std::ranges::equal(a.keys(), b.keys()));
+}
+
+/// Whether two locks keep their holders alike, so that on one name they wait for each other.
+inline bool same_storage(const lock_spec& a, const lock_spec& b) noexcept {
+  return a.traits().stored_as == b.traits().stored_as;
+}
+
+/// Who a holder or a waiter is to the servers.
+struct holder {
+  spec_ptr spec;
+  uuid id{};
+  /// The token of an adopted hold, in place of `id`.
+  std::unique_ptr<const std::string> adopted_token;
+  /// For a semaphore over Redlock; otherwise 0.
+  std::uint32_t permit_number = 0;
+  /// The length of grant that its queue entry asks for, or 0 if it has no entry anywhere.
+  std::uint16_t grant_ms = 0;
+
+  [[nodiscard]] bool may_be_queued() const noexcept { return grant_ms != 0; }
+};
+
+}  // namespace redlatch::detail

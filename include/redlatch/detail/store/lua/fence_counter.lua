@@ -1,0 +1,13 @@
+--lua_file{R"lua(
+-- Gives the token's fence: a new one or, with a `minimum` above 0, at least that. The counter is
+-- `<fence> <token>`. It may expire `retention` ms after the fence's time, because the server's clock
+-- alone then gives a larger one.
+local function next_fence(counter, token, minimum, retention)
+  local last, owner = string.match(redis.call('GET', counter) or '', '^(%d+) (.*)$')
+  local fence = math.max(tonumber(last) or 0, minimum)
+  if minimum == 0 and owner ~= token then fence = math.max(now_in_microseconds(), fence + 1) end
+  redis.call('SET', counter, decimal(fence) .. ' ' .. token, 'PXAT',
+    decimal(math.max(math.floor(fence / 1000), now()) + retention))
+  return fence
+end
+--)lua"}

@@ -1,0 +1,170 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <redlatch/detail/store/kinds.hpp>
+#include <redlatch/detail/store/lua_files.hpp>
+
+// Assembles the scripts from the files in lua/. Each script may run twice for one token with the
+// same effect as once. It answers yes with an integer and no with an array.
+
+namespace redlatch::detail {
+
+/// What a script does. Each has a file of that name in lua/.
+enum class script_name : std::uint8_t {
+  acquire,
+  acquire_all,
+  keep_waiting,
+  release,
+  release_batch,
+  renew,
+  fence,
+  downgrade,
+  inspect,
+  force_unlock,
+};
+
+/// In the order of `script_name`.
+inline constexpr std::array<std::string_view, 10> script_names{
+    "acquire", "acquire_all", "keep_waiting", "release", "release_batch",
+    "renew",   "fence",       "downgrade",    "inspect", "force_unlock"};
+
+/// What a script's text depends on, beside its name.
+struct script_variant {
+  storage stored_as = storage::string_key;
+  bool redlock = false;
+  bool cluster = false;
+};
+
+inline std::string concatenate(std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (const std::string_view part : parts) {
+    text += part;
+  }
+  return text;
+}
+
+/// The helpers, and the functions of the variant's storage.
+inline std::string storage_source(script_variant variant) {
+  const std::string common =
+      concatenate({"local on_cluster, on_hold_shortened = ", variant.cluster ? "true" : "false",
+                   ", false", lua::common});
+  switch (variant.stored_as) {
+    case storage::string_key:
+      return concatenate({common, lua::sole_holder, lua::string_key});
+    case storage::read_write_set:
+      return concatenate({common, lua::sorted_set, lua::read_write_set});
+    case storage::permit_set:
+      return concatenate(
+          {common, lua::sorted_set, lua::permit_set, variant.redlock ? lua::numbered_permits : ""});
+    case storage::redisson_hash:
+      break;
+  }
+  return concatenate({common, lua::sole_holder, lua::redisson_channel, lua::redisson_hash});
+}
+
+/// The start of a script, for when nobody else wants the lock. Lua pays for each function that a
+/// run defines, and this returns before any. Where it does not apply, it changes nothing.
+constexpr std::string_view fast_path(script_name name, storage stored_as) noexcept {
+  const bool string = stored_as == storage::string_key;
+  const bool hash = stored_as == storage::redisson_hash;
+  if (name == script_name::acquire_all) {
+    return lua::fast_acquire_all_strings;
+  }
+  if (name == script_name::acquire && !string) {
+    return hash ? lua::fast_acquire_hash : lua::fast_acquire_sorted_set;
+  }
+  if (name == script_name::acquire) {
+    return lua::fast_acquire_string;
+  }
+  if (name == script_name::release && !hash) {
+    return string ? lua::fast_release_strings : lua::fast_release_sorted_set;
+  }
+  return {};
+}
+
+/// A whole script, but for its fast path.
+inline std::string general_source(script_name name, script_variant variant) {
+  const std::string base = storage_source(variant);
+  switch (name) {
+    case script_name::acquire:
+      return concatenate({base, lua::prolong, lua::queue_records, lua::queue_grant,
+                          lua::queue_enqueue, lua::fence_counter, lua::acquire});
+    case script_name::acquire_all:
+      return concatenate({base, lua::prolong, lua::acquire_all});
+    case script_name::keep_waiting:
+      return concatenate({base, lua::queue_records, lua::keep_waiting});
+    case script_name::release:
+      return concatenate({base, lua::queue_records, lua::queue_grant, lua::release});
+    case script_name::release_batch:
+      return std::string{lua::release_batch};
+    case script_name::renew:
+      return concatenate({base, lua::prolong, lua::renew});
+    case script_name::fence:
+      return concatenate({base, lua::fence_counter, lua::fence});
+    case script_name::downgrade:
+      return concatenate(
+          {base, lua::prolong, lua::queue_records, lua::queue_grant, lua::downgrade});
+    case script_name::inspect:
+      return concatenate({base, lua::recognise, lua::inspect});
+    case script_name::force_unlock:
+      break;
+  }
+  return concatenate(
+      {base, lua::redisson_channel, lua::recognise, lua::queue_records, lua::force_unlock});
+}
+
+/// Lua without its comment lines and indentation, which some requests would carry for nothing.
+inline std::string without_comments(std::string_view source) {
+  std::string text;
+  while (!source.empty()) {
+    std::string_view line = source.substr(0, source.find('\n'));
+    source.remove_prefix(std::min(source.size(), line.size() + 1));
+    line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ')));
+    if (!line.empty() && !line.starts_with("--")) {
+      text.append(line).append("\n");
+    }
+  }
+  return text;
+}
+
+/// A script as it is sent.
+inline std::string script_source(script_name name, script_variant variant) {
+  return without_comments(
+      concatenate({fast_path(name, variant.stored_as), "\n", general_source(name, variant)}));
+}
+
+/// A script with a name that is fit for a file.
+struct named_script {
+  std::string name;
+  std::string source;
+};
+
+/// Every script in every variant, for checking.
+inline std::vector<named_script> all_scripts() {
+  std::vector<named_script> all;
+  for (std::size_t name = 0; name < script_names.size(); ++name) {
+    for (std::size_t variant = 0; variant < 2 * storage_count; ++variant) {
+      const auto stored_as = static_cast<storage>(variant / 2);
+      const auto which = static_cast<script_name>(name);
+      const bool any_storage = which != script_name::acquire_all &&
+                               which != script_name::release_batch &&
+                               which != script_name::inspect && which != script_name::force_unlock;
+      if (any_storage || stored_as == storage::string_key) {
+        const bool distributed = variant % 2 == 1;
+        all.push_back({concatenate({script_names[name], "_", std::to_string(variant)}),
+                       script_source(which, {stored_as, distributed, distributed})});
+      }
+    }
+  }
+  return all;
+}
+
+}  // namespace redlatch::detail

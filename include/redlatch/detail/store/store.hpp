@@ -1,0 +1,115 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <redlatch/detail/store/keys.hpp>
+#include <redlatch/detail/store/lock_spec.hpp>
+#include <redlatch/detail/store/store_request.hpp>
+
+namespace redlatch::detail {
+
+// Waiters that died cost the living at most 4.5 s, however many they are. Each counts as alive for
+// 2 s after its last request, the last of them keeps a grant for `longest_grant`, and a live waiter
+// looks within `poll_interval`.
+inline constexpr std::chrono::milliseconds longest_grant{2000};
+inline constexpr std::chrono::milliseconds poll_interval{500};
+
+/// What is the same in all of one client's requests.
+struct store_settings {
+  /// `@` and the owner.
+  std::string token_suffix;
+  std::string client_id;
+  std::chrono::milliseconds fence_retention;
+  bool redlock;
+  bool cluster;
+};
+
+/// How a waiter stands in the server's queue.
+struct queue_position {
+  std::int64_t ticket = 0;
+  /// `<sent at> <verb> <channel>`, as in lua/queue/records.lua.
+  std::string record{};
+  /// Queue without taking the lock.
+  bool enqueue_only = false;
+};
+
+/// One key of a hold.
+struct held_key {
+  const holder* who;
+  const std::string* key;
+  std::chrono::milliseconds ttl;  ///< For a renewal. Zero only looks.
+};
+
+/// Puts the operations that every client needs into commands: with scripts, or without them.
+class store {
+ public:
+  explicit store(store_settings settings) : settings_{std::move(settings)} {}
+  store(const store&) = delete;
+  store& operator=(const store&) = delete;
+  virtual ~store() = default;
+
+  [[nodiscard]] std::string token(const holder& who) const {
+    if (who.adopted_token) {
+      return *who.adopted_token;
+    }
+    // Redisson has a thread's number there.
+    const bool redisson = who.spec->kind == kind::redisson_mutex;
+    return to_text(who.id, redisson ? std::string_view{":1"} : settings_.token_suffix);
+  }
+
+  [[nodiscard]] int slot(std::string_view key) const noexcept {
+    return settings_.cluster ? hash_slot(key) : -1;
+  }
+
+  /// The whole of an uncontended acquire.
+  [[nodiscard]] store_request set_nx(const holder& who) const {
+    store_request made{.slot = slot(who.spec->key),
+                       .idempotent = false,
+                       .replicated = true,
+                       .creates_holder = true};
+    append(made.commands.emplace_back(), "SET", who.spec->key, token(who), "NX", "PX",
+           decimal(who.spec->ttl));
+    return made;
+  }
+
+  /// An acquire that is safe to repeat, and that queues if it is given a `position`.
+  virtual store_request acquire(const holder& who, const queue_position* position) = 0;
+
+  /// Writes a valid hold to a node that lacks it, past any queue.
+  virtual store_request repair(const holder& who, const std::string& key) = 0;
+
+  /// The keys must be fit for one request, and of one storage. The request is `batched`.
+  virtual store_request renew(std::span<const held_key> items) = 0;
+
+  /// With `keep`, the hold is left to expire after that time.
+  virtual store_request release(const holder& who, std::span<const std::string> keys,
+                                std::chrono::milliseconds keep, bool hand_over) = 0;
+
+  /// Releases those of some string keys that nobody waits for. The request is `batched`.
+  virtual store_request release_batch(std::span<const held_key> items) = 0;
+
+ protected:
+  [[nodiscard]] const store_settings& settings() const noexcept { return settings_; }
+
+  template <class... Words>
+  static void append(command& to, Words&&... words) {
+    if (to.capacity() == 0) {
+      to.reserve(sizeof...(words));
+    }
+    (to.emplace_back(std::forward<Words>(words)), ...);
+  }
+
+  static std::string decimal(std::chrono::milliseconds time) {
+    return std::to_string(time.count());
+  }
+
+ private:
+  store_settings settings_;
+};
+
+}  // namespace redlatch::detail

@@ -1,0 +1,173 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <redlatch/connection.hpp>
+#include <redlatch/detail/store/keys.hpp>
+#include <redlatch/detail/util/redis_error.hpp>
+
+namespace redlatch::detail {
+
+/// Compare-and-write on string keys without scripts: watch the keys, read them, and write those
+/// that hold their token, unless any has changed since.
+class transaction {
+ public:
+  enum class action : std::uint8_t {
+    acquire,  ///< Sets a key that is absent, and prolongs one that holds the token.
+    renew,    ///< Prolongs it to `ms`, and never shortens it.
+    release,  ///< Deletes it, or leaves it for `ms` if that is not 0.
+  };
+
+  struct item {
+    std::string key;
+    std::string token;
+    std::chrono::milliseconds ms;
+  };
+
+  transaction(action what, std::vector<item> items, bool cluster)
+      : action_{what}, items_{std::move(items)}, cluster_{cluster} {}
+
+  /// The first half: `WATCH`, then `GET` and `PTTL` of each key.
+  [[nodiscard]] std::vector<command> reads() const {
+    std::vector<command> commands{{"WATCH"}};
+    for (const item& each : items_) {
+      commands.front().push_back(each.key);
+      commands.push_back({"GET", each.key});
+      commands.push_back({"PTTL", each.key});
+    }
+    return commands;
+  }
+
+  /// The second half, given the replies to the first.
+  [[nodiscard]] std::vector<command> writes(std::span<const reply> read) const {
+    std::vector<command> commands{{server_full_ ? "UNWATCH" : "MULTI"}};
+    for (std::size_t index = 0; index < items_.size(); ++index) {
+      if (!matches(read, index)) {
+        continue;
+      }
+      commands.push_back(write_for(items_[index], read[1 + (2 * index)], read[2 + (2 * index)]));
+      // A full server refuses every transaction. `GT` never shortens, so the worst that this can do
+      // is to lengthen the hold of a rival who came in between. The `GET` then shows that.
+      if (server_full_) {
+        commands.back() = {"PEXPIRE", items_[index].key, commands.back().back(), "GT"};
+        commands.push_back({"GET", items_[index].key});
+      }
+    }
+    if (commands.size() == 1) {
+      return refusal();
+    }
+    if (!server_full_) {
+      commands.push_back({"EXEC"});
+    }
+    return commands;
+  }
+
+  /// What all the replies say, in the form of a script's answer. Empty if it should run again.
+  [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) {
+    const auto written = replies.subspan(1 + (2 * items_.size()));
+    reply refused{.type = reply_type::array};
+    for (std::size_t index = 0; index < items_.size(); ++index) {
+      if (!matches(replies, index)) {
+        refused.elements.push_back(
+            {.type = reply_type::integer, .integer = static_cast<std::int64_t>(index)});
+      }
+    }
+    const std::size_t count = items_.size() - refused.elements.size();
+    // Only `MULTI`, the writes and `EXEC` put a status in second place.
+    const bool in_multi = count > 0 && written[1].type == reply_type::string;
+    if (const reply* error = first_error(
+            replies.first(replies.size() - written.size() + 1 + std::max<std::size_t>(count, 1)))) {
+      return on_error(*error);
+    }
+    if (in_multi) {
+      const reply& executed = written[1 + count];
+      if (executed.type != reply_type::array) {
+        return executed.type == reply_type::error ? std::optional{executed} : std::nullopt;
+      }
+    } else if (!all_read_back(replies, written)) {
+      return std::nullopt;
+    }
+    return refused.elements.empty() ? reply{.type = reply_type::integer} : refused;
+  }
+
+ private:
+  [[nodiscard]] bool matches(std::span<const reply> read, std::size_t index) const {
+    const reply& value = read[1 + (2 * index)];
+    if (read[0].type != reply_type::string || read[2 + (2 * index)].type != reply_type::integer) {
+      return false;
+    }
+    return value.type == reply_type::nil
+               ? action_ == action::acquire
+               : value.type == reply_type::string && value.text == items_[index].token;
+  }
+
+  [[nodiscard]] command write_for(const item& each, const reply& value, const reply& ttl) const {
+    const std::string ms = std::to_string(each.ms.count());
+    if (action_ == action::release) {
+      return each.ms.count() > 0 ? command{"PEXPIRE", each.key, ms} : command{"DEL", each.key};
+    }
+    if (value.type == reply_type::nil) {
+      return {"SET", each.key, each.token, "PX", ms};
+    }
+    // Even a look writes if it can, so that a demoted master refuses it.
+    const auto longer = std::max<std::int64_t>(ttl.integer, each.ms.count());
+    return longer > 0 ? command{"PEXPIRE", each.key, std::to_string(longer)}
+                      : command{"PTTL", each.key};
+  }
+
+  // If nothing were written, a demoted master would be believed. So this tries a write on a key
+  // that never exists. A Cluster's former master redirects even reads, and needs none.
+  [[nodiscard]] std::vector<command> refusal() const {
+    const std::string& key = items_.front().key;
+    return {{"UNWATCH"}, cluster_ ? command{"UNWATCH"} : command{"DEL", companion(key, "none")}};
+  }
+
+  // To a holder, a key of another type is just not its own.
+  [[nodiscard]] const reply* first_error(std::span<const reply> replies) const {
+    const auto found = std::ranges::find_if(replies, [this](const reply& each) {
+      return each.type == reply_type::error &&
+             (action_ == action::acquire || !has_code(each.text, "WRONGTYPE"));
+    });
+    return found == replies.end() ? nullptr : &*found;
+  }
+
+  std::optional<reply> on_error(const reply& error) {
+    if (action_ == action::renew && has_code(error.text, "OOM") && !server_full_.exchange(true)) {
+      return std::nullopt;
+    }
+    if (server_full_ && has_code(error.text, "ERR")) {
+      return reply{
+          .type = reply_type::error,
+          .text = "OOM the server is full, and before Redis 7 only a script can renew then"};
+    }
+    return error;
+  }
+
+  // For the writes of a full server: whether every key still held its token afterwards.
+  [[nodiscard]] bool all_read_back(std::span<const reply> read,
+                                   std::span<const reply> written) const {
+    std::size_t next = 0;
+    for (std::size_t index = 0; index < items_.size(); ++index) {
+      if (matches(read, index) && written[next += 2].text != items_[index].token) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  action action_;
+  std::vector<item> items_;
+  bool cluster_;
+  std::atomic<bool> server_full_ = false;  // `writes` may run on a connection's own thread.
+};
+
+}  // namespace redlatch::detail

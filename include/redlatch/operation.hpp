@@ -1,0 +1,129 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <redlatch/detail/api/coroutine_task.hpp>
+#include <redlatch/error.hpp>
+
+namespace redlatch {
+namespace detail {
+
+/// If this is incomplete, include `<redlatch/asio.hpp>`.
+template <class T, class Token>
+struct asio_adapter;
+
+template <class T, class Callback>
+struct callback_receiver final : receiver<T> {
+  explicit callback_receiver(Callback given) : callback{std::move(given)} {}
+
+  void complete() noexcept override {  // NOLINT(bugprone-exception-escape): documented to terminate
+    if constexpr (std::is_void_v<T>) {
+      callback(this->error);
+    } else {
+      callback(this->error, std::move(this->value));
+    }
+  }
+
+  Callback callback;
+};
+
+}  // namespace detail
+
+/// Cancels an operation that was given a callback. It is copyable and thread-safe, and dropping it
+/// does nothing.
+class operation_handle {
+ public:
+  operation_handle() noexcept = default;
+  /// For the library's own use.
+  explicit operation_handle(std::weak_ptr<detail::task_base> work) noexcept
+      : task_{std::move(work)} {}
+
+  /// Ends a wait: it leaves the queue, and completes with an empty optional or `errc::cancelled`.
+  /// One that has won already still gives its lease. A call that is no wait runs to its end.
+  void cancel() const noexcept {
+    if (const auto work = task_.lock()) {
+      work->cancel();
+    }
+  }
+
+ private:
+  std::weak_ptr<detail::task_base> task_;
+};
+
+/// The result of an `async_` call. It does nothing until it is started, in one of the four ways
+/// below, and owns all that it needs. It completes exactly once, never inside the call that started
+/// it, and with no mutex held. Except under Asio, that is on a thread of the client that does no
+/// renewing. Starting it twice throws `errc::invalid_argument`.
+///
+/// A coroutine may return an `operation` too. It can then `co_await` only other operations.
+template <class T>
+class [[nodiscard]] operation {
+ public:
+  using value_type = T;
+  using promise_type = detail::operation_promise<T>;
+
+  /// For the library's own use.
+  explicit operation(std::shared_ptr<detail::task<T>> work) noexcept : task_{std::move(work)} {}
+
+  operation(operation&&) noexcept = default;
+  operation& operator=(operation&&) noexcept = default;
+  operation(const operation&) = delete;
+  operation& operator=(const operation&) = delete;
+  ~operation() = default;
+
+  /// Blocks, and returns the result or throws the error.
+  T get() { return static_cast<T>(take_task()->run()); }
+
+  /// Calls `callback(std::exception_ptr, T)` with the result; for `void`, only with the first. The
+  /// callback may call the library. If it throws, the program ends.
+  template <class Callback>
+  operation_handle start(Callback callback) {
+    const auto work = take_task();
+    work->start(work,
+                std::make_shared<detail::callback_receiver<T, Callback>>(std::move(callback)));
+    return operation_handle{work};
+  }
+
+  /// Gives the result or throws the error. If the coroutine is destroyed first, a wait is
+  /// cancelled.
+  auto operator co_await() { return detail::awaiter<T>{take_task()}; }
+
+  /// Starts it with an Asio completion token, for the signature `void(std::exception_ptr, T)`. It
+  /// needs `<redlatch/asio.hpp>`.
+  template <class Token>
+  auto operator()(Token&& token) {
+    return detail::asio_adapter<T, Token>::start(take_task(), std::forward<Token>(token));
+  }
+
+ private:
+  template <class>
+  friend struct detail::operation_promise;
+
+  std::shared_ptr<detail::task<T>> take_task() {
+    if (!task_) {
+      throw error{errc::invalid_argument, "redlatch: the operation has been started or moved from"};
+    }
+    return std::move(task_);
+  }
+
+  std::shared_ptr<detail::task<T>> task_;
+};
+
+namespace detail {
+
+template <class T>
+operation<T> ready_operation(stored<T> value, std::exception_ptr thrown = nullptr) {
+  return operation<T>{
+      std::shared_ptr<task<T>>{new ready_task<T>{std::move(value), std::move(thrown)}}};
+}
+
+template <class T>
+operation<T> failed_operation(errc code, const char* message) {
+  return ready_operation<T>({}, std::make_exception_ptr(error{code, message}));
+}
+
+}  // namespace detail
+}  // namespace redlatch
