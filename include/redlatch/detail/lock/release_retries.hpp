@@ -64,6 +64,13 @@ class release_retries {
       return;
     }
     using step = pending_release::step;
+    const bool missed_queue =
+        result.ran_on_first_key && hold.may_be_queued() && part.next == step::release;
+    if (missed_queue || part.next == step::leave_queue) {
+      part.next = missed_queue ? step::leave_queue : step::release_again;
+      send(part, result.node);
+      return;
+    }
     hold.released_on |= only(result.node);
     // A request that got no answer may still arrive, and nothing would tell of it.
     const auto age = nodes_.now() - part.whole->started_at;
