@@ -31,6 +31,9 @@ if holds(key, token) then
 else
   if enqueue_only then return refuse(0, 0) end
   if queue and not grant_to_waiters(key, queue, waiters) then return refuse(0, 0) end
+  -- If the key was absent, a waiter with other settings may have just been granted it.
+  problem = type_error(key, mode)
+  if problem then return {err = problem} end
   if not has_room(key, mode) then return refuse(0, 0) end
   add_holder(key, token, mode, ttl)
 end
