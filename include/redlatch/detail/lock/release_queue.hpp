@@ -134,6 +134,13 @@ class release_queue {
     --hold->requests_in_flight;
     hold->maybe_stored_on |= result.may_have_stored ? node : 0;
     hold->unanswered_on |= result.may_have_run ? node : 0;
+    // The request was overtaken by the token's release, as after a late redirect.
+    if (result.may_have_stored && (hold->released_on & node) != 0) {
+      hold->released_on &= ~node;
+      for (const pending_release& part : parts_of(make_op(hold, {}))) {
+        retries_.send(part, result.node);
+      }
+    }
   }
 
   [[nodiscard]] bool fits_a_batch(const release_op& op) const {

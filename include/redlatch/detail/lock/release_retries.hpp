@@ -45,7 +45,7 @@ class release_retries {
         nodes_.store().release(hold, part.keys, std::chrono::ceil<std::chrono::milliseconds>(left),
                                part.whole->options.hand_over);
     // If it follows a request that may never be answered, a NOSCRIPT for it would not be seen.
-    made.removes_late_token = false;
+    made.removes_late_token = hold.unanswered_on != 0;
     made.use_eval =
         made.removes_late_token || (hold.requests_in_flight > 0 && !nodes_.is_redlock());
     return made;
@@ -114,7 +114,7 @@ class release_retries {
   static constexpr std::chrono::milliseconds retry_pause{50};
   static constexpr std::chrono::milliseconds least_repeat_delay{200};
   static constexpr std::chrono::seconds most_repeat_delay{10};
-  static constexpr std::chrono::seconds repeat_for{1};
+  static constexpr std::chrono::seconds repeat_for{60};
 
   struct backlog {
     std::deque<pending_release> waiting;
