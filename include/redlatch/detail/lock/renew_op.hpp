@@ -162,7 +162,9 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     } else if (key.count.decided()) {
       report(whole, {.error = error_});
     }
-    if (key.count.granted()) {
+    // While a hold is valid nobody else has one, so it may be written to any node that is free.
+    // If that waited for a majority to say yes, one more failed node would lose the hold.
+    if (key.count.majority_replied() && !key.count.denied()) {
       repair(whole.hold, key);
     }
   }
