@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <string>
 
-#include <redlatch/detail/os/socket.hpp>
+#include <redlatch/detail/os/descriptor.hpp>
 
 namespace redlatch::detail {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <array>
 #include <bit>
@@ -15,18 +16,18 @@
 
 namespace redlatch::detail {
 
-/// Random bytes from the kernel, fetched a page at a time. A forked child cannot use its parent's
-/// client, so it never draws from a copy of the page.
+/// Random bytes from the kernel, fetched a block at a time. A forked child cannot use its parent's
+/// client, so it never draws from a copy of the block.
 class entropy {
  public:
   entropy() { refill(); }
 
   /// For a few bytes, such as a UUID.
   void fill(std::span<std::uint8_t> bytes) {
-    if (used_ + bytes.size() > page_.size()) {
+    if (used_ + bytes.size() > block_.size()) {
       refill();
     }
-    std::memcpy(bytes.data(), page_.data() + used_, bytes.size());
+    std::memcpy(bytes.data(), block_.data() + used_, bytes.size());
     used_ += bytes.size();
   }
 
@@ -38,18 +39,14 @@ class entropy {
 
  private:
   void refill() {
-    for (std::size_t filled = 0; filled < page_.size();) {
-      const auto got = ::getrandom(page_.data() + filled, page_.size() - filled, 0);
-      if (got < 0 && errno != EINTR) {
-        throw error{errc::unsupported,
-                    "redlatch: getrandom failed: " + std::generic_category().message(errno)};
-      }
-      filled += got < 0 ? 0 : static_cast<std::size_t>(got);
+    if (::getentropy(block_.data(), block_.size()) != 0) {
+      throw error{errc::unsupported,
+                  "redlatch: getentropy failed: " + std::generic_category().message(errno)};
     }
     used_ = 0;
   }
 
-  std::array<unsigned char, 4096> page_{};
+  std::array<unsigned char, 256> block_{};  // The most that getentropy gives.
   std::size_t used_ = 0;
 };
 

@@ -1,12 +1,46 @@
 #pragma once
 
+#include <redlatch/detail/os/platform.hpp>
+
+#ifdef REDLATCH_PORTABLE
+#include <condition_variable>
+#include <mutex>
+#else
 #include <semaphore.h>
+#endif
 
 namespace redlatch::detail {
 
 /// Lets one thread sleep until another wakes it. Unlike `std::binary_semaphore`, the sleeper may
 /// destroy it as soon as it wakes.
 class thread_semaphore {
+#ifdef REDLATCH_PORTABLE
+ public:
+  void post() noexcept {
+    // If we notified after the unlock, the sleeper could have destroyed the condition by then.
+    const std::scoped_lock held{mutex_};
+    ++count_;
+    posted_.notify_one();
+  }
+
+  [[nodiscard]] bool try_wait() noexcept {
+    const std::scoped_lock held{mutex_};
+    const bool posted = count_ > 0;
+    count_ -= posted ? 1 : 0;
+    return posted;
+  }
+
+  void wait() noexcept {
+    std::unique_lock held{mutex_};
+    posted_.wait(held, [this] { return count_ > 0; });
+    --count_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  int count_ = 0;
+#else
  public:
   // Linux keeps a process's private futexes in a table of a few buckets. Thousands of waiters there
   // would slow every wake-up in the process, so this one is declared shared.
@@ -27,6 +61,7 @@ class thread_semaphore {
 
  private:
   sem_t semaphore_{};
+#endif
 };
 
 }  // namespace redlatch::detail

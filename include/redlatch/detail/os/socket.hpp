@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstddef>
@@ -14,31 +13,9 @@
 #include <string_view>
 #include <utility>
 
+#include <redlatch/detail/os/descriptor.hpp>
+
 namespace redlatch::detail {
-
-/// Owns a file descriptor. It only ever closes, so a forked child cannot disturb its parent's peer.
-class descriptor {
- public:
-  descriptor() = default;
-  explicit descriptor(int number) noexcept : number_{number} {}
-  descriptor(descriptor&& other) noexcept : number_{std::exchange(other.number_, -1)} {}
-  descriptor& operator=(descriptor&& other) noexcept {
-    descriptor taken{std::move(other)};
-    std::swap(number_, taken.number_);
-    return *this;
-  }
-  ~descriptor() {
-    if (number_ >= 0) {
-      ::close(number_);
-    }
-  }
-
-  [[nodiscard]] int get() const noexcept { return number_; }
-  explicit operator bool() const noexcept { return number_ >= 0; }
-
- private:
-  int number_ = -1;
-};
 
 /// An address of any family.
 struct socket_address {
@@ -63,18 +40,24 @@ inline socket_address unix_socket_address(std::string_view path) {
 /// Starts to connect a new non-blocking socket. Returns 0 or an `errno`.
 inline int start_connect(const socket_address& address, descriptor& result) noexcept {
   const int family = address.storage.ss_family;
-  descriptor opened{::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  descriptor opened = own_socket(::socket(family, stream_socket, 0));
   if (!opened) {
     return errno;
   }
+  const auto set = [&opened](int level, int option, int value) {
+    ::setsockopt(opened.get(), level, option, &value, sizeof value);
+  };
+#ifdef __APPLE__
+  constexpr int keep_idle = TCP_KEEPALIVE;
+  set(SOL_SOCKET, SO_NOSIGPIPE, 1);  // Older versions ignore MSG_NOSIGNAL.
+#else
+  constexpr int keep_idle = TCP_KEEPIDLE;
+#endif
   if (family != AF_UNIX) {
-    const auto set = [&opened](int level, int option, int value) {
-      ::setsockopt(opened.get(), level, option, &value, sizeof value);
-    };
     set(IPPROTO_TCP, TCP_NODELAY, 1);
     // A subscriber only listens, so nothing else would find that its peer has vanished.
     set(SOL_SOCKET, SO_KEEPALIVE, 1);
-    set(IPPROTO_TCP, TCP_KEEPIDLE, 15);
+    set(IPPROTO_TCP, keep_idle, 15);
     set(IPPROTO_TCP, TCP_KEEPINTVL, 5);
     set(IPPROTO_TCP, TCP_KEEPCNT, 3);
   }

@@ -2,10 +2,12 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
-#include <cstdint>
 #include <ctime>
 #include <mutex>
+
+#include <redlatch/detail/os/clock.hpp>
 
 namespace redlatch::detail {
 
@@ -14,11 +16,15 @@ namespace redlatch::detail {
 class steady_condition {
  public:
   steady_condition() noexcept {
+#ifdef __APPLE__
+    ::pthread_cond_init(&condition_, nullptr);
+#else
     pthread_condattr_t attributes;
     ::pthread_condattr_init(&attributes);
     ::pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     ::pthread_cond_init(&condition_, &attributes);
     ::pthread_condattr_destroy(&attributes);
+#endif
   }
 
   steady_condition(const steady_condition&) = delete;
@@ -31,30 +37,32 @@ class steady_condition {
 
   /// Waits until notified, or for `timeout`. It may return sooner.
   void wait_for(std::unique_lock<std::mutex>& held, std::chrono::nanoseconds timeout) noexcept {
-    wait_until(held, after(timeout));
+    wait_until(held, now() + timeout);
   }
 
   /// Waits until `done`, or for `timeout`.
   template <class Condition>
   void wait_for(std::unique_lock<std::mutex>& held, std::chrono::nanoseconds timeout,
                 Condition done) {
-    const timespec limit = after(timeout);
+    const auto limit = now() + timeout;
     while (!done() && wait_until(held, limit)) {
     }
   }
 
  private:
-  static timespec after(std::chrono::nanoseconds timeout) noexcept {
-    constexpr std::int64_t billion = 1'000'000'000;
-    timespec now{};
-    static_cast<void>(::clock_gettime(CLOCK_MONOTONIC, &now));
-    const std::int64_t end = (now.tv_sec * billion) + now.tv_nsec + timeout.count();
-    return {end / billion, end % billion};
-  }
+  static std::chrono::nanoseconds now() noexcept { return read_clock(CLOCK_MONOTONIC); }
 
   // False once the time is up.
-  bool wait_until(std::unique_lock<std::mutex>& held, const timespec& limit) noexcept {
-    return ::pthread_cond_timedwait(&condition_, held.mutex()->native_handle(), &limit) == 0;
+  bool wait_until(std::unique_lock<std::mutex>& held, std::chrono::nanoseconds limit) noexcept {
+    pthread_mutex_t* mutex = held.mutex()->native_handle();
+#ifdef __APPLE__
+    // Here only a relative wait ignores the wall clock.
+    const timespec left = to_timespec(std::max(limit - now(), std::chrono::nanoseconds{}));
+    return ::pthread_cond_timedwait_relative_np(&condition_, mutex, &left) == 0;
+#else
+    const timespec end = to_timespec(limit);
+    return ::pthread_cond_timedwait(&condition_, mutex, &end) == 0;
+#endif
   }
 
   pthread_cond_t condition_{};

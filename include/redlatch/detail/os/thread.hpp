@@ -13,6 +13,14 @@
 
 namespace redlatch::detail {
 
+inline void name_this_thread(const char* name) noexcept {
+#ifdef __APPLE__
+  ::pthread_setname_np(name);
+#else
+  ::pthread_setname_np(::pthread_self(), name);
+#endif
+}
+
 /// Starts a thread that takes no signals: those are for the application's threads. Throws
 /// `errc::unavailable` if it cannot.
 template <class Function>
@@ -21,7 +29,7 @@ std::jthread start_thread(const char* name, Function function) {
   try {
     return std::jthread{[name, run = std::move(function)](const std::stop_token& stop) mutable {
       const blocked_signals for_good;  // Makes the scopes inside it free.
-      ::pthread_setname_np(::pthread_self(), name);
+      name_this_thread(name);
       run(stop);
     }};
   } catch (const std::system_error& thrown) {
