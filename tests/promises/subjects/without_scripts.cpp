@@ -1,0 +1,78 @@
+// With `scripting = false`: many holds, a full server and a demoted master.
+
+#include "promises/helpers.hpp"
+#include "support/net.hpp"
+
+namespace redlatch::test {
+namespace {
+
+struct without_scripts : testing::Test {
+  void demote() const { redis.call({"REPLICAOF", "127.0.0.1", std::to_string(nobody.number())}); }
+
+  server redis{{.config = {"user default on nopass ~* &* +@all -@scripting"}}};
+  reserved_port nobody;
+  proxy wire{redis.port()};
+  test_client owner{wire.url("scripting=false&io_timeout=1s")};
+};
+
+TEST_F(without_scripts, a_thousand_holds_are_renewed_on_a_distant_server) {
+  std::vector<lease> held;
+  held.reserve(1000);
+  for (int index = 0; index < 1000; ++index) {
+    held.push_back(owner.open<mutex>(std::to_string(index), {.ttl = 3s}).acquire());
+  }
+  wire.delay_replies(2ms);
+  EXPECT_TRUE(throughout(3500ms, [&] { return owner.stats().lost_leases == 0; }));
+  EXPECT_EQ(std::ranges::count_if(held, &lease::valid), 1000);
+  EXPECT_EQ(redis.keys().size(), 1000);
+  wire.heal();
+}
+
+TEST_F(without_scripts, a_hold_that_was_taken_over_is_lost_alone_and_its_key_is_left_as_it_is) {
+  std::vector<lease> held;
+  held.reserve(20);
+  for (int index = 0; index < 20; ++index) {
+    held.push_back(owner.open<mutex>(std::to_string(index), {.ttl = 2 * short_ttl}).acquire());
+  }
+  redis.call({"SET", "7", "someone else"});
+  EXPECT_TRUE(hears_of_loss(held[7]));
+  EXPECT_TRUE(renews(owner, 2 * held.size()));
+  EXPECT_EQ(std::ranges::count_if(held, &lease::valid), 19);
+  EXPECT_EQ(redis.call({"PTTL", "7"}).integer, -1);
+}
+
+TEST_F(without_scripts, a_full_server_renews_and_releases) {
+  if (!is_redis_7(redis)) {
+    GTEST_SKIP() << "it needs PEXPIRE GT";
+  }
+  lease held = owner.open<mutex>("job", {.ttl = 2 * short_ttl}).acquire();
+  redis.call({"CONFIG", "SET", "maxmemory", "1"});
+  EXPECT_TRUE(
+      fails_with(errc::out_of_memory, [&] { return is_free(*owner.make(kind::mutex, "b")); }));
+  EXPECT_TRUE(throughout(2500ms, [&] { return held.valid(); }));
+  EXPECT_TRUE(held.verify());
+  EXPECT_TRUE(held.extend(3s));
+  EXPECT_NE(held.release(), release_result::lost);
+}
+
+TEST_F(without_scripts, a_demoted_master_is_not_believed_that_a_hold_is_gone) {
+  lease held = owner.open<mutex>("job").acquire();
+  redis.call({"DEL", "job"});
+  demote();
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return held.verify(); }));
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return held.extend(1min); }));
+  EXPECT_TRUE(held.valid());
+  EXPECT_EQ(held.release(), release_result::unconfirmed);
+}
+
+TEST_F(without_scripts, a_demoted_master_is_not_believed_that_a_lock_is_busy) {
+  redis.call({"SET", "job", "someone else", "PX", "60000"});
+  auto lock = owner.open<mutex>("job");
+  auto waiter = take_in_background(lock, 1500ms);
+  ASSERT_TRUE(eventually([&] { return redis.calls("set") > 1; }));
+  demote();
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return waiter.get(); }));
+}
+
+}  // namespace
+}  // namespace redlatch::test
