@@ -57,7 +57,7 @@ class release_retries {
     hold& hold = *part.whole->hold;
     if (result.error) {
       kept.window = least_window;
-      if (may_pass(*result.error) && still_needed(part, result.node) && !kept.full()) {
+      if (worth_repeating(part, *result.error) && still_needed(part, result.node) && !kept.full()) {
         kept.waiting.push_back(std::move(part));
         plan(result.node);
       }
@@ -130,9 +130,13 @@ class release_retries {
     }
   };
 
-  // A login can be renewed, and memory can be freed.
-  static bool may_pass(const failure& why) noexcept {
-    return why.transient() || why.code == errc::out_of_memory || why.code == errc::authentication;
+  // A login can be renewed, and memory can be freed. If a waiter's entry stays in the queue, it is
+  // granted the lock for nothing, so a waiter also waits a while for any other error to be mended.
+  [[nodiscard]] bool worth_repeating(const pending_release& part, const failure& why) const {
+    const hold& hold = *part.whole->hold;
+    return why.transient() || why.code == errc::out_of_memory || why.code == errc::authentication ||
+           (hold.may_be_queued() && !hold.used &&
+            nodes_.now() - part.whole->started_at < repeat_for);
   }
 
   // A key expires, but a queue entry stays for as long as this client has other waiters.
