@@ -45,7 +45,10 @@ class mistake : public testing::TestWithParam<bool> {
     if (!held) {
       return std::nullopt;
     }
-    const witness seen{book_, {}, just(0), asked, *held};
+    witness seen{book_, {}, just(0), asked, *held};
+    if (!options.auto_renew) {
+      seen.note_fixed();
+    }
     return holder{std::move(*held), seen};
   }
 
@@ -57,7 +60,7 @@ class mistake : public testing::TestWithParam<bool> {
   }
 
   void expect_verdict() const {
-    history past{.names = {{key, 1h}}};
+    history past{.names = {{key, 2s}}, .faults = faults};
     book_.read_into(past);
     const std::vector<violation> found = check(past);
     if (is_made()) {
@@ -66,6 +69,8 @@ class mistake : public testing::TestWithParam<bool> {
       EXPECT_THAT(found, testing::IsEmpty());
     }
   }
+
+  std::vector<fault_record> faults;
 
  private:
   test::temp_dir directory_;
@@ -112,6 +117,7 @@ TEST_P(mistake, a_renewal_that_revives_a_lost_hold) {
   holder late = hold(slow_locks, {.ttl = 2s});
   ASSERT_TRUE(test::eventually([&] { return server.keys().empty(); }));
   slow_path.mend();
+  faults.push_back({late.seen.record().asked, clock::now(), "renewals held up", harm::outage});
   const holder rightful = hold(locks);
   ASSERT_FALSE(renewal.empty());
 
