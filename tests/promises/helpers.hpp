@@ -63,6 +63,21 @@ class event_log {
   std::vector<event> events_;
 };
 
+/// Takes the mutexes named 0, 1 and so on, many at a time. Their leases do not wait for a release.
+inline std::vector<lease> hold_numbered_names(const test_client& owner, std::size_t count,
+                                              milliseconds ttl) {
+  constexpr std::size_t threads = 20;
+  std::vector<lease> held(count);
+  on_threads(threads, [&](std::size_t first) {
+    for (std::size_t index = first; index < count; index += threads) {
+      held[index] =
+          owner.open<mutex>(std::to_string(index), {.ttl = ttl, .wait_for_release = false})
+              .acquire();
+    }
+  });
+  return held;
+}
+
 /// Whether the server is Redis 7 or later, or Valkey.
 inline bool is_redis_7(const server& node) { return std::stoi(node.info("redis_version")) >= 7; }
 

@@ -19,6 +19,7 @@
 #include "promises/subjects/redisson_neighbours.cpp"
 #include "promises/subjects/redlock_repair.cpp"
 #include "promises/subjects/self_deadlock.cpp"
+#include "promises/subjects/shutdown.cpp"
 #include "promises/subjects/signal_handlers.cpp"
 #include "promises/subjects/stop_tokens.cpp"
 #include "promises/subjects/tracing.cpp"

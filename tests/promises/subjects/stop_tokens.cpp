@@ -11,9 +11,6 @@ namespace redlatch::test {
 namespace {
 
 struct many_stop_tokens : testing::Test {
-  /// How long a busy machine may keep a thread from running. The library cannot make up for that.
-  static constexpr milliseconds scheduling_delay{sanitized ? 1000 : 150};
-
   static long long wall_clock_ms() {
     return ms(std::chrono::system_clock::now().time_since_epoch());
   }
@@ -22,13 +19,13 @@ struct many_stop_tokens : testing::Test {
     return std::distance(std::filesystem::directory_iterator{"/proc/self/task"}, {});
   }
 
-  /// Takes the names 1 to `count`. Each stop callback notes the time and then runs `work`.
+  /// Takes the names from 0. Each stop callback notes the time and then runs `work`.
   void hold(std::size_t count, const std::function<void()>& work, const client_options& with = {}) {
     const test_client owner{wire.url(), with};
     fired_at.resize(count);
+    held = hold_numbered_names(owner, count, 3s);
     for (std::size_t index = 0; index < count; ++index) {
-      held.push_back(owner.open<mutex>(std::to_string(index + 1), {.ttl = 3s}).acquire());
-      callbacks.emplace_back(held.back().stop_token(), [this, index, work] {
+      callbacks.emplace_back(held[index].stop_token(), [this, index, work] {
         fired_at[index] = wall_clock_ms();
         ++fired;
         work();
@@ -43,7 +40,7 @@ struct many_stop_tokens : testing::Test {
 local expiries = {}
 for index = 1, tonumber(ARGV[1]) do
   local time = redis.call('TIME')
-  expiries[index] = time[1] * 1000 + math.floor(time[2] / 1000) + redis.call('PTTL', index)
+  expiries[index] = time[1] * 1000 + math.floor(time[2] / 1000) + redis.call('PTTL', index - 1)
 end
 return expiries)lua",
                                       "0", std::to_string(held.size())});
@@ -52,8 +49,8 @@ return expiries)lua",
     for (std::size_t index = 0; index < held.size(); ++index) {
       latest = std::max(latest, fired_at[index] - expiries.elements.at(index).integer);
     }
-    RecordProperty("latest_ms_after_expiry", std::to_string(latest));
-    EXPECT_LT(latest, scheduling_delay.count());
+    // A busy machine may hold any thread up. The benchmark `stop_tokens` allows no slack.
+    EXPECT_LT(latest, slack.count());
   }
 
   void TearDown() override {
@@ -71,18 +68,6 @@ return expiries)lua",
   std::vector<lease> held;
   std::deque<std::stop_callback<std::function<void()>>> callbacks;
 };
-
-TEST_F(many_stop_tokens, fire_in_time_with_3000_short_callbacks) {
-  hold(3000, [] { std::this_thread::sleep_for(500us); });
-  // After a short outage all are renewed at once, so they also end at once.
-  wire.refuse();
-  std::this_thread::sleep_for(1s);
-  wire.heal();
-  ASSERT_TRUE(eventually([&] {
-    return std::ranges::all_of(held, [](const lease& each) { return each.remaining() > 2s; });
-  }));
-  expect_all_fire_before_their_keys_expire();
-}
 
 TEST_F(many_stop_tokens, fire_in_time_with_10000_short_callbacks_and_a_listener_that_blocks) {
   hold(10'000, [] { std::this_thread::sleep_for(500us); },

@@ -16,11 +16,7 @@ struct without_scripts : testing::Test {
 };
 
 TEST_F(without_scripts, a_thousand_holds_are_renewed_on_a_distant_server) {
-  std::vector<lease> held;
-  held.reserve(1000);
-  for (int index = 0; index < 1000; ++index) {
-    held.push_back(owner.open<mutex>(std::to_string(index), {.ttl = 3s}).acquire());
-  }
+  const std::vector<lease> held = hold_numbered_names(owner, 1000, 3s);
   wire.delay_replies(2ms);
   EXPECT_TRUE(throughout(3500ms, [&] { return owner.stats().lost_leases == 0; }));
   EXPECT_EQ(std::ranges::count_if(held, &lease::valid), 1000);
@@ -29,11 +25,7 @@ TEST_F(without_scripts, a_thousand_holds_are_renewed_on_a_distant_server) {
 }
 
 TEST_F(without_scripts, a_hold_that_was_taken_over_is_lost_alone_and_its_key_is_left_as_it_is) {
-  std::vector<lease> held;
-  held.reserve(20);
-  for (int index = 0; index < 20; ++index) {
-    held.push_back(owner.open<mutex>(std::to_string(index), {.ttl = 2 * short_ttl}).acquire());
-  }
+  const std::vector<lease> held = hold_numbered_names(owner, 20, 2 * short_ttl);
   redis.call({"SET", "7", "someone else"});
   EXPECT_TRUE(hears_of_loss(held[7]));
   EXPECT_TRUE(renews(owner, 2 * held.size()));
