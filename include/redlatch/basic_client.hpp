@@ -110,6 +110,8 @@ class basic_client {
     start(std::move(connections), std::move(options));
   }
 
+  basic_client(std::in_place_t /*tag*/, detail::client_ptr made) : client_{std::move(made)} {}
+
   void start(std::vector<Connection> connections, client_options options) {
     client_ = detail::client_maker<Connection>::make(std::move(connections), std::move(options));
   }

@@ -2,4 +2,7 @@
 
 // NOLINTBEGIN(bugprone-suspicious-include): one unit, so that the server compiles once
 #include "kit/against_redis.cpp"
+#include "kit/contract.cpp"
+#include "kit/server.cpp"
+#include "manual_example.cpp"
 // NOLINTEND(bugprone-suspicious-include)

@@ -33,9 +33,7 @@ TEST_P(fences, rise_through_a_hand_over) {
 
 TEST_P(fences, rise_when_the_servers_have_lost_their_data) {
   const std::uint64_t earlier = lock->acquire().fence();
-  for (const server* master : place.servers().masters()) {
-    master->call({"FLUSHALL"});
-  }
+  place.delete_all_keys();
   EXPECT_GT(rival->acquire().fence(), earlier);
 }
 

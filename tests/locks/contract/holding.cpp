@@ -22,7 +22,7 @@ TEST_P(holding, keeps_a_rival_out_until_the_release) {
   EXPECT_FALSE(held.valid());
   EXPECT_TRUE(is_free(*rival));
   EXPECT_FALSE(lost.stop_requested());
-  EXPECT_TRUE(eventually([&] { return place.servers().keys(place.prefix() + "*").empty(); }));
+  EXPECT_TRUE(eventually([&] { return place.keys(place.prefix() + "*").empty(); }));
 }
 
 TEST_P(holding, ends_in_the_destructor_on_whichever_thread_has_the_lease) {

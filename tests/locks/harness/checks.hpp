@@ -29,6 +29,9 @@ inline std::ostream& operator<<(std::ostream& out, release_result result) {
 
 namespace redlatch::test {
 
+// Otherwise, in a file that includes the test kit, this name would mean `redlatch::testing`.
+namespace testing = ::testing;  // NOLINT(misc-unused-alias-decls)
+
 using namespace std::chrono_literals;
 using std::chrono::milliseconds;
 

@@ -19,6 +19,8 @@ struct setting {
   std::string name;
   deployment_options servers{};
   std::string query{};
+  /// For the test kit, in place of `servers`: runs a command on its server.
+  answer (*call_in_memory)(const words&) = nullptr;
 
   [[nodiscard]] bool is_redlock() const { return servers.shape == topology::redlock; }
   [[nodiscard]] bool supports(kind of) const { return of != kind::fair || !is_redlock(); }
@@ -31,7 +33,10 @@ inline std::ostream& operator<<(std::ostream& out, const setting& where) {
 /// One test's share of a setting: a key prefix of its own. Redlock has lost its first node.
 class stage {
  public:
-  explicit stage(const setting& where) : servers_{started(where)}, query_{where.query} {
+  explicit stage(const setting& where)
+      : servers_{where.call_in_memory ? nullptr : started(where)},
+        call_in_memory_{where.call_in_memory},
+        query_{where.query} {
     static int tests = 0;
     prefix_ = "test-" + std::to_string(++tests) + ".";
   }
@@ -64,12 +69,27 @@ class stage {
     });
   }
 
+  /// The keys of all masters that match.
+  [[nodiscard]] std::vector<std::string> keys(const std::string& pattern) const {
+    return call_in_memory_ ? call_in_memory_({"KEYS", pattern}).texts() : servers_->keys(pattern);
+  }
+
+  void delete_all_keys() const {
+    if (call_in_memory_) {
+      call_in_memory_({"FLUSHALL"});
+      return;
+    }
+    for (const server* master : servers_->masters()) {
+      master->call({"FLUSHALL"});
+    }
+  }
+
   /// Every key must start with a client's prefix and have an expiry.
   void expect_tidy_keys() const {
-    for (const std::string& key : servers_->keys()) {
+    for (const std::string& key : keys("*")) {
       EXPECT_TRUE(key.starts_with("test-")) << key;
       if (key.starts_with(prefix_)) {
-        const auto times = servers_->call_on(key, {"PTTL", key});
+        const auto times = ask("PTTL", key.substr(prefix_.size()));
         EXPECT_EQ(std::ranges::count(times, -1, &answer::integer), 0) << key;
       }
     }
@@ -86,10 +106,13 @@ class stage {
   }
 
   [[nodiscard]] std::vector<answer> ask(const char* command, const std::string& name) const {
-    return servers_->call_on(prefix_ + name, {command, prefix_ + name});
+    const words asked{command, prefix_ + name};
+    return call_in_memory_ ? std::vector{call_in_memory_(asked)}
+                           : servers_->call_on(asked[1], asked);
   }
 
   deployment* servers_;
+  answer (*call_in_memory_)(const words&);
   std::string query_;
   std::string prefix_;
 };

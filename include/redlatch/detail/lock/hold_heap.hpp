@@ -20,6 +20,7 @@ class hold_heap {
 
   [[nodiscard]] bool empty() const noexcept { return heap_.empty(); }
   [[nodiscard]] const entry& first() const noexcept { return heap_.front(); }
+  [[nodiscard]] const std::vector<entry>& all() const noexcept { return heap_; }
 
   /// Adds a hold, or moves it.
   void set(const hold_ptr& hold, clock::time_point due) {

@@ -53,6 +53,17 @@ class renewer {
     }
   }
 
+  /// Ends as lost the holds of a key that began by `time`.
+  void lose_all(std::string_view key, clock::time_point time) {
+    // Losing a hold changes the heap, so this goes through a copy.
+    for (const auto& [due, hold] : std::vector{holds_.all()}) {
+      const auto keys = hold->spec->keys();
+      if (hold->acquired <= time && std::ranges::find(keys, key) != keys.end()) {
+        lose(*hold, "the server no longer has it");
+      }
+    }
+  }
+
   /// Says whether a hold still stands, and ends it as lost if its time has run out.
   bool check(hold& hold, clock::time_point now) {
     if (hold.validity.stands(now)) {

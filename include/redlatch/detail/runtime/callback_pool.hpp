@@ -56,6 +56,13 @@ class callback_pool {
     }
   }
 
+  /// Whether any job runs or waits.
+  [[nodiscard]] bool has_jobs() const {
+    const std::scoped_lock guard{shared_->mutex};
+    return std::ranges::any_of(
+        shared_->queues, [](const queue& each) { return each.running > 0 || !each.jobs.empty(); });
+  }
+
   /// To be called every millisecond or so while it returns true, which means that jobs are waiting.
   bool grow_if_blocked() noexcept {
     std::unique_lock lock{shared_->mutex};

@@ -76,6 +76,16 @@ class expiry_watcher final : public observer {
     post_locked(which, std::move(work));
   }
 
+  /// For a clock that may have skipped: fires the tokens that are due. Returns when more will be.
+  clock::time_point catch_up() {
+    const std::scoped_lock guard{mutex_};
+    expiry_.expire(environment_.now(), [this](const hold& hold) { fire(hold); });
+    changed_.notify_one();
+    return expiry_.next_due();
+  }
+
+  [[nodiscard]] bool runs_callbacks() const { return pool_->has_jobs(); }
+
   [[nodiscard]] bool wants_events() const noexcept override { return events_ != nullptr; }
 
   bool publish(event what) override {

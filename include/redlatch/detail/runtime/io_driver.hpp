@@ -43,8 +43,7 @@ class io_driver {
     if (thread_.joinable()) {
       locked([this] {
         thread_.request_stop();
-        io_thread_idle_.notify_one();
-        wakeup_.signal();
+        interrupt();
       });
       thread_.join();
     }
@@ -105,8 +104,18 @@ class io_driver {
   /// `deliver` runs once the mutex is released.
   void finish_async(std::function<void()> deliver) {
     --async_calls_;
+    ++undelivered_;
     deliveries_.push_back(std::move(deliver));
   }
+
+  /// Ends the I/O thread's sleep and the driver's poll. It needs the mutex.
+  void interrupt() noexcept {
+    io_thread_idle_.notify_one();
+    wakeup_.signal();
+  }
+
+  /// Whether some thread has yet to run the `deliver` of an asynchronous call.
+  [[nodiscard]] bool delivering() const noexcept { return undelivered_ > 0; }
 
   /// Drives until every request has finished, or for `timeout`. For after `stop`.
   void drain(clock::duration timeout) noexcept {
@@ -201,6 +210,9 @@ class io_driver {
     }
     for (const auto& deliver : deliveries) {
       deliver();
+    }
+    if (!deliveries.empty()) {
+      undelivered_ -= deliveries.size();
     }
   }
 
@@ -318,6 +330,7 @@ class io_driver {
   call_inbox inbox_;
   std::size_t async_calls_ = 0;
   std::vector<std::function<void()>> deliveries_;
+  std::atomic<std::size_t> undelivered_ = 0;
   // The driver's polls are short, so it need not be woken, and it will soon empty the inbox.
   std::atomic<bool> short_polls_ = false;
   std::atomic<bool> high_concurrency_ = false;

@@ -5,6 +5,7 @@
 
 #include <redlatch/detail/api/make_client.hpp>
 #include <redlatch/detail/runtime/client_impl.hpp>
+#include <redlatch/detail/runtime/controlled_client.hpp>
 #include <redlatch/detail/runtime/system_environment.hpp>
 #include <redlatch/detail/runtime/threaded_connection.hpp>
 

@@ -16,6 +16,7 @@
 #include <utility>
 
 #include <redlatch/detail/testing/command_call.hpp>
+#include <redlatch/detail/util/sha1.hpp>
 
 static_assert(LUA_VERSION_NUM == 501, "redlatch::testing needs Lua 5.1, the version inside Redis");
 
@@ -49,10 +50,11 @@ class lua_runner {
   lua_runner& operator=(const lua_runner&) = delete;
   ~lua_runner() = default;
 
-  /// Compiles a script under its SHA-1, unless that has been done. Refuses one that does not parse.
-  void load(const std::string& sha, std::string_view source) {
-    if (scripts_.contains(sha)) {
-      return;
+  /// Compiles a script, unless that has been done, and gives its SHA-1. Refuses one that does not
+  /// parse.
+  const std::string& load(const std::string& source) {
+    if (const auto known = hashes_.find(source); known != hashes_.end()) {
+      return known->second;
     }
     lua_State* const lua = state_.get();
     if (luaL_loadbuffer(lua, source.data(), source.size(), "@user_script") != 0) {
@@ -62,7 +64,9 @@ class lua_runner {
     }
     lua_pushvalue(lua, environment_index);
     lua_setfenv(lua, -2);
+    const std::string& sha = hashes_[source] = sha1_hex(source);
     scripts_.emplace(sha, luaL_ref(lua, LUA_REGISTRYINDEX));
+    return sha;
   }
 
   /// Runs a script that has been loaded.
@@ -258,6 +262,8 @@ return globals, environment, on_error
   std::unique_ptr<lua_State, void (*)(lua_State*)> state_;
   /// From each SHA-1 to the script's place in Lua's registry.
   std::map<std::string, int> scripts_;
+  /// From each script's text to its SHA-1.
+  std::map<std::string, std::string> hashes_;
   const command_handler* handler_ = nullptr;
   /// The first `count_` are the command that a script is running. The rest keep their memory.
   command words_;

@@ -16,7 +16,6 @@
 
 #include <redlatch/detail/testing/command_table.hpp>
 #include <redlatch/detail/testing/lua_runner.hpp>
-#include <redlatch/detail/util/sha1.hpp>
 
 namespace redlatch::detail::testing {
 
@@ -109,12 +108,7 @@ class memory_server {
     return nullptr;
   }
 
-  std::string load(const std::string& source) {
-    std::string sha = sha1_hex(source);
-    lua_->load(sha, source);
-    scripts_.insert(sha);
-    return sha;
-  }
+  std::string load(const std::string& source) { return *scripts_.insert(lua_->load(source)).first; }
 
   reply run_for_script(word_span words, server_time now, bool& is_status) {
     const command_spec* const spec = find_command(words[0]);
