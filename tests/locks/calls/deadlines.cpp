@@ -1,4 +1,5 @@
-// Every call ends by its deadline, whatever the server or the process does meanwhile.
+// Every call ends by its deadline, whatever the server or the process does meanwhile. These
+// show it through real sockets and signals. tests/machines has the exact times.
 
 #include <pthread.h>
 
@@ -117,20 +118,6 @@ TEST_P(deadlines, cancelling_ends_a_wait_on_a_silent_server) {
   EXPECT_FALSE(still_waits(waiter, slack));
   redis.thaw();
   EXPECT_FALSE(waiter.get());
-  EXPECT_TRUE(take(*rival).valid());
-}
-
-TEST_P(deadlines, a_release_just_before_the_deadline_is_no_error) {
-  proxy wire{redis.port()};
-  const lock_ptr lock = test_client{wire.url()}.make(GetParam(), "job");
-  ASSERT_TRUE(is_free(*lock));
-  lease held = rival->acquire();
-  wire.delay_replies(40ms);
-  auto waiter = take_in_background(*lock, 600ms);
-  // The news arrives in time, but the answer to one more request would not.
-  std::this_thread::sleep_for(540ms);
-  held.release();
-  EXPECT_NO_THROW(waiter.get().release());
   EXPECT_TRUE(take(*rival).valid());
 }
 

@@ -45,19 +45,6 @@ TEST_P(hand_over, a_release_while_the_waiter_subscribes_is_not_missed) {
   EXPECT_TRUE(waiter.get().valid());
 }
 
-TEST_P(hand_over, a_release_at_any_instant_of_a_waits_start_is_not_missed) {
-  for (int step = 0; step < 40; ++step) {
-    const std::string name = "job " + std::to_string(step);
-    const lock_ptr fresh = alice.make(GetParam(), name);
-    lease held = bob.make(rival_of(GetParam()), name)->acquire();
-    auto waiter = take_in_background(*fresh);
-    std::this_thread::sleep_for(step * 50us);
-    held.release();
-    EXPECT_FALSE(still_waits(waiter, notice_time));
-    EXPECT_TRUE(waiter.get().valid());
-  }
-}
-
 TEST_P(hand_over, survives_the_loss_of_the_subscribers_connection) {
   lease held = rival->acquire();
   auto waiter = take_in_background(*lock);

@@ -166,33 +166,6 @@ TEST_F(three_nodes, two_permits_do_not_admit_three_majorities) {
   EXPECT_TRUE(std::ranges::all_of(held, &lease::verify));
 }
 
-TEST_F(three_nodes, what_is_queued_for_a_frozen_node_stays_bounded) {
-  constexpr int cycles = 4000;
-  const test_client patient{nodes.url("restart_guard=false&io_timeout=200s")};
-  auto lock = patient.open<mutex>("job");
-  ASSERT_TRUE(is_free(lock));
-  ASSERT_TRUE(eventually([&] { return node(0).calls("del") > 0; }));
-  node(0).freeze();
-  // A node is not given up on for a moment's silence.
-  ASSERT_TRUE(is_free(lock));
-  std::this_thread::sleep_for(500ms);
-  on_threads(10, [&](std::size_t index) {
-    auto own = patient.open<mutex>(std::to_string(index));
-    for (int round = 0; round < cycles / 10; ++round) {
-      ASSERT_TRUE(is_free(own));
-    }
-  });
-
-  node(0).thaw();
-  // Requests keep their order, so once a new one has arrived, so has all that was queued.
-  ASSERT_TRUE(eventually([&] {
-    const lease marker = patient.open<mutex>("marker").acquire();
-    return eventually([&] { return node(0).call({"EXISTS", "marker"}).integer == 1; }, 100ms);
-  }));
-  EXPECT_LT(node(0).calls("set"), cycles / 2);
-  EXPECT_TRUE(empties(node(0)));
-}
-
 TEST_F(three_nodes, a_fair_mutex_is_refused_when_it_is_made) {
   EXPECT_TRUE(
       fails_with(errc::unsupported, [&] { return alice.open<fair_mutex>("job"); }, "Redlock"));

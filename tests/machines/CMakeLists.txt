@@ -1,0 +1,5 @@
+redlatch_add_test(
+  machines
+  SOURCES machines.cpp
+  LIBRARIES redlatch::testing
+  GROUPS "*")

@@ -1,0 +1,15 @@
+// The engine's state machines, on a virtual clock and an in-memory server: no socket, thread or
+// sleep. They are one translation unit, so that the engine is compiled once.
+
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "subjects/acquire.cpp"
+#include "subjects/admin.cpp"
+#include "subjects/deadlines.cpp"
+#include "subjects/expiry.cpp"
+#include "subjects/fast_paths.cpp"
+#include "subjects/hand_over.cpp"
+#include "subjects/multi_acquire.cpp"
+#include "subjects/quorum.cpp"
+#include "subjects/release.cpp"
+#include "subjects/renewal.cpp"
+// NOLINTEND(bugprone-suspicious-include)

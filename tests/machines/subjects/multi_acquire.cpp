@@ -1,0 +1,52 @@
+// multi_acquire_op.
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+struct multi_acquire : two_clients {
+  spec_ptr both = alice.define_all({"job", "other"});
+};
+
+TEST_F(multi_acquire, holds_nothing_while_it_waits_and_then_takes_all) {
+  const hold_ptr held = take(bob, bob.define("other"));
+  auto& wait = alice.acquire(both);
+  run_for(1s);
+  EXPECT_FALSE(redis().has("job"));
+  bob.release(held);
+  EXPECT_EQ(finish(wait).took, 1s + 2 * round_trip);
+  run_for(1min);
+  EXPECT_EQ(redis().get("job"), alice.token(wait.value));
+  EXPECT_EQ(redis().get("other"), alice.token(wait.value));
+}
+
+TEST_F(multi_acquire, takes_names_on_many_slots_in_two_round_trips) {
+  std::vector<std::string> names(200);
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    names[index] = std::to_string(index);
+  }
+  alice.core.nodes.grouping = detail::key_grouping::same_slot;
+  const auto& got = finish(alice.acquire(alice.define_all({names.begin(), names.end()}), 0s));
+  EXPECT_TRUE(got.value);
+  EXPECT_EQ(got.took, 2 * round_trip);
+}
+
+TEST_F(multi_acquire, is_not_fooled_by_a_proxy_that_routes_by_the_first_key) {
+  redis().intercept = [this](const command& words) {
+    const std::string& first_key = words[words[0].starts_with("EVAL") ? 3 : 1];
+    return first_key.starts_with("other") ? std::optional{servers[1].call(words)} : std::nullopt;
+  };
+  const hold_ptr held = take(bob, bob.define("other"));
+  const auto& tried = finish(alice.acquire(both, 0s));
+  EXPECT_TRUE(!tried.value && !tried.error);
+  EXPECT_EQ(redis().call({"DBSIZE"}).integer, 0);
+  finish(bob.release(held));
+  const hold_ptr all = take(alice, both);
+  run_for(1min);
+  EXPECT_TRUE(stands(all));
+  EXPECT_EQ(servers[1].get("other"), alice.token(all));
+}
+
+}  // namespace
+}  // namespace redlatch::machines

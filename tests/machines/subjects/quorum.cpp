@@ -1,0 +1,90 @@
+// quorum_request and node_request, through Redlock and through resends.
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+using quorum = fixture;
+
+TEST_F(quorum, two_silent_nodes_of_five_cost_no_time_and_three_cost_io_timeout) {
+  engine& client = connect({.restart_guard = false}, 5);
+  const spec_ptr lock = client.define("job");
+  servers[0].frozen = servers[3].frozen = true;
+  const auto& got = finish(client.acquire(lock, 0s));
+  EXPECT_EQ(got.took, round_trip);
+  EXPECT_EQ(finish(client.release(got.value)).took, round_trip);
+
+  servers[1].frozen = true;
+  const auto& failed = finish(client.acquire(lock, 0s));
+  EXPECT_EQ(failed.code(), errc::unavailable);
+  EXPECT_EQ(failed.took, 2s + cleanup_time);
+  EXPECT_FALSE(servers[2].has("job") || servers[4].has("job"));
+}
+
+TEST_F(quorum, what_is_sent_to_a_silent_node_is_bounded) {
+  engine& client = connect({.io_timeout = 200s, .restart_guard = false}, 3);
+  const spec_ptr lock = client.define("job");
+  servers[0].frozen = true;
+  for (int round = 0; round < 700; ++round) {
+    finish(client.release(take(client, lock)));
+  }
+  EXPECT_EQ(client.core.nodes.loop.open_requests(), 1024U);
+  servers[0].frozen = false;
+  run_for(1min);
+  EXPECT_FALSE(servers[0].has("job"));
+}
+
+TEST_F(quorum, a_node_that_has_just_restarted_needs_one_more_beside_it_for_a_ttl) {
+  engine& client = connect({}, 3);
+  servers[0].redis = {"restarted", servers[0].server_now()};
+  servers[1].down = true;
+  const spec_ptr lock = client.define("job");
+  EXPECT_EQ(finish(client.acquire(lock, 0s)).code(), errc::unavailable);
+  run_for(30s);
+  EXPECT_EQ(finish(client.acquire(lock, 0s)).code(), errc::unavailable);
+  run_for(400ms);
+  EXPECT_TRUE(finish(client.acquire(lock, 0s)).value);
+}
+
+TEST_F(quorum, a_hold_that_one_node_missed_survives_the_death_of_another) {
+  engine& client = connect({}, 3);
+  servers[0].down = true;
+  const hold_ptr held = take(client, client.define("job"));
+  servers[0].down = false;
+  servers[1].down = true;
+  run_for(2min);
+  EXPECT_TRUE(stands(held));
+  EXPECT_EQ(servers[0].get("job"), client.token(held));
+}
+
+TEST_F(quorum, a_hold_that_a_majority_has_lost_is_not_written_back) {
+  engine& client = connect({}, 3);
+  const hold_ptr held = take(client, client.define("job"));
+  servers[0].call({"DEL", "job"});
+  servers[1].call({"DEL", "job"});
+  run_for(11s);
+  EXPECT_FALSE(stands(held) || servers[0].has("job") || servers[1].has("job"));
+}
+
+TEST_F(quorum, a_script_that_the_node_has_forgotten_is_sent_in_full) {
+  engine& client = connect();
+  const spec_ptr lock = client.define("job");
+  finish(client.release(take(client, lock)));
+  redis().call({"SCRIPT", "FLUSH"});
+  const auto& result = finish(client.release(take(client, lock)));
+  EXPECT_EQ(result.value, release_result::released);
+  EXPECT_EQ(result.took, 2 * round_trip);
+}
+
+TEST_F(quorum, an_acquire_that_too_few_replicas_confirm_is_given_back) {
+  engine& client = connect({.min_replicas = 1});
+  redis().intercept = [](const command& words) {
+    return words[0] == "WAIT" ? std::optional{reply{.type = reply_type::integer}} : std::nullopt;
+  };
+  EXPECT_EQ(finish(client.acquire(client.define("job"), 0s)).code(), errc::unavailable);
+  EXPECT_FALSE(redis().has("job"));
+}
+
+}  // namespace
+}  // namespace redlatch::machines

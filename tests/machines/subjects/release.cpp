@@ -1,0 +1,104 @@
+// release_queue and release_retries: no token stays behind.
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+using release = two_clients;
+
+TEST_F(release, those_that_are_ready_together_share_a_request_and_keep_their_own_results) {
+  std::vector<hold_ptr> held;
+  for (const char* name : {"job", "free", "gone", "also free"}) {
+    held.push_back(take(alice, alice.define(name)));
+  }
+  auto& wait = bob.acquire(bobs);
+  run_for(10ms);
+  redis().call({"DEL", "gone"});
+  std::vector<pending<release_result>*> results;
+  results.reserve(held.size());
+  for (const hold_ptr& each : held) {
+    results.push_back(&alice.release(each));
+  }
+  EXPECT_EQ(requests_during([&] { run_for(0ms); }), 1U);
+  EXPECT_FALSE(redis().has("free") || redis().has("also free"));
+  EXPECT_TRUE(finish(wait).value);
+  for (std::size_t index = 0; index < held.size(); ++index) {
+    EXPECT_EQ(finish(*results[index]).value,
+              index == 2 ? release_result::lost : release_result::released);
+  }
+}
+
+TEST_F(release, is_unconfirmed_at_io_timeout_and_goes_on_until_the_server_is_back) {
+  const hold_ptr held = take(alice, alices);
+  redis().frozen = true;
+  const auto& result = finish(alice.release(held));
+  EXPECT_EQ(result.value, release_result::unconfirmed);
+  EXPECT_EQ(result.took, 2s);
+  redis().frozen = false;
+  redis().down = true;
+  run_for(10s);
+  ASSERT_TRUE(redis().has("job"));
+  redis().down = false;
+  run_for(50ms + round_trip);
+  EXPECT_FALSE(redis().has("job"));
+}
+
+TEST_F(release, under_min_hold_leaves_the_key_for_the_rest_of_that_time) {
+  const hold_ptr held = take(alice, alice.define("job", {.min_hold = 5s}));
+  run_for(2s);
+  finish(alice.release(held));
+  EXPECT_EQ(redis().ttl("job"), 3000 - 1);
+}
+
+TEST_F(release, is_repeated_for_an_acquire_that_got_no_answer) {
+  command delayed;
+  redis().intercept = [&](const command& words) {
+    delayed = delayed.empty() ? words : delayed;
+    return reply{.type = reply_type::unknown, .text = "held up on the way"};
+  };
+  EXPECT_EQ(finish(alice.acquire(alices, 0s)).code(), errc::unavailable);
+  redis().intercept = nullptr;
+  run_for(10s);
+  redis().call(delayed);
+  ASSERT_TRUE(redis().has("job"));
+  run_for(6s);
+  EXPECT_FALSE(redis().has("job"));
+  run_for(2min);
+  EXPECT_EQ(requests_during([&] { run_for(1h); }), 0U);
+}
+
+TEST_F(release, takes_a_waiter_out_of_the_queue_while_its_slot_migrates) {
+  take(bob, bobs);
+  alice.acquire(alices);
+  auto& leaving = alice.acquire(alices, 100ms);
+  run_for(50ms);
+  ASSERT_EQ(queued("job"), 2);
+  redis().intercept = [](const command& words) {
+    const bool several = words[0].starts_with("EVAL") && words[2] != "1";
+    return several ? std::optional{detail::testing::error_reply("TRYAGAIN")} : std::nullopt;
+  };
+  finish(leaving);
+  run_for(round_trip);
+  EXPECT_EQ(queued("job"), 1);
+}
+
+TEST_F(release, in_the_background_is_never_overtaken_by_the_next_try) {
+  for (const bool sent_twice : {false, true}) {
+    const hold_ptr held = take(alice, alices);
+    finish(alice.release(take(alice, alice.define("warm"))));
+    redis().intercept = [failures = sent_twice ? 1 : 0](const command& words) mutable {
+      return words[0] == "EVALSHA" && failures-- > 0
+                 ? std::optional{detail::testing::error_reply("NOSCRIPT")}
+                 : std::nullopt;
+    };
+    detail::start_release(alice.core, held);
+    const auto& next = finish(alice.acquire(alices, 0s));
+    ASSERT_TRUE(next.value);
+    EXPECT_TRUE(sent_twice || next.took == round_trip);
+    finish(alice.release(next.value));
+  }
+}
+
+}  // namespace
+}  // namespace redlatch::machines

@@ -1,0 +1,108 @@
+// renewer, renew_op and fence_op.
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+using ::testing::ElementsAre;
+using renewal = two_clients;
+
+TEST_F(renewal, comes_at_a_third_of_the_ttl) {
+  const hold_ptr held = take(alice, alices);
+  EXPECT_EQ(requests_during([&] { run_for(10s - round_trip - 1ns); }), 0U);
+  EXPECT_EQ(requests_during([&] { run_for(1ns); }), 1U);
+  run_for(1h);
+  EXPECT_TRUE(stands(held));
+  EXPECT_EQ(alice.core.metrics.snapshot().renewals, 360U);
+}
+
+TEST_F(renewal, rides_out_an_outage_until_just_before_the_end) {
+  const hold_ptr held = take(alice, alices);
+  redis().down = true;
+  run_for(held->validity.end() - now - 10ms);
+  redis().down = false;
+  run_for(1min);
+  EXPECT_TRUE(stands(held));
+  EXPECT_THAT(alice.events, ElementsAre(event_type::acquired, event_type::renewal_failed));
+}
+
+TEST_F(renewal, a_hold_is_lost_exactly_at_its_end_and_for_good) {
+  const hold_ptr held = take(alice, alices);
+  const auto end = held->validity.end();
+  redis().frozen = true;
+  run_for(end - now);
+  EXPECT_THAT(alice.lost_at, ElementsAre(end));
+  redis().frozen = false;
+  run_for(1s);
+  EXPECT_FALSE(stands(held));
+  EXPECT_EQ(finish(alice.release(held)).value, release_result::lost);
+  run_for(round_trip);
+  EXPECT_FALSE(redis().has("job"));
+}
+
+TEST_F(renewal, a_deleted_key_is_found_by_the_next_one) {
+  const auto sent = now;
+  take(alice, alices);
+  redis().call({"DEL", "job"});
+  run_for(11s);
+  EXPECT_THAT(alice.lost_at, ElementsAre(sent + 10s + round_trip));
+}
+
+struct many_renewals : fixture {
+  void take_many(engine& client) {
+    for (int index = 0; index < 300; ++index) {
+      client.acquire(client.define("lock " + std::to_string(index), {.ttl = 3s}));
+    }
+    run_for(100ms);
+  }
+};
+
+TEST_F(many_renewals, go_in_batches_with_and_without_scripts) {
+  for (const bool scripting : {true, false}) {
+    engine& client = connect({.key_prefix = scripting ? "a" : "b", .scripting = scripting});
+    take_many(client);
+    EXPECT_EQ(requests_during([&] { run_for(1s); }), 2U);
+    EXPECT_EQ(client.core.metrics.snapshot().renewals, 300U);
+    client.paused = true;
+  }
+}
+
+TEST_F(many_renewals, are_regrouped_for_a_sharded_database) {
+  redis().intercept = [](const command& words) {
+    const bool several = words[0].starts_with("EVAL") && words[2] != "1" &&
+                         detail::hash_slot(words[3]) != detail::hash_slot(words[4]);
+    return several ? std::optional{detail::testing::error_reply("CROSSSLOT")} : std::nullopt;
+  };
+  engine& client = connect();
+  take_many(client);
+  run_for(4s);
+  EXPECT_EQ(client.core.metrics.snapshot().current_holds, 300U);
+}
+
+using fence = fixture;
+
+TEST_F(fence, the_largest_proposal_is_written_back_to_every_node) {
+  engine& client = connect({}, 3);
+  const std::string counter = detail::companion("job", "fence");
+  servers[0].call({"SET", counter, "9000000000000000 earlier"});
+  const hold_ptr held = take(client, client.define("job"));
+  const auto& got = finish(client.start<std::uint64_t>(
+      [&](auto done) { detail::start_fence(client.core, held, done); }));
+  EXPECT_EQ(got.value, 9'000'000'000'000'001U);
+  EXPECT_EQ(got.took, 2 * round_trip);
+  EXPECT_EQ(servers[2].get(counter), "9000000000000001 " + client.token(held));
+}
+
+TEST_F(fence, is_refused_to_a_hold_that_the_server_has_lost) {
+  engine& client = connect();
+  const hold_ptr held = take(client, client.define("job"));
+  redis().call({"DEL", "job"});
+  const auto& got = finish(client.start<std::uint64_t>(
+      [&](auto done) { detail::start_fence(client.core, held, done); }));
+  EXPECT_EQ(got.code(), errc::lease_lost);
+  EXPECT_FALSE(stands(held));
+}
+
+}  // namespace
+}  // namespace redlatch::machines
