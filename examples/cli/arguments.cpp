@@ -15,9 +15,9 @@ using text = const std::string&;
   throw failure{bad_usage, problem + "; see redlatch --help"};
 }
 
-/// A word for a message, unless it may be a URL with a password.
+/// A word for a message, unless it may hold a password.
 std::string shown(text word) {
-  return word.find_first_of("@:") == std::string::npos ? "'" + word + "'" : "(not shown)";
+  return word.find_first_of("@:= ") == std::string::npos ? "'" + word + "'" : "(not shown)";
 }
 
 std::chrono::milliseconds to_duration(text option, text value) {
@@ -62,13 +62,14 @@ std::string unescape(std::string_view name) {
 }
 
 verb to_verb(text word) {
-  constexpr std::array<std::pair<std::string_view, verb>, 6> verbs{
+  constexpr std::array<std::pair<std::string_view, verb>, 7> verbs{
       {{"help", verb::help},
        {"run", verb::run},
        {"inspect", verb::inspect},
        {"list", verb::list},
        {"force-unlock", verb::force_unlock},
-       {"sweep", verb::sweep}}};
+       {"sweep", verb::sweep},
+       {"check", verb::check}}};
   for (const auto& [name, action] : verbs) {
     if (name == word) {
       return action;
@@ -148,7 +149,8 @@ class parser {
     } else if (option_ == "--read" || option_ == "--write") {
       into_.side = option_ == "--read" ? lock_side::read : lock_side::write;
     } else {
-      reject("unknown option " + shown(option_));
+      // The rest of a short option may be its value, as in redis-cli's -aPASSWORD.
+      reject("unknown option " + shown(option_.starts_with("--") ? option_ : option_.substr(0, 2)));
     }
   }
 
@@ -170,12 +172,12 @@ class parser {
     if (into_.action == verb::run && (operands_.size() != 2 || into_.command.empty())) {
       reject("run needs NAME -- COMMAND");
     }
-    if (operands_.size() > 2) {
-      reject("unexpected argument " + shown(operands_[2]));
+    if (const std::size_t most = into_.action == verb::check ? 1 : 2; operands_.size() > most) {
+      reject("unexpected argument " + shown(operands_[most]));
     }
     if (operands_.size() == 2) {
       into_.name = into_.escaped ? unescape(operands_[1]) : operands_[1];
-    } else if (into_.action != verb::list) {
+    } else if (into_.action != verb::list && into_.action != verb::check) {
       reject(operands_[0] + (into_.action == verb::sweep ? " needs a prefix" : " needs a name"));
     }
   }
@@ -218,6 +220,7 @@ std::string_view help() {
        redlatch list [PREFIX]
        redlatch force-unlock NAME
        redlatch sweep [--remove] PREFIX
+       redlatch check
 
 Commands:
   run           hold a lock while COMMAND runs, and end COMMAND if the lock is lost
@@ -225,6 +228,7 @@ Commands:
   list          show the held locks whose names start with PREFIX
   force-unlock  take a lock from its holders and wake its waiters
   sweep         show the locks that have no expiry; --remove deletes them
+  check         show what about the deployment breaks or weakens a promise
 
 Options:
       --url URL          the deployment (default: $REDIS_URL)
@@ -234,7 +238,8 @@ Options:
       --version          show the version
 
 Options of run (a TIME is like 500ms, 30s, 5m, 2h or 1d; a bare number is seconds):
-  -w, --wait TIME        give up if the lock stays busy this long (default: never)
+  -w, --wait TIME        give up after this long (default: never); until then, also wait
+                         for a server that has not started
   -n, --no-wait          give up at once
   -E, --busy-status N    the exit status on giving up (default: 75)
       --ttl TIME         how long the lock outlives a dead holder (default: 30s)
@@ -248,7 +253,8 @@ COMMAND gets REDLATCH_NAME, REDLATCH_TOKEN and, if the hold has a fence, REDLATC
 
 Exit status: that of COMMAND, or 128 + its signal; otherwise
   64 bad usage    65 wrong type    69 unavailable    70 other error    75 busy
-  76 lock lost    77 denied        126 cannot execute COMMAND          127 no such COMMAND
+  76 lock lost    77 denied        78 check found an error
+  126 cannot execute COMMAND       127 no such COMMAND
 )";
 }
 

@@ -12,7 +12,7 @@
 
 namespace cli {
 
-enum class verb { help, version, run, inspect, list, force_unlock, sweep };
+enum class verb { help, version, run, inspect, list, force_unlock, sweep, check };
 
 /// Which side of a read-write lock `run` takes, if any.
 enum class lock_side { plain, read, write };

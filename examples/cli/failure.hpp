@@ -19,6 +19,7 @@ inline constexpr outcome other_error{"error", 70};
 inline constexpr outcome busy{"busy", 75};
 inline constexpr outcome lost{"lost", 76};
 inline constexpr outcome denied{"denied", 77};
+inline constexpr outcome unsafe{"unsafe", 78};
 inline constexpr outcome cannot_execute{"cannot_execute", 126};
 inline constexpr outcome not_found{"not_found", 127};
 

@@ -68,17 +68,38 @@ std::string answer(const arguments& given) {
   return show_sweep(client.sweep(given.name, mode), given.remove, given.json);
 }
 
+// Without a limit to the wait, a mistyped URL would hang for ever.
+redlatch::client_options options_for_run(const arguments& given) {
+  redlatch::client_options options;
+  if (given.wait.count() > 0 && given.wait <= redlatch::max_ttl) {
+    options.wait_for_server = true;
+    options.outage_timeout = std::max(options.outage_timeout, given.wait);
+  }
+  return options;
+}
+
+void print(const std::string& text) {
+  if (!(std::cout << text << std::flush)) {
+    throw failure{other_error, "cannot write to standard output"};
+  }
+}
+
 int perform(const arguments& given) {
   if (given.action == verb::run) {
     const signal_queue signals;
-    const redlatch::client client{given.url};
+    const redlatch::client client{given.url, options_for_run(given)};
     return run(
         given, [&](const std::stop_token& stop) { return take_lock(client, given, stop); },
         signals);
   }
-  if (!(std::cout << answer(given) << std::flush)) {
-    throw failure{other_error, "cannot write to standard output"};
+  if (given.action == verb::check) {
+    const auto findings = redlatch::client{given.url}.check();
+    print(show_findings(findings, given.json));
+    const bool broken =
+        std::ranges::count(findings, redlatch::severity::error, &redlatch::finding::severity) > 0;
+    return broken ? unsafe.status : 0;
   }
+  print(answer(given));
   return 0;
 }
 

@@ -104,6 +104,11 @@ std::string json_lock(const redlatch::lock_info& lock) {
          R"(,"owners":)" + json_array(lock.owners, json_owner) + "}";
 }
 
+std::string json_finding(const redlatch::finding& found) {
+  return R"({"severity":)" + json_text(to_string(found.severity)) + R"(,"server":)" +
+         json_text(found.server) + R"(,"text":)" + json_text(found.text) + "}";
+}
+
 std::string plain_time(time_left time) {
   return time ? std::to_string(time->count()) + "ms" : "no expiry";
 }
@@ -166,6 +171,18 @@ std::string show_sweep(const std::vector<std::string>& names, bool removed, bool
     text += escaped(name) + (removed ? "\tremoved\n" : "\tno expiry\n");
   }
   return text;
+}
+
+std::string show_findings(const std::vector<redlatch::finding>& findings, bool json) {
+  if (json) {
+    return json_array(findings, json_finding) + "\n";
+  }
+  std::string text;
+  for (const auto& found : findings) {
+    text += std::string{to_string(found.severity)} + ": " + escaped(found.server) + ": " +
+            escaped(found.text) + "\n";
+  }
+  return findings.empty() ? "no findings\n" : text;
 }
 
 std::string show_error(std::string_view kind, std::string_view message, bool json) {

@@ -11,6 +11,7 @@
 
 #include <redlatch/detail/api/client_interface.hpp>
 #include <redlatch/detail/util/timeout.hpp>
+#include <redlatch/finding.hpp>
 #include <redlatch/inspection.hpp>
 #include <redlatch/operation.hpp>
 #include <redlatch/options.hpp>
@@ -89,6 +90,12 @@ class basic_client {
                                                   sweep_mode mode = sweep_mode::report) const {
     return client_->sweep(prefix, mode);
   }
+
+  /// Connects, and reports what about the deployment breaks or weakens a promise, the worst first.
+  /// It writes a few keys of its own under `key_prefix`, which expire. Throws, as a lock would, if
+  /// no server lets it in.
+  [[nodiscard]] std::vector<finding> check() const { return async_check().get(); }
+  operation<std::vector<finding>> async_check() const { return client_->check_deployment(); }
 
   /// Shuts the client down, for all its copies. Open waits and later calls end with `errc::closed`,
   /// and every stop token fires. Holders get `grace` to finish: their leases stay valid and work as

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -78,6 +79,9 @@ struct request {
   /// Set by the connection if it has no answer, yet some server or Sentinel of the deployment has
   /// spoken, if only to refuse. So the address is right, and waiting may help.
   bool deployment_answered = false;
+  /// For `check`. If it is set but empty, a connection may fill in the address of the server that
+  /// it chose. One that does so must also send a request with an address here to that server.
+  std::optional<std::string> server{};
 };
 
 /// What polled connections wait for. The client polls for all of its connections at once.

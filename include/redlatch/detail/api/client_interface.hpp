@@ -13,6 +13,7 @@
 #include <redlatch/clock.hpp>
 #include <redlatch/detail/api/handles.hpp>
 #include <redlatch/detail/api/kind.hpp>
+#include <redlatch/finding.hpp>
 #include <redlatch/inspection.hpp>
 #include <redlatch/operation.hpp>
 #include <redlatch/options.hpp>
@@ -95,6 +96,7 @@ class client_interface {
   virtual operation<std::vector<lock_info>> list(std::string_view prefix) = 0;
   virtual operation<bool> force_unlock(std::string_view name) = 0;
   virtual operation<std::vector<std::string>> sweep(std::string_view prefix, sweep_mode mode) = 0;
+  virtual operation<std::vector<finding>> check_deployment() = 0;
   virtual operation<void> close(clock::duration grace) = 0;
 };
 

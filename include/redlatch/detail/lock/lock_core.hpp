@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -41,6 +44,8 @@ struct lock_core {
   hold_registry holds{nodes, metrics, waiters, releaser, renewer, owned};
   /// Owns the operations that can go on for long. Each removes itself when it completes.
   std::list<std::shared_ptr<cancellable>> running;
+  /// Who gets the notices of a channel that belongs to no lock.
+  std::map<std::string, std::function<void(const notice&)>> channel_listeners;
   bool closed = false;
 
  private:
@@ -63,7 +68,12 @@ struct lock_core {
       case notice_type::ssubscribed:
       case notice_type::unsubscribed:
       case notice_type::message:
-        waiters.on_notice(node, news);
+        if (const auto found = channel_listeners.find(news.subject);
+            found != channel_listeners.end()) {
+          found->second(news);
+        } else {
+          waiters.on_notice(node, news);
+        }
         break;
     }
   }

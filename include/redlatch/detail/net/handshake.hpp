@@ -137,6 +137,11 @@ class handshake {
                                        : "check the user and password in the URL";
   }
 
+  [[nodiscard]] bool takes_any_node() const noexcept {
+    return settings_->role == server_role::cluster_node ||
+           settings_->role == server_role::any_data_server;
+  }
+
   static failure not_redis() { return {errc::protocol, "does not answer as Redis does"}; }
 
   static failure mismatch(const char* text) { return {errc::invalid_argument, text}; }
@@ -191,7 +196,7 @@ class handshake {
     }
     // The opposite proves nothing: some hosted Clusters say "standalone".
     const std::string_view mode = field_of(answer, "mode");
-    if (mode == "cluster" && settings_->role != server_role::cluster_node) {
+    if (mode == "cluster" && !takes_any_node()) {
       return mismatch("is a Cluster node; use a redis+cluster:// URL");
     }
     return check_role(mode == "sentinel" ? mode : field_of(answer, "role"));
@@ -209,7 +214,7 @@ class handshake {
     if (role == "sentinel") {
       return mismatch("is a Sentinel; use a redis+sentinel://host:port/master-name URL");
     }
-    if ((role != "replica" && role != "slave") || expected == server_role::cluster_node) {
+    if ((role != "replica" && role != "slave") || takes_any_node()) {
       return std::nullopt;
     }
     // Even at first contact this may pass: a hosted service's address lags behind a failover.

@@ -307,6 +307,9 @@ class pipeline {
   /// Reports the request, and keeps its place among the replies.
   void release(entry& item, std::vector<job>& done) {
     if (item.work.batch) {
+      if (item.work.batch->server) {
+        item.work.batch->server = link_.server().name();
+      }
       done.push_back(item.work);
       deadlines_.erase(item.deadline);
       item.work.batch = nullptr;

@@ -25,7 +25,7 @@ class server_links {
     // If the copy ran first, the release itself would find no key and report a lost lock. So the
     // copy waits for the release to end, unless that has no connection.
     if (work.batch->removes_late_token && !requests.link().up()) {
-      stalled_.repeat(*work.batch);
+      stalled_.repeat(work);
     }
     requests.submit(work);
   }
@@ -52,7 +52,7 @@ class server_links {
     }
     for (; !stalled_.empty() && first_new < done.size(); ++first_new) {
       if (done[first_new].batch->removes_late_token) {
-        stalled_.repeat(*done[first_new].batch);
+        stalled_.repeat(done[first_new]);
       }
     }
     stalled_.advance(polls);

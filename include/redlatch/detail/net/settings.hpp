@@ -16,7 +16,13 @@
 namespace redlatch::detail::net {
 
 /// What the URL says that a server is.
-enum class server_role : std::uint8_t { single, sentinel, monitored_master, cluster_node };
+enum class server_role : std::uint8_t {
+  single,
+  sentinel,
+  monitored_master,
+  cluster_node,
+  any_data_server
+};
 
 /// What all links of one router share, whatever their server's role.
 struct deployment_state {

@@ -29,14 +29,15 @@ class stalled_links {
   }
 
   /// Sends a release on each connection that has not had it yet. Nobody gets the replies.
-  void repeat(const request& release) {
+  void repeat(const job& work) {
+    const request& release = *work.batch;
     for (link& each : links_) {
       if (each.copies.size() >= max_copies) {
         continue;
       }
       if (const auto [found, added] = each.copies.try_emplace(release.commands, release); added) {
         found->second.deadline = each.give_up_at;
-        each.requests.submit({&found->second});
+        each.requests.submit({&found->second, work.asking});
       }
     }
   }

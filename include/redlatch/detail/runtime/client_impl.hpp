@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <redlatch/detail/lock/check_op.hpp>
 #include <redlatch/detail/lock/close_op.hpp>
 #include <redlatch/detail/lock/scan_op.hpp>
 #include <redlatch/detail/runtime/client_leases.hpp>
@@ -63,6 +64,14 @@ class client_impl final : public client_leases {
             names.push_back(std::move(each.name));
           }
           return names;
+        });
+  }
+
+  operation<std::vector<finding>> check_deployment() override {
+    return make_operation<std::vector<finding>>(
+        context(), [this](const task_context&, completion<std::vector<finding>> done) {
+          check_op::start(core_, std::move(done));
+          return cancel_handle{};
         });
   }
 

@@ -20,6 +20,9 @@ inline constexpr std::string_view acquire =
 inline constexpr std::string_view acquire_all =
 #include <redlatch/detail/store/lua/acquire_all.lua>
 ;
+inline constexpr std::string_view check =
+#include <redlatch/detail/store/lua/check.lua>
+;
 inline constexpr std::string_view common =
 #include <redlatch/detail/store/lua/common.lua>
 ;

@@ -29,12 +29,13 @@ enum class script_name : std::uint8_t {
   downgrade,
   inspect,
   force_unlock,
+  check,
 };
 
 /// In the order of `script_name`.
-inline constexpr std::array<std::string_view, 10> script_names{
-    "acquire", "acquire_all", "keep_waiting", "release", "release_batch",
-    "renew",   "fence",       "downgrade",    "inspect", "force_unlock"};
+inline constexpr std::array<std::string_view, 11> script_names{
+    "acquire", "acquire_all", "keep_waiting", "release",      "release_batch", "renew",
+    "fence",   "downgrade",   "inspect",      "force_unlock", "check"};
 
 /// What a script's text depends on, beside its name.
 struct script_variant {
@@ -112,6 +113,8 @@ inline std::string general_source(script_name name, script_variant variant) {
     case script_name::downgrade:
       return concatenate(
           {base, lua::prolong, lua::queue_records, lua::queue_grant, lua::downgrade});
+    case script_name::check:
+      return std::string{lua::check};
     case script_name::inspect:
       return concatenate({base, lua::recognise, lua::inspect});
     case script_name::force_unlock:
@@ -154,7 +157,7 @@ inline std::vector<named_script> all_scripts() {
     for (std::size_t variant = 0; variant < 2 * storage_count; ++variant) {
       const auto stored_as = static_cast<storage>(variant / 2);
       const auto which = static_cast<script_name>(name);
-      const bool any_storage = which != script_name::acquire_all &&
+      const bool any_storage = which != script_name::acquire_all && which != script_name::check &&
                                which != script_name::release_batch &&
                                which != script_name::inspect && which != script_name::force_unlock;
       if (any_storage || stored_as == storage::string_key) {

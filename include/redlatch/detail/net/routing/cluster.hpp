@@ -21,16 +21,12 @@ namespace redlatch::detail::net {
 class cluster final : public router {
  public:
   cluster(connection_settings settings, const std::vector<endpoint>& seeds)
-      : settings_{own(std::move(settings))},
-        unrouted_{settings_, seeds.front()},
-        map_{settings_, seeds} {
+      : router{std::move(settings)}, unrouted_{settings_, seeds.front()}, map_{settings_, seeds} {
     unrouted_.requests.link().set_down_reason("timed out asking the Cluster, first " +
                                               seeds.front().name() + ", for its slot map");
   }
 
-  void submit(request& batch) override { route({&batch}); }
-
-  void prepare(poll_set& polls) override {
+  void prepare_links(poll_set& polls) override {
     unrouted_.prepare(polls, false);
     map_.prepare(polls);
     for (member& each : members_) {
@@ -39,13 +35,12 @@ class cluster final : public router {
     }
   }
 
-  void advance(const poll_set& polls, progress& results) override {
+  void advance_links(const poll_set& polls, std::vector<notice>& notices) override {
     for (member& each : members_) {
-      advance_member(each, polls, results);
+      advance_member(each, polls, notices);
     }
-    refresh(polls, results);
+    refresh(polls, notices);
     unrouted_.requests.advance(polls, false, done_);
-    report(done_, results);
     members_.remove_if([](const member& each) { return each.left && !each.in_use(); });
   }
 
@@ -149,7 +144,7 @@ class cluster final : public router {
     return present.empty() ? nullptr : present[map_.fetches() % present.size()];
   }
 
-  void route(const job& work) {
+  void route(const job& work) override {
     const int slot = work.batch->slot;
     server_links* chosen = work.batch->removes_late_token ? with_acquire(slot) : nullptr;
     chosen = chosen ? chosen : choose(slot);
@@ -168,17 +163,17 @@ class cluster final : public router {
     }
   }
 
-  static void evict(const std::string& channel, placement& where, progress& results) {
+  static void evict(const std::string& channel, placement& where, std::vector<notice>& notices) {
     if (member* home = std::exchange(where.home, nullptr)) {
       home->channels.unsubscribe(channel);
-      results.notices.push_back({notice_type::unsubscribed, channel,
-                                 home->server().name() + ": does not serve the channel's slot"});
+      notices.push_back({notice_type::unsubscribed, channel,
+                         home->server().name() + ": does not serve the channel's slot"});
     }
   }
 
-  void advance_member(member& node, const poll_set& polls, progress& results) {
+  void advance_member(member& node, const poll_set& polls, std::vector<notice>& notices) {
     std::vector<job>& ended = member_done_;
-    if (node.advance(polls, true, ended, results.notices) || polls.now >= node.suspect_at()) {
+    if (node.advance(polls, true, ended, notices) || polls.now >= node.suspect_at()) {
       node.suspected_attempt = node.requests.link().connecting_since();
       map_.request_fetch();
     }
@@ -191,7 +186,7 @@ class cluster final : public router {
     ended.clear();
     for (const std::string& channel : node.channels.take_displaced()) {
       if (const auto found = channels_.find(channel); found != channels_.end()) {
-        evict(channel, found->second, results);
+        evict(channel, found->second, notices);
         map_.request_fetch();
       }
     }
@@ -257,7 +252,7 @@ class cluster final : public router {
     return false;
   }
 
-  void refresh(const poll_set& polls, progress& results) {
+  void refresh(const poll_set& polls, std::vector<notice>& notices) {
     if (map_.due(polls.now)) {
       std::vector<endpoint> live;
       for (const member& each : members_) {
@@ -270,13 +265,13 @@ class cluster final : public router {
     const slot_map_query::result got = map_.advance(polls);
     if (!got.ranges.empty()) {
       adopt(got.ranges);
-      reroute(results);
+      reroute(notices);
     } else if (got.error && !owners_.empty()) {
       move_queued(unrouted_.requests);
     } else if (got.error) {
       unrouted_.requests.link().set_down_reason(got.error->text);
       unrouted_.requests.fail_queued(*got.error, done_);
-      unrouted_.report_outage(got.error->text, results.notices);
+      unrouted_.report_outage(got.error->text, notices);
     }
     if (got.error && std::ranges::any_of(channels_, [](auto& each) { return !each.second.home; })) {
       map_.request_fetch();
@@ -306,7 +301,7 @@ class cluster final : public router {
   }
 
   /// Takes what waits for a former master, or for a map, to where it now belongs.
-  void reroute(progress& results) {
+  void reroute(std::vector<notice>& notices) {
     move_queued(unrouted_.requests);
     for (member& each : members_) {
       if (each.left || each.lost_slot) {
@@ -316,13 +311,12 @@ class cluster final : public router {
     for (auto& [channel, where] : channels_) {
       const member* owner = owner_of(where.slot);
       if (!where.home || where.home->left || (owner && owner != where.home)) {
-        evict(channel, where, results);
+        evict(channel, where, notices);
         place(channel, where);
       }
     }
   }
 
-  connection_settings settings_;
   /// Never connects: requests wait here for a map.
   server_links unrouted_;
   slot_map_query map_;
@@ -331,7 +325,6 @@ class cluster final : public router {
   std::vector<member*> owners_;
   std::map<std::string, placement> channels_;
   std::vector<job> member_done_;
-  std::vector<job> done_;
 };
 
 }  // namespace redlatch::detail::net

@@ -24,16 +24,16 @@ class sentinel final : public router {
  public:
   sentinel(connection_settings for_master, connection_settings for_sentinels,
            std::vector<endpoint> sentinels, std::string name)
-      : for_master_{own(std::move(for_master))},
-        for_sentinels_{own(std::move(for_sentinels))},
+      : router{std::move(for_master)},
+        for_sentinels_{with_state(std::move(for_sentinels), settings_.deployment)},
         sentinels_{std::move(sentinels)},
         name_{std::move(name)},
-        master_{for_master_, {printable(name_), 0}},
+        master_{settings_, {printable(name_), 0}},
         query_{for_sentinels_, {}} {}
 
-  void submit(request& batch) override { master_.submit({&batch}); }
+  void route(const job& work) override { master_.submit(work); }
 
-  void prepare(poll_set& polls) override {
+  void prepare_links(poll_set& polls) override {
     bool news = false;
     for (watcher& each : watchers_) {
       news = news || (master_.requests.has_queued() && each.link().has_unread_input(polls.now));
@@ -50,17 +50,16 @@ class sentinel final : public router {
   }
 
   /// Hears the Sentinels first, so that no reply of a replaced master is believed.
-  void advance(const poll_set& polls, progress& results) override {
+  void advance_links(const poll_set& polls, std::vector<notice>& notices) override {
     for (watcher& each : watchers_) {
-      listen(each, polls, results);
+      listen(each, polls, notices);
     }
-    discover(polls, results);
+    discover(polls, notices);
     const bool was_up = master_.requests.link().up();
-    if (master_.advance(polls, confirmed_, done_, results.notices)) {
+    if (master_.advance(polls, confirmed_, done_, notices)) {
       confirmed_ = false;
       master_failed_ = !was_up;
     }
-    report(done_, results);
   }
 
   void subscribe(const std::string& channel, int /*slot*/) override {
@@ -94,7 +93,7 @@ class sentinel final : public router {
     return !query_.running() && (recheck_ || (must_connect && !confirmed_));
   }
 
-  void listen(watcher& source, const poll_set& polls, progress& results) {
+  void listen(watcher& source, const poll_set& polls, std::vector<notice>& notices) {
     std::vector<notice> news;
     if (went_down(source.advance(polls, may_connect(source), news)) && !source.listening) {
       source.failed = true;
@@ -112,13 +111,13 @@ class sentinel final : public router {
         stop_query();
         recheck_ = true;
         if (change->from == master_.server()) {
-          follow(change->to, results);
+          follow(change->to, notices);
         }
       }
     }
   }
 
-  void discover(const poll_set& polls, progress& results) {
+  void discover(const poll_set& polls, std::vector<notice>& notices) {
     if (master_.in_use() && polls.now - asked_at_ > retry_interval &&
         std::ranges::none_of(watchers_, &watcher::listening)) {
       recheck_ = true;
@@ -133,9 +132,9 @@ class sentinel final : public router {
       }
     }
     if (!votes_.empty() && (query_.pending() == 0 || polls.now >= decide_at())) {
-      decide(polls.now, results);
+      decide(polls.now, notices);
     } else if (query_.running() && query_.pending() == 0) {
-      give_up(polls.now, results);
+      give_up(polls.now, notices);
     }
   }
 
@@ -179,12 +178,12 @@ class sentinel final : public router {
 
   // A minority waits longer for the rest, but not so long that the request has no time left.
   [[nodiscard]] clock::time_point decide_at() const {
-    const auto longest = std::min(for_master_.connect_timeout, for_master_.io_timeout) / 3;
+    const auto longest = std::min(settings_.connect_timeout, settings_.io_timeout) / 3;
     return first_vote_at_ +
            (votes_.size() >= query_.pending() ? std::min(straggler_time, longest) : longest);
   }
 
-  void decide(clock::time_point now, progress& results) {
+  void decide(clock::time_point now, std::vector<notice>& notices) {
     // The epoch needs another ACL permission, so it is asked for only when it matters.
     if (!with_epochs_ && !all_agree(votes_)) {
       start_query(now, true);
@@ -194,10 +193,10 @@ class sentinel final : public router {
     stop_query();
     query_backoff_.reset();
     watch(query_.asked());
-    follow(chosen, results);
+    follow(chosen, notices);
   }
 
-  void give_up(clock::time_point now, progress& results) {
+  void give_up(clock::time_point now, std::vector<notice>& notices) {
     stop_query();
     ask_at_ = retry_time(now, query_backoff_, for_sentinels_);
     if (!confirmed_ && master_.requests.link().down()) {
@@ -205,7 +204,7 @@ class sentinel final : public router {
                           "no Sentinel gave the master's address: " + query_.last_failure().text};
       master_.requests.link().set_down_reason(cause.text);
       master_.requests.fail_queued(cause, done_);
-      master_.report_outage(cause.text, results.notices);
+      master_.report_outage(cause.text, notices);
     }
   }
 
@@ -218,7 +217,7 @@ class sentinel final : public router {
     }
   }
 
-  void follow(const endpoint& address, progress& results) {
+  void follow(const endpoint& address, std::vector<notice>& notices) {
     confirmed_ = true;
     master_failed_ = false;
     if (address == master_.server()) {
@@ -229,21 +228,19 @@ class sentinel final : public router {
     master_.requests.drop({errc::unavailable, "was replaced as master by " + address.name()},
                           done_);
     if (was_up) {
-      master_.report_outage(link.last_failure().text, results.notices);
+      master_.report_outage(link.last_failure().text, notices);
     }
     link.close();
     link.set_endpoint(address);
-    master_.channels.move_to(address, results.notices);
+    master_.channels.move_to(address, notices);
   }
 
-  connection_settings for_master_;
   connection_settings for_sentinels_;
   std::vector<endpoint> sentinels_;
   std::string name_;
   /// Until the first answer it has the master's name for an address, and may not connect.
   server_links master_;
   std::list<watcher> watchers_;
-  std::vector<job> done_;
   /// The Sentinels have named the master since a link to it last went down.
   bool confirmed_ = false;
   /// The last attempt to connect to it failed.

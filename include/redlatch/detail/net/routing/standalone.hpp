@@ -14,16 +14,7 @@ namespace redlatch::detail::net {
 class standalone final : public router {
  public:
   standalone(connection_settings settings, const endpoint& server)
-      : settings_{own(std::move(settings))}, node_{settings_, server} {}
-
-  void submit(request& batch) override { node_.submit({&batch}); }
-
-  void prepare(poll_set& polls) override { node_.prepare(polls); }
-
-  void advance(const poll_set& polls, progress& results) override {
-    node_.advance(polls, true, done_, results.notices);
-    report(done_, results);
-  }
+      : router{std::move(settings)}, node_{settings_, server} {}
 
   void subscribe(const std::string& channel, int /*slot*/) override {
     node_.channels.subscribe(channel);
@@ -32,9 +23,15 @@ class standalone final : public router {
   void unsubscribe(const std::string& channel) override { node_.channels.unsubscribe(channel); }
 
  private:
-  connection_settings settings_;
+  void route(const job& work) override { node_.submit(work); }
+
+  void prepare_links(poll_set& polls) override { node_.prepare(polls); }
+
+  void advance_links(const poll_set& polls, std::vector<notice>& notices) override {
+    node_.advance(polls, true, done_, notices);
+  }
+
   server_links node_;
-  std::vector<job> done_;
 };
 
 }  // namespace redlatch::detail::net

@@ -1,0 +1,209 @@
+// Finding the right server, when names, Sentinels and slot maps mislead.
+
+#include "hosted/hosted.hpp"
+
+namespace redlatch::test {
+namespace {
+
+/// A Sentinel that names `master`, and that never fails over by itself.
+server sentinel_for(const server& master, int epoch = 0, const std::string& more = {}) {
+  return server{
+      {.config = {"sentinel monitor main 127.0.0.1 " + std::to_string(master.port()) + " 9",
+                  "sentinel config-epoch main " + std::to_string(epoch), more},
+       .mode = server_mode::sentinel}};
+}
+
+std::string sentinel_url(const std::vector<const server*>& sentinels) {
+  std::string hosts;
+  for (const server* each : sentinels) {
+    hosts += (hosts.empty() ? "" : ",") + each->address();
+  }
+  return "redis+sentinel://" + hosts + "/main";
+}
+
+void expect_locks_on(const server& master, const std::string& url) {
+  const auto held = mutex{client{url, relaxed()}, "a"}.try_acquire();
+  EXPECT_EQ(master.keys("a").size(), 1U) << url;
+}
+
+TEST(one_name, leads_past_sentinels_that_are_frozen_or_ignorant) {
+  const server master;
+  server frozen = sentinel_for(master);
+  const server ignorant{{.mode = server_mode::sentinel}};
+  const server sound = sentinel_for(master);
+  frozen.freeze();
+  const host_name name{"sentinels.invalid", {frozen.port(), ignorant.port(), sound.port()}};
+  expect_locks_on(master, "redis+sentinel://sentinels.invalid/main");
+}
+
+TEST(one_name, leads_past_addresses_that_are_frozen_rude_or_replicas) {
+  deployment pair{{.replicas = 1}};
+  server frozen;
+  frozen.freeze();
+  proxy rude{frozen.port()};
+  rude.refuse();
+  const host_name name{
+      "redis.invalid",
+      {frozen.port(), rude.port(), pair.servers()[1].port(), pair.servers()[0].port()}};
+  expect_locks_on(pair.servers()[0], "redis://redis.invalid?connect_timeout=4s");
+}
+
+TEST(sentinels, that_name_a_replica_or_a_deposed_master_are_outvoted) {
+  deployment pair{{.replicas = 1}};
+  const server& master = pair.servers()[0];
+  const server deposed;
+  const server second = sentinel_for(master);
+  const server third = sentinel_for(master);
+  for (const server* wrong : {&std::as_const(pair.servers()[1]), &deposed}) {
+    const server first = sentinel_for(*wrong);
+    expect_locks_on(master, sentinel_url({&first, &second, &third}));
+  }
+}
+
+TEST(sentinels, with_the_newest_epoch_win_unless_it_is_hidden) {
+  const server deposed;
+  const server master;
+  const server first = sentinel_for(deposed, 1);
+  const server second = sentinel_for(deposed, 1);
+  const server third = sentinel_for(master, 2);
+  expect_locks_on(master, sentinel_url({&first, &second, &third}));
+
+  const server hiding = sentinel_for(
+      master, 2, "user default on nopass &* -@all +sentinel|get-master-addr-by-name +ping");
+  expect_locks_on(deposed, sentinel_url({&hiding, &first, &second}));
+}
+
+TEST(sentinels, are_all_heard_so_one_that_is_cut_off_hides_no_failover) {
+  deployment group{{.shape = topology::sentinel, .sentinels = 1}};
+  const server& old_master = group.master_of();
+  // It answers as a Sentinel that never learns of the failover.
+  const command_proxy cut_off{[&](const words& line, command_proxy::session& /*session*/) {
+    answer said{.type = answer::kind::array};
+    if (line[0] == "SUBSCRIBE") {
+      said.elements = {text_answer("subscribe"), text_answer(line[1]), text_answer("1")};
+    } else if (line[0] != "SENTINEL") {
+      return error_answer("ERR unknown command");
+    } else if (line[1] == "master") {
+      said.elements = {text_answer("config-epoch"), text_answer("0")};
+    } else {
+      said.elements = {text_answer("127.0.0.1"), text_answer(std::to_string(old_master.port()))};
+    }
+    return said;
+  }};
+  const client own{group.url_through({cut_off.address(), group.sentinels()[0].address()}),
+                   relaxed()};
+  EXPECT_TRUE(mutex(own, "before").try_acquire());
+  const server& new_master = group.failover();
+  // The old master is demoted after 8 s at the earliest, which would move any client.
+  EXPECT_TRUE(eventually(
+      [&] {
+        const auto held = mutex{own, "after"}.try_acquire_for(1s);
+        return !new_master.keys("after").empty();
+      },
+      5s));
+}
+
+/// A Cluster of one node.
+class lone_cluster : public deployment {
+ public:
+  explicit lone_cluster(std::vector<std::string> config = {})
+      : deployment{{.shape = topology::cluster, .masters = 1, .config = std::move(config)}} {}
+  server& node() { return servers().front(); }
+};
+
+/// Passes commands to whichever node `target` names, and shows itself as that node's address.
+class cluster_address {
+ public:
+  explicit cluster_address(const server& node) : target{node.port()} {}
+
+  std::atomic<int> target;
+  command_proxy front{[this](const words& line, command_proxy::session& session) {
+    const int port = target;
+    session.hang_up = !session.servers.empty() && !session.servers.contains(port);
+    if (session.hang_up) {
+      return std::optional<answer>{};
+    }
+    answer said = session.forward(port, line);
+    for (std::size_t at = 0; line[0] == "CLUSTER" && at < said.elements.size(); ++at) {
+      said.elements[at].elements.at(2).elements.at(1).integer = front.port();
+    }
+    return std::optional{said};
+  }};
+};
+
+TEST(another_cluster, at_a_known_address_is_used_only_if_the_url_names_it_by_host_name) {
+  auto starting = std::async(std::launch::async, [] { return std::make_unique<lone_cluster>(); });
+  lone_cluster ours;
+  const auto other = starting.get();
+  cluster_address old_address{ours.node()};
+  const host_name name{"cluster.invalid", {old_address.front.port()}};
+  const std::string url = "redis+cluster://" + old_address.front.address();
+  mutex alone{client{url, relaxed()}, "a"};
+  mutex with_second_seed{client{url + "," + ours.node().address(), relaxed()}, "b"};
+  mutex by_name{client{"redis+cluster://cluster.invalid", relaxed()}, "c"};
+  EXPECT_TRUE(alone.try_acquire() && with_second_seed.try_acquire() && by_name.try_acquire());
+
+  old_address.target = other->node().port();
+  other->node().reset_calls();
+  EXPECT_THAT([&] { return alone.try_acquire(); },
+              fails_with(errc::unavailable, "not in the Cluster"));
+  const auto held = with_second_seed.try_acquire_for(patience);
+  EXPECT_EQ(ours.node().keys("b").size(), 1U);
+  EXPECT_EQ(other->node().calls("set"), 0);
+  const auto moved = by_name.try_acquire_for(patience);
+  EXPECT_EQ(other->node().keys("c").size(), 1U);
+}
+
+TEST(cluster_changes, a_lock_whose_shard_was_removed_is_tried_on_the_new_one) {
+  deployment nodes{{.shape = topology::cluster, .config = {"cluster-require-full-coverage no"}}};
+  for (const bool frozen : {false, true}) {
+    const client own{nodes.url(), relaxed()};
+    EXPECT_TRUE(mutex(own, "b").try_acquire());
+    server& removed = nodes.master_of("a");
+    ASSERT_NE(&removed, &nodes.master_of("b"));
+    const server& heir = frozen ? nodes.master_of("b") : nodes.master_of("c");
+    const std::string slot = heir.call({"CLUSTER", "KEYSLOT", "a"}).text;
+    heir.call({"CLUSTER", "SETSLOT", slot, "IMPORTING", removed.call({"CLUSTER", "MYID"}).text});
+    nodes.finish_migration("a", heir);
+    frozen ? removed.freeze() : removed.kill();
+    const auto start = clock::now();
+    const auto held = mutex{own, "a"}.try_acquire();
+    EXPECT_EQ(heir.keys("a").size(), 1U);
+    EXPECT_LT(clock::now() - start, patience / 2);
+  }
+}
+
+TEST(cluster_changes, a_redirect_without_a_host_is_followed) {
+  deployment nodes{{.shape = topology::cluster}};
+  if (nodes.servers()[0]
+          .try_call({"CONFIG", "SET", "cluster-preferred-endpoint-type", "hostname"})
+          .is_error()) {
+    GTEST_SKIP() << "this server always gives a host";
+  }
+  nodes.call_all({"CONFIG", "SET", "cluster-preferred-endpoint-type", "hostname"});
+  const server& target = nodes.begin_migration("a");
+  ASSERT_THAT(nodes.master_of("a").try_call({"GET", "a"}).text, HasSubstr(" ?:"));
+  const auto held = mutex{client{nodes.url(), relaxed()}, "a"}.try_acquire();
+  EXPECT_EQ(target.keys("a").size(), 1U);
+}
+
+TEST(hosted_cluster, may_have_databases_and_call_itself_standalone) {
+  const server redis;
+  std::atomic<int> own_port = 0;
+  const command_proxy service{[&](const words& line, command_proxy::session& session) {
+    if (line[0] != "CLUSTER") {
+      return session.forward(redis.port(), line);
+    }
+    const auto number = [](int value) { return answer{answer::kind::integer, value}; };
+    const auto list = [](std::vector<answer> items) {
+      return answer{.type = answer::kind::array, .elements = std::move(items)};
+    };
+    return list({list({number(0), number(16383), list({text_answer(""), number(own_port)})})});
+  }};
+  own_port = service.port();
+  const lease held = mutex{client{"redis+cluster://" + service.address() + "/3"}, "a"}.acquire();
+  EXPECT_THAT(redis.info("db3"), HasSubstr("keys=1"));
+}
+
+}  // namespace
+}  // namespace redlatch::test

@@ -1,0 +1,78 @@
+// Certificates that are renewed, and TLS at the end of a process.
+
+#ifdef REDLATCH_TLS
+
+#include <openssl/ssl.h>
+
+#include <cstdlib>
+
+#include "hosted/hosted.hpp"
+
+namespace redlatch::test {
+namespace {
+
+TEST(tls_files, are_loaded_again_so_a_hold_survives_a_new_authority) {
+  authority old_authority;
+  authority new_authority;
+  const server redis{{.config = {"tls-auth-clients yes"}, .tls = old_authority.issue()}};
+  const temp_dir directory;
+  client_options options = relaxed();
+  options.tls = {.ca_file = directory.file("ca"),
+                 .cert_file = directory.file("cert"),
+                 .key_file = directory.file("key")};
+  const auto install = [&](const identity& files) {
+    write_file(options.tls.ca_file, read_file(files.ca_file));
+    write_file(options.tls.cert_file, read_file(files.cert_file));
+    write_file(options.tls.key_file, read_file(files.key_file));
+  };
+  install(old_authority.issue());
+  const identity for_client = new_authority.issue();
+  const identity for_server = new_authority.issue();
+  const client own{"rediss://" + redis.address(), options};
+  const lease held = mutex{own, "a", {.ttl = 3s}}.acquire();
+
+  // Half way through the renewal the files do not match, and the earlier ones must serve.
+  write_file(options.tls.cert_file, read_file(for_client.cert_file));
+  cut_connections(redis);
+  EXPECT_TRUE(renews(own, 1));
+
+  install(for_client);
+  if (redis
+          .try_call({"CONFIG", "SET", "tls-cert-file", for_server.cert_file, "tls-key-file",
+                     for_server.key_file, "tls-ca-cert-file", for_server.ca_file})
+          .is_error()) {
+    GTEST_SKIP() << "this server cannot change a certificate and its key at once";
+  }
+  cut_connections(redis);
+  EXPECT_TRUE(renews(own));
+}
+
+TEST(tls_name, may_end_in_a_dot) {
+  authority trusted;
+  const server redis{{.tls = trusted.issue("DNS:locks.invalid")}};
+  const host_name name{"locks.invalid.", {redis.port()}};
+  EXPECT_TRUE(first_try("rediss://locks.invalid.?ca_file=" + trusted.ca_file())());
+}
+
+TEST(tls_at_exit, a_global_lease_on_a_cut_connection_ends_cleanly) {
+  authority trusted;
+  const server redis{{.tls = trusted.issue()}};
+  for (const bool program_uses_openssl : {false, true}) {
+    process child = process::fork([&]() -> int {
+      static std::optional<lease> global;
+      if (program_uses_openssl) {
+        OPENSSL_init_ssl(0, nullptr);
+      }
+      global = mutex{client{redis.url()}, program_uses_openssl ? "b" : "a"}.acquire();
+      cut_connections(redis);
+      std::exit(0);  // NOLINT(concurrency-mt-unsafe): as the end of main does
+    });
+    EXPECT_EQ(child.wait(), 0) << child.errors();
+  }
+  EXPECT_THAT(redis.keys("a"), IsEmpty());
+}
+
+}  // namespace
+}  // namespace redlatch::test
+
+#endif
