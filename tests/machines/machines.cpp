@@ -10,6 +10,7 @@
 #include "subjects/hand_over.cpp"
 #include "subjects/multi_acquire.cpp"
 #include "subjects/quorum.cpp"
+#include "subjects/rare_schedules.cpp"
 #include "subjects/release.cpp"
 #include "subjects/renewal.cpp"
 // NOLINTEND(bugprone-suspicious-include)

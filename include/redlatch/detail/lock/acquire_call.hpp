@@ -67,7 +67,7 @@ class acquire_call final : public cancellable, public std::enable_shared_from_th
   template <class Op>
   void run_as(clock::duration timeout) {
     const auto op =
-        std::make_shared<Op>(core_, arguments_.spec, timeout,
+        std::make_shared<Op>(core_, arguments_.spec, started_at_, timeout,
                              [this](outcome<hold_ptr> result) { on_outcome(std::move(result)); });
     op_ = op;
     op->start();
@@ -108,7 +108,10 @@ class acquire_call final : public cancellable, public std::enable_shared_from_th
     const auto limit = arguments_.timeout > clock::duration::zero()
                            ? first_attempt_time
                            : core_.nodes.options.io_timeout;
-    if (!cancelled_ && core_.releaser.is_releasing(*arguments_.spec) && now < started_at_ + limit) {
+    // The second try has only what is left of the call's time, and needs enough for an answer.
+    if (now >= started_at_ + (limit / 2)) {
+      finish({});
+    } else if (!cancelled_ && core_.releaser.is_releasing(*arguments_.spec)) {
       pause(std::chrono::milliseconds{1}, [this] { try_after_own_release(); });
     } else {
       run(std::min(arguments_.timeout, clock::duration{1}));

@@ -23,11 +23,11 @@ class acquire_op final : public waiter,
                          public cancellable,
                          public std::enable_shared_from_this<acquire_op> {
  public:
-  acquire_op(lock_core& core, const spec_ptr& spec, clock::duration timeout,
-             completion<hold_ptr> on_done)
+  acquire_op(lock_core& core, const spec_ptr& spec, clock::time_point started_at,
+             clock::duration timeout, completion<hold_ptr> on_done)
       : core_{core},
         identity_{core, spec},
-        started_at_{core.nodes.now()},
+        started_at_{started_at},
         deadline_{deadline_after(started_at_, timeout)},
         on_done_{std::move(on_done)} {}
 
@@ -225,6 +225,10 @@ class acquire_op final : public waiter,
       }
       poll_again_ = poll_again_ || contested;
     }
+    if (!waits() && split_votes_.resumes() >= first_deadline_) {
+      give_up({});  // A single try has no time left for another request.
+      return;
+    }
     if (poll_again_) {
       poll();
     }
@@ -326,7 +330,7 @@ class acquire_op final : public waiter,
     if (state_ == state::finished) {
       return;
     }
-    leave(poll_again_ || state_ == state::throttled || pause_.due() != never);
+    leave(poll_again_ || state_ != state::waiting || pause_.due() != never);
     core_.releaser.abandon(identity_.current(), [self = shared_from_this(), why = std::move(why)] {
       std::exchange(self->on_done_, nullptr)({.error = why});
     });

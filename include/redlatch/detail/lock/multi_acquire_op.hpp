@@ -24,11 +24,11 @@ namespace redlatch::detail {
 class multi_acquire_op final : public cancellable,
                                public std::enable_shared_from_this<multi_acquire_op> {
  public:
-  multi_acquire_op(lock_core& core, spec_ptr spec, clock::duration timeout,
-                   completion<hold_ptr> on_done)
+  multi_acquire_op(lock_core& core, spec_ptr spec, clock::time_point started_at,
+                   clock::duration timeout, completion<hold_ptr> on_done)
       : core_{core},
         spec_{std::move(spec)},
-        started_at_{core.nodes.now()},
+        started_at_{started_at},
         deadline_{deadline_after(started_at_, timeout)},
         on_done_{std::move(on_done)} {}
 
@@ -210,7 +210,7 @@ class multi_acquire_op final : public cancellable,
     placeholder->retry = spec_->retry;
     placeholder->uses_queue = spec_->uses_queue;
     placeholder_op_ = std::make_shared<acquire_op>(
-        core_, placeholder, std::min(timeout, time_left()),
+        core_, placeholder, core_.nodes.now(), std::min(timeout, time_left()),
         [this, next, primary = timeout == forever](outcome<hold_ptr> result) {
           on_placeholder(std::move(result), next, primary);
         });

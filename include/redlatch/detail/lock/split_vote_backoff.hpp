@@ -20,7 +20,10 @@ class split_vote_backoff {
   /// Starts a pause of at least one `round_trip`, which grows to `most`.
   constexpr void pause(clock::time_point now, clock::duration round_trip, clock::duration most,
                        std::uint64_t random) noexcept {
-    const auto least = std::max<clock::duration>(round_trip, std::chrono::milliseconds{1});
+    // If the process or the link stood still, the round trip was long, and a pause as long would
+    // leave a free lock idle. So it counts only up to a limit.
+    using std::chrono::milliseconds;
+    const auto least = std::clamp<clock::duration>(round_trip, milliseconds{1}, milliseconds{250});
     resumes_ = now + pauses_.next(least, std::max(least, most), random);
   }
 

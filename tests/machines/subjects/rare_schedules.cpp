@@ -1,0 +1,99 @@
+// Orders of events in which the simulation found the engine at fault.
+
+#include <redlatch/detail/lock/downgrade_op.hpp>
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+struct rare_schedules : two_clients {
+  /// Makes two of three nodes busy, so that an acquire gets the first vote alone.
+  void split_the_nodes() {
+    for (const std::size_t index : {1U, 2U}) {
+      servers.at(index).call({"SET", "job", "another", "PX", "60000"});
+    }
+  }
+};
+
+TEST_F(rare_schedules, a_pause_of_the_process_does_not_lengthen_the_pause_after_a_split_vote) {
+  engine& client = connect({}, 3);
+  split_the_nodes();
+  auto& wait = client.acquire(client.define("job"));
+  run_for(round_trip / 2);
+  client.paused = true;
+  run_for(5s);
+  for (fake_server& each : servers) {
+    each.call({"DEL", "job"});
+  }
+  client.paused = false;
+  EXPECT_LE(finish(wait).took, 5s + detail::poll_interval + (10 * round_trip));
+}
+
+TEST_F(rare_schedules, a_try_over_redlock_does_not_pause_past_its_deadline) {
+  engine& client = connect({.io_timeout = 100ms}, 3);
+  split_the_nodes();
+  auto& attempt = client.acquire(client.define("job", {.fenced = true}), 0s);
+  for (fake_server& each : servers) {
+    each.frozen = true;
+  }
+  run_for(90ms);
+  for (fake_server& each : servers) {
+    each.frozen = false;
+  }
+  EXPECT_LE(finish(attempt).took, 100ms);
+  EXPECT_EQ(attempt.code(), std::nullopt);
+}
+
+TEST_F(rare_schedules, a_second_try_after_an_own_release_stays_within_the_deadline) {
+  const hold_ptr held = take(alice, alices);
+  bob.acquire(bobs);
+  run_for(10ms);
+  detail::start_release(alice.core, held);
+  auto& wait = alice.acquire(alices, 200ms);
+  run_for(200ms + (round_trip / 2));
+  redis().frozen = true;
+  EXPECT_LE(finish(wait).took, first_attempt_time + cleanup_time);
+  EXPECT_EQ(wait.code(), std::nullopt);
+}
+
+TEST_F(rare_schedules, the_next_waiter_takes_over_the_look_of_one_that_gives_up) {
+  const hold_ptr held = take(alice, alice.define("job", {}, kind::writer));
+  const spec_ptr reader = bob.define("job", {}, kind::reader);
+  auto& first = bob.acquire(reader);
+  auto& second = bob.acquire(reader);
+  run_for(10ms);
+  redis().drops_messages = true;
+  finish(alice.release(held));
+  // Both have been granted the lock, and the first is cancelled while it asks.
+  run_until([&] { return redis().ttl("job") > 2000; }, 1s);
+  detail::cancel(first.handle);
+  run_for(10ms);
+  EXPECT_TRUE(first.done && !first.value);
+  EXPECT_TRUE(second.value);
+}
+
+TEST_F(rare_schedules, a_downgrade_removes_the_entry_of_a_writer_that_got_in_during_a_migration) {
+  const hold_ptr held = take(alice, alice.define("job", {}, kind::writer));
+  auto& wait = bob.acquire(bob.define("job", {}, kind::writer));
+  run_for(10ms);
+  redis().intercept = [](const command& words) -> std::optional<reply> {
+    if (words[0].starts_with("EVAL") && words[2] != "1") {
+      return reply{.type = reply_type::error, .text = "TRYAGAIN the slot is migrating"};
+    }
+    return std::nullopt;
+  };
+  finish(alice.release(held));
+  const hold_ptr writer = finish(wait).value;
+  ASSERT_EQ(queued("job"), 1);
+  const auto& reader = finish(bob.start<hold_ptr>([&](auto done) {
+    detail::downgrade_op::start(bob.core, writer, bob.define("job", {}, kind::reader),
+                                detail::owner_kind::lease, done);
+  }));
+  run_for(10ms);
+  EXPECT_EQ(queued("job"), 0);
+  EXPECT_TRUE(stands(reader.value));
+}
+
+}  // namespace
+}  // namespace redlatch::machines
