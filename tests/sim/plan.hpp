@@ -1,0 +1,317 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <redlatch/options.hpp>
+
+#include "faults/dice.hpp"
+#include "sim/engine.hpp"
+#include "sim/time.hpp"
+#include "sim/trace.hpp"
+
+namespace redlatch::sim {
+
+using detail::kind;
+using std::chrono::milliseconds;
+
+enum class layout : std::uint8_t { single, replicated, cluster, redlock };
+
+enum class fault : std::uint8_t {
+  delay,
+  swallow,
+  cut,
+  partition,
+  lose_messages,
+  pause,
+  kill,
+  flush_scripts,
+  restart,
+  restart_empty,
+  replica_lag,
+  failover,
+  migration,
+  force_unlock,
+};
+
+inline constexpr std::array<std::string_view, 14> fault_names{
+    "delay",       "swallow",  "cut",           "partition",   "lose_messages",
+    "pause",       "kill",     "flush_scripts", "restart",     "restart_empty",
+    "replica_lag", "failover", "migration",     "force_unlock"};
+
+/// The mix of one run, which its seed draws.
+struct plan {
+  sim::layout layout = layout::single;
+  std::vector<drifting_clock> server_clocks{};
+  /// The servers' clocks differ by more than the clients have been told.
+  bool undeclared_offsets = false;
+  /// A message takes from this to twice this.
+  duration latency{};
+  client_options client{};
+  std::size_t processes = 0;
+  std::size_t workers_each = 0;
+  std::vector<std::string> names{};
+  std::vector<lock_plan> locks{};
+  /// The usual limit of a hold's length, and of a pause between two.
+  duration pace{};
+  /// Past this many commands, workers rest until the next second.
+  std::int64_t commands_each_second = 400;
+  std::vector<fault> faults{};
+  duration fault_gap{};
+  duration longest_fault{};
+  instant faults_end{};
+  instant work_ends{};
+
+  [[nodiscard]] std::size_t nodes() const {
+    return layout == layout::redlock ? server_clocks.size() : 1;
+  }
+  [[nodiscard]] duration round_trip() const { return (client.min_replicas > 0 ? 12 : 4) * latency; }
+};
+
+/// From `least` to `most`, with each power of two about as likely as the others.
+inline duration spread(faults::dice& dice, duration least, duration most) {
+  const auto doublings =
+      static_cast<std::size_t>(std::bit_width(static_cast<std::uint64_t>(most / least)));
+  const duration low = least * (std::int64_t{1} << dice.below(std::max<std::size_t>(doublings, 1)));
+  const auto extra = static_cast<std::int64_t>(dice.below(static_cast<std::size_t>(low.count())));
+  return std::min(low + duration{extra}, most);
+}
+
+template <class T>
+T one_of(faults::dice& dice, std::initializer_list<T> choices) {
+  return *(choices.begin() + dice.below(choices.size()));
+}
+
+/// Clocks run up to 0.49% fast or slow, so no two differ by the 1% that the guarantees allow.
+inline std::int64_t draw_ppm(faults::dice& dice) {
+  return one_of<std::int64_t>(dice, {-4900, 0, 70, 4900});
+}
+
+/// Draws a `plan`.
+class planner {
+ public:
+  explicit planner(std::uint64_t seed) : dice_{seed, 2} {
+    draw_servers();
+    draw_client();
+    draw_clocks();
+    draw_locks();
+    draw_faults();
+  }
+
+  plan result;
+
+ private:
+  void draw_servers() {
+    result.layout = one_of(dice_, {layout::single, layout::single, layout::replicated,
+                                   layout::cluster, layout::redlock});
+    std::size_t count = result.layout == layout::single ? 1 : 2;
+    if (result.layout == layout::redlock) {
+      count = one_of<std::size_t>(dice_, {3, 3, 3, 4, 5});
+    }
+    result.server_clocks.resize(count);
+    result.latency =
+        one_of<duration>(dice_, {20us, 200us, result.layout == layout::replicated ? 500us : 2ms});
+  }
+
+  void draw_client() {
+    client_options& options = result.client;
+    options.io_timeout = one_of(dice_, {300ms, 1000ms, 2000ms});
+    options.connect_timeout = options.io_timeout;
+    options.outage_timeout = one_of(dice_, {3'000ms, 30'000ms});
+    options.min_replicas = result.layout == layout::replicated && !dice_.one_in(4) ? 1 : 0;
+    options.scripting = !dice_.one_in(10);
+    options.hand_over = !dice_.one_in(8);
+    options.wait_for_server = dice_.one_in(4);
+    options.restart_guard = !dice_.one_in(5);
+    result.processes = 2 + dice_.below(4);
+    result.workers_each = one_of<std::size_t>(dice_, {1, 2, 3, 5});
+    result.pace = one_of<duration>(dice_, {1ms, 1ms, 10ms, 10ms, 100ms, 1s});
+    if (result.pace == 1ms && result.nodes() == 1 && options.scripting && dice_.one_in(2)) {
+      result.commands_each_second *= 10;
+    }
+  }
+
+  void draw_clocks() {
+    constexpr duration since_1970 = 1'800'000'000s;
+    const bool several = result.server_clocks.size() > 1;
+    const bool independent = result.layout == layout::redlock;
+    const milliseconds widest = several ? one_of(dice_, {0ms, 0ms, 200ms, 1500ms}) : 0ms;
+    const std::int64_t shared_ppm = draw_ppm(dice_);
+    for (drifting_clock& each : result.server_clocks) {
+      each = {since_1970 + one_of(dice_, {0ms, widest}),
+              independent ? draw_ppm(dice_) : shared_ppm};
+    }
+    result.undeclared_offsets = independent;
+    if (!independent) {
+      result.client.clock_offset = widest;
+      result.client.fence_retention = one_of<milliseconds>(dice_, {1s, 1h});
+    }
+  }
+
+  lock_options draw_options() {
+    lock_options options;
+    const milliseconds shortest =
+        result.latency <= 20us && result.client.min_replicas == 0 ? min_ttl : 500ms;
+    options.ttl = one_of(dice_, {shortest, 1'000ms, 3'000ms, 10'000ms, 30'000ms}) +
+                  (3 * result.client.clock_offset);
+    options.auto_renew = !dice_.one_in(8);
+    if (dice_.one_in(10)) {
+      options.max_hold = options.ttl;
+    }
+    options.min_hold = dice_.one_in(10) ? one_of(dice_, {20ms, 400ms}) : 0ms;
+    options.fenced = result.client.scripting && dice_.one_in(3);
+    options.wait_for_release = !dice_.one_in(4);
+    options.retry = dice_.one_in(4) ? retry_policy{10ms, 400ms} : retry_policy{};
+    result.client.longest_ttl = std::max(result.client.longest_ttl, options.ttl);
+    return options;
+  }
+
+  void add_lock(kind which, const std::string& name, std::int64_t permits = 0) {
+    lock_plan made{which, {name}, permits, draw_options()};
+    if (which == kind::multi_mutex) {
+      for (const std::string& other : result.names) {
+        if (other != name && (made.names.size() == 1 || dice_.one_in(2))) {
+          made.names.push_back(other);
+        }
+      }
+    }
+    made.options.fenced = made.options.fenced && made.exclusive();
+    result.locks.push_back(std::move(made));
+  }
+
+  /// Adds locks that are meant to share a name.
+  void add_family(const std::string& name, std::size_t family) {
+    const kind fair = result.layout == layout::redlock ? kind::mutex : kind::fair_mutex;
+    for (std::size_t count = 1 + dice_.below(2); count > 0; --count) {
+      switch (family) {
+        case 0:
+          add_lock(one_of(dice_, {kind::mutex, kind::recursive_mutex}), name);
+          break;
+        case 1:
+          add_lock(fair, name);
+          break;
+        case 2:
+          add_lock(one_of(dice_, {kind::mutex, fair, kind::multi_mutex, kind::multi_mutex}), name);
+          break;
+        case 3:
+          add_lock(kind::reader, name);
+          add_lock(kind::writer, name);
+          break;
+        case 4:
+          add_lock(kind::semaphore, name, permits_);
+          break;
+        case 5:
+          add_lock(kind::semaphore, name, one_of<std::int64_t>(dice_, {1, 2, 5}));
+          break;
+        default:
+          add_lock(kind::redisson_mutex, name);
+      }
+    }
+  }
+
+  void draw_locks() {
+    // In a Cluster the first two share a slot.
+    result.names = {"{x}one", "{x}two", "three", "four"};
+    result.names.resize(one_of<std::size_t>(dice_, {1, 2, 3, 4}));
+    const bool only_string_keys = dice_.one_in(4);
+    for (const std::string& name : result.names) {
+      permits_ = one_of<std::int64_t>(dice_, {1, 2, 3});
+      if (!result.client.scripting) {
+        add_family(name, 0);
+      } else if (only_string_keys) {
+        add_family(name, dice_.below(3));
+      } else {
+        add_family(name, one_of<std::size_t>(dice_, {0, 1, 3, 3, 4, 5, 6}));
+        if (dice_.one_in(8)) {
+          add_family(name, dice_.below(7));
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] bool can_happen(fault which) const {
+    switch (which) {
+      case fault::replica_lag:
+      case fault::failover:
+        return result.layout == layout::replicated;
+      case fault::migration:
+        return result.layout == layout::cluster && result.client.scripting;
+      case fault::restart:
+        return result.layout != layout::replicated;
+      case fault::restart_empty:
+        return result.layout == layout::single ||
+               (result.layout == layout::redlock && result.client.restart_guard);
+      case fault::force_unlock:
+        return result.client.scripting;
+      default:
+        return true;
+    }
+  }
+
+  // A run with few kinds of fault goes deeper into each, and excuses the engine less.
+  void draw_faults() {
+    const auto rarity = one_of<std::size_t>(dice_, {2, 4, 8});
+    for (std::size_t index = 0; index < fault_names.size(); ++index) {
+      const auto which = static_cast<fault>(index);
+      const bool rare_layout = which == fault::failover || which == fault::migration;
+      if (can_happen(which) && (rare_layout ? !dice_.one_in(4) : dice_.one_in(rarity))) {
+        result.faults.push_back(which);
+      }
+    }
+    result.fault_gap = one_of<duration>(dice_, {100ms, 1s, 4s});
+    result.longest_fault = one_of<duration>(dice_, {100ms, 2s, 10s});
+    result.faults_end = one_of<duration>(dice_, {5s, 20s});
+    result.work_ends = result.faults_end + result.longest_fault + 5s;
+  }
+
+  faults::dice dice_;
+  std::int64_t permits_ = 0;
+};
+
+inline std::string describe(const lock_plan& lock) {
+  constexpr std::array kinds{"mutex",  "recursive_mutex", "fair_mutex", "multi_mutex",
+                             "reader", "writer",          "semaphore",  "redisson_mutex"};
+  std::string text = kinds.at(static_cast<std::size_t>(lock.kind));
+  text += lock.permits > 0 ? " of " + std::to_string(lock.permits) : "";
+  for (const std::string& name : lock.names) {
+    text += ' ' + name;
+  }
+  return text;
+}
+
+inline std::string describe(const plan& mix) {
+  constexpr std::array layouts{"one server", "master and replica", "Cluster", "Redlock"};
+  const auto setting = [](const char* name, auto value) {
+    return std::string{", "} + name + ' ' + std::to_string(value);
+  };
+  const client_options& client = mix.client;
+  std::string text = layouts.at(static_cast<std::size_t>(mix.layout));
+  text += setting("servers", mix.server_clocks.size()) + setting("processes", mix.processes) +
+          setting("workers each", mix.workers_each) + ", latency " + in_seconds(mix.latency) +
+          "\n  client" + setting("io_timeout", client.io_timeout.count()) +
+          setting("min_replicas", client.min_replicas) + setting("scripting", client.scripting) +
+          setting("hand_over", client.hand_over) +
+          setting("clock_offset", client.clock_offset.count()) +
+          setting("restart_guard", client.restart_guard);
+  for (const lock_plan& each : mix.locks) {
+    const lock_options& options = each.options;
+    text += "\n  " + describe(each) + setting("ttl", options.ttl.count()) +
+            setting("auto_renew", options.auto_renew) +
+            setting("max_hold", options.max_hold.value_or(0ms).count()) +
+            setting("min_hold", options.min_hold.count()) + setting("fenced", options.fenced) +
+            setting("wait_for_release", options.wait_for_release);
+  }
+  text += "\n  faults:";
+  for (const fault each : mix.faults) {
+    text.append(" ").append(fault_names.at(static_cast<std::size_t>(each)));
+  }
+  return text;
+}
+
+}  // namespace redlatch::sim
