@@ -95,7 +95,7 @@ class [[nodiscard]] operation {
   /// needs `<redlatch/asio.hpp>`.
   template <class Token>
   auto operator()(Token&& token) {
-    return detail::asio_adapter<T, Token>::start(take_task(), std::forward<Token>(token));
+    return detail::asio_adapter<T, Token>::start(take_task(), token);
   }
 
  private:

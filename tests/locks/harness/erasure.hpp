@@ -13,7 +13,7 @@
 namespace redlatch::test {
 
 /// A lock through the calls of its base classes.
-class plain_side final : public any_lock {
+class plain_side : public any_lock {
  public:
   explicit plain_side(const std::shared_ptr<lockable>& lock) : lock_{lock}, lockable_{lock.get()} {}
   explicit plain_side(std::shared_ptr<leasable> lock) : lock_{std::move(lock)} {}
@@ -39,6 +39,9 @@ class plain_side final : public any_lock {
   void unlock() override { standard().unlock(); }
   bool held_by_this_thread() override { return standard().held_by_this_thread(); }
 
+ protected:
+  leasable& subject() { return *lock_; }
+
  private:
   lockable& standard() {
     if (lockable_ == nullptr) {
@@ -53,7 +56,7 @@ class plain_side final : public any_lock {
 
 /// A `shared_mutex` through its `_shared` calls.
 template <class Connection>
-class shared_side final : public any_lock {
+class shared_side : public any_lock {
  public:
   explicit shared_side(basic_shared_mutex<Connection> lock) : lock_{std::move(lock)} {}
 
@@ -78,42 +81,46 @@ class shared_side final : public any_lock {
   void unlock() override { lock_.unlock_shared(); }
   bool held_by_this_thread() override { return lock_.held_shared_by_this_thread(); }
 
+ protected:
+  basic_shared_mutex<Connection>& subject() { return lock_; }
+
  private:
   basic_shared_mutex<Connection> lock_;
 };
 
-template <class Lock>
+template <class Plain, class Lock>
 lock_ptr erase_lockable(Lock lock) {
   const std::shared_ptr<lockable> shared = std::make_shared<Lock>(std::move(lock));
-  return std::make_unique<plain_side>(shared);
+  return std::make_unique<Plain>(shared);
 }
 
-template <class Connection>
+template <class Connection, class Plain = plain_side, class Shared = shared_side<Connection>>
 lock_ptr make_lock(const basic_client<Connection>& owner, kind of, const std::string& name,
                    const lock_options& options) {
   switch (of) {
     case kind::mutex:
-      return erase_lockable(basic_mutex{owner, name, options});
+      return erase_lockable<Plain>(basic_mutex{owner, name, options});
     case kind::recursive:
-      return erase_lockable(basic_recursive_mutex{owner, name, options});
+      return erase_lockable<Plain>(basic_recursive_mutex{owner, name, options});
     case kind::fair:
-      return erase_lockable(basic_fair_mutex{owner, name, options});
+      return erase_lockable<Plain>(basic_fair_mutex{owner, name, options});
     case kind::reader:
-      return std::make_unique<shared_side<Connection>>(basic_shared_mutex{owner, name, options});
+      return std::make_unique<Shared>(basic_shared_mutex{owner, name, options});
     case kind::writer:
-      return erase_lockable(basic_shared_mutex{owner, name, options});
+      return erase_lockable<Plain>(basic_shared_mutex{owner, name, options});
     case kind::permit:
-      return std::make_unique<plain_side>(std::shared_ptr<leasable>{
+      return std::make_unique<Plain>(std::shared_ptr<leasable>{
           std::make_shared<basic_semaphore<Connection>>(owner, name, 1, options)});
     case kind::multi:
-      return erase_lockable(
+      return erase_lockable<Plain>(
           basic_multi_mutex{owner, std::vector{name, second_name(name)}, options});
     case kind::stripe:
-      return erase_lockable(std::move(basic_striped_mutex{owner, name, 4, options}.for_key(7)));
+      return erase_lockable<Plain>(
+          std::move(basic_striped_mutex{owner, name, 4, options}.for_key(7)));
     case kind::redisson:
       break;
   }
-  return erase_lockable(basic_redisson_mutex{owner, name, options});
+  return erase_lockable<Plain>(basic_redisson_mutex{owner, name, options});
 }
 
 }  // namespace redlatch::test

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <memory>
 #include <type_traits>
@@ -44,6 +45,9 @@ class task_base {
 
   /// Any thread may call this, before `start` too. The caller keeps the task alive.
   virtual void cancel() noexcept = 0;
+
+  /// Asio copies a deferred operation, and only one of the copies may start the task.
+  std::atomic_flag given_to_asio;
 };
 
 /// Work that is done at most once, by `run` or by `start`.

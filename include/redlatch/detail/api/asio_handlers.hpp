@@ -1,0 +1,101 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include <redlatch/detail/api/asio_library.hpp>
+
+namespace redlatch::detail {
+
+/// An Asio handler whose operation has not completed yet.
+class waiting_handler {
+ public:
+  waiting_handler() = default;
+  waiting_handler(const waiting_handler&) = delete;
+  waiting_handler& operator=(const waiting_handler&) = delete;
+  virtual ~waiting_handler() = default;
+
+  /// Cancels the operation, and destroys the handler without a call.
+  virtual void abandon() noexcept = 0;
+
+ private:
+  friend class waiting_handlers;
+  std::size_t index_ = 0;
+};
+
+/// The handlers that wait for one execution context. Nothing may be posted to a context that has
+/// been destroyed, so its end and each completion agree here on who gets the handler.
+class waiting_handlers {
+ public:
+  /// False if the context is ending.
+  bool add(std::shared_ptr<waiting_handler> handler) {
+    const std::scoped_lock guard{mutex_};
+    if (!ended_) {
+      handler->index_ = waiting_.size();
+      waiting_.push_back(std::move(handler));
+    }
+    return !ended_;
+  }
+
+  /// Removes a handler and calls `post`, during which the context cannot end. Does nothing if it
+  /// has ended. The caller keeps the handler alive.
+  template <class Post>
+  void hand_over(const waiting_handler& handler, Post post) noexcept {
+    std::unique_lock lock{mutex_};
+    if (ended_) {
+      return;
+    }
+    waiting_.back()->index_ = handler.index_;
+    std::swap(waiting_[handler.index_], waiting_.back());
+    waiting_.pop_back();
+    ++posting_;
+    // An executor that has shut down destroys the handler at once, and that is the user's code.
+    lock.unlock();
+    post();
+    lock.lock();
+    if (--posting_ == 0 && ended_) {
+      posted_.notify_one();
+    }
+  }
+
+  void abandon_all() noexcept {
+    std::unique_lock lock{mutex_};
+    ended_ = true;
+    posted_.wait(lock, [this] { return posting_ == 0; });
+    const auto left = std::exchange(waiting_, {});
+    lock.unlock();
+    for (const auto& each : left) {
+      each->abandon();
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::vector<std::shared_ptr<waiting_handler>> waiting_;
+  std::size_t posting_ = 0;
+  bool ended_ = false;
+};
+
+inline namespace REDLATCH_ASIO_FLAVOUR {
+
+/// Tells the `waiting_handlers` of an execution context when that ends.
+class asio_service final : public asio::execution_context::service {
+ public:
+  static inline asio::execution_context::id id;  // NOLINT(cert-err58-cpp): Asio's convention
+
+  explicit asio_service(asio::execution_context& owner) : service{owner} {}
+
+  /// Operations share it, since they may outlive the context.
+  std::shared_ptr<waiting_handlers> handlers = std::make_shared<waiting_handlers>();
+
+ private:
+  void shutdown() override { handlers->abandon_all(); }
+};
+
+}  // namespace REDLATCH_ASIO_FLAVOUR
+}  // namespace redlatch::detail

@@ -1,0 +1,132 @@
+// What must not wait for the server: asynchronous calls, and releases that nobody waits for.
+
+#include <cstdlib>
+
+#include "async/fixture.hpp"
+#include "async/started.hpp"
+#include "support/process.hpp"
+#include "support/proxy.hpp"
+
+namespace redlatch::test {
+namespace {
+
+struct not_blocking : two_clients {};
+
+const lock_options no_waiting{.wait_for_release = false};  // NOLINT(cert-err58-cpp)
+
+// A call that waited for the frozen server would take an hour, so no clock is needed.
+TEST_F(not_blocking, no_call_waits_for_a_frozen_server) {
+  const client patient{redis.url("io_timeout=1h")};
+  mutex lock{patient, "stock"};
+  mutex hasty{patient, "hasty", no_waiting};
+  const auto take_one = [&](const char* name) {
+    return started(mutex{patient, name}.async_acquire()).get();
+  };
+  const lease asked = take_one("asked");
+  lease released = take_one("released");
+  lease dropped = take_one("dropped");
+  hasty.lock();
+
+  redis.freeze();
+  dropped = {};
+  hasty.unlock();
+  operation_handle handle;
+  auto cancelled = started(lock.async_acquire(), &handle);
+  handle.cancel();
+  auto tried = started(mutex{patient, "tried"}.async_try_acquire());
+  auto fence = started(asked.async_fence());
+  auto extended = started(asked.async_extend(1min));
+  auto release = started(released.async_release());
+  auto listed = started(patient.async_list());
+  EXPECT_TRUE(fails_with(errc::cancelled, [&] { return cancelled.get(); }));
+  EXPECT_TRUE(still_waits(tried) && still_waits(fence, 0ms) && still_waits(release, 0ms));
+
+  redis.thaw();
+  EXPECT_TRUE(tried.get());
+  EXPECT_GT(fence.get(), 0);
+  EXPECT_TRUE(extended.get());
+  EXPECT_EQ(release.get(), release_result::released);
+  EXPECT_FALSE(listed.get().empty());
+  EXPECT_TRUE(
+      eventually([&] { return redis.call({"EXISTS", "dropped", "hasty", "stock"}).integer == 0; }));
+}
+
+TEST_F(not_blocking, a_lease_with_the_last_share_of_its_client_does_not_wait_for_its_end) {
+  // The end of a client waits 500 ms for a frozen server. The best of a few tries is well below.
+  long long fastest = 500;
+  for (int round = 0; round < 5 && fastest >= 250; ++round) {
+    lease held = started(mutex{client{redis.url()}, "stock"}.async_acquire()).get();
+    redis.freeze();
+    const stopwatch watch;
+    held = {};
+    fastest = std::min(fastest, watch.elapsed_ms());
+    redis.thaw();
+    EXPECT_TRUE(nothing_is_left());
+  }
+  EXPECT_LT(fastest, 250);
+}
+
+template <class Lock>
+void expect_never_to_meet_itself(Lock lock) {
+  for (int round = 0; round < 50; ++round) {
+    ASSERT_TRUE(lock.try_acquire()) << lock.name() << ' ' << round;
+    ASSERT_TRUE(started(lock.async_try_acquire()).get()) << lock.name() << ' ' << round;
+  }
+}
+
+TEST_F(not_blocking, the_next_acquire_never_finds_the_key_that_the_client_has_just_let_go) {
+  // Without its script, a release needs a second round trip.
+  const std::jthread flusher{[&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(3ms)) {
+      redis.call({"SCRIPT", "FLUSH"});
+    }
+  }};
+  on_threads(3, [&](std::size_t index) {
+    const std::string name = std::to_string(index);
+    expect_never_to_meet_itself(mutex{alice, name, no_waiting});
+    expect_never_to_meet_itself(fair_mutex{alice, name + "fair", no_waiting});
+    expect_never_to_meet_itself(shared_mutex{alice, name + "shared", no_waiting});
+    expect_never_to_meet_itself(semaphore{alice, name + "permit", 1, no_waiting});
+    expect_never_to_meet_itself(redisson_mutex{alice, name + "redisson", no_waiting});
+    expect_never_to_meet_itself(multi_mutex{alice, {name + "a", name + "b"}, no_waiting});
+  });
+}
+
+struct exiting : testing::Test {
+  /// Runs `body` in a process of its own, on a server that is some way off and knows no script.
+  void expect_release_by(const std::function<void(const std::string&)>& body) const {
+    const server redis;
+    proxy wire{redis.port()};
+    wire.delay_replies(5ms);
+    const std::string url = wire.url();
+    process child = process::fork([&] {
+      body(url);
+      return 0;
+    });
+    ASSERT_EQ(child.wait(), 0) << child.errors();
+    EXPECT_EQ(redis.calls("set"), 1);
+    EXPECT_TRUE(eventually([&] { return redis.keys().empty(); }));
+  }
+};
+
+TEST_F(exiting, delivers_the_release_of_an_unlock) {
+  if (thread_sanitized) {
+    GTEST_SKIP() << "ThreadSanitizer allows no thread after a fork";
+  }
+  expect_release_by([](const std::string& url) {
+    mutex lock{client{url}, "stock", no_waiting};
+    lock.lock();
+    lock.unlock();
+  });
+  expect_release_by([](const std::string& url) {
+    const lease outlives_the_client = mutex{client{url}, "stock", no_waiting}.acquire();
+  });
+  expect_release_by([](const std::string& url) {
+    mutex lock{client{url}, "stock"};
+    started(lock.async_acquire()).get() = {};
+    std::_Exit(0);  // As after `exit`, which does not destroy the client either.
+  });
+}
+
+}  // namespace
+}  // namespace redlatch::test
