@@ -13,38 +13,9 @@
 
 #include <redlatch/clock.hpp>
 #include <redlatch/error.hpp>
+#include <redlatch/reply.hpp>
 
 namespace redlatch {
-
-/// A command's name and arguments. Each is binary-safe.
-using command = std::vector<std::string>;
-
-/// What became of a command.
-enum class reply_type : std::uint8_t {
-  not_sent,  ///< It certainly did not run.
-  unknown,   ///< It got no answer, and may have run or may run yet.
-  nil,
-  integer,
-  string,  ///< A bulk string or a status.
-  error,   ///< The server's error reply, without the leading dash.
-  array,
-};
-
-/// A server's answer to one command, or the reason that there is none.
-struct reply {
-  reply_type type = reply_type::not_sent;
-  /// For `not_sent` and `unknown`. Only `unavailable` is worth another try.
-  errc cause = errc::unavailable;
-  std::int64_t integer = 0;
-  /// The string, the error, or why there is no answer. Never a password.
-  std::string text{};
-  std::vector<reply> elements{};
-
-  /// Whether the server said anything, if only an error.
-  [[nodiscard]] bool answered() const noexcept {
-    return type != reply_type::not_sent && type != reply_type::unknown;
-  }
-};
 
 /// The least that a connection must do. `run` sends the commands in order on one server connection
 /// and returns one reply each, by the deadline. It never sends a command twice, and reconnects only

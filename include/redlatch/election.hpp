@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <redlatch/detail/api/recipes.hpp>
 #include <redlatch/inspection.hpp>
 #include <redlatch/mutex.hpp>
 
@@ -55,10 +56,7 @@ class basic_election {
   }
 
  private:
-  struct stopper {
-    std::stop_source target;
-    void operator()() const noexcept { std::stop_source{target}.request_stop(); }
-  };
+  using stopper = detail::stopper;
 
   static lock_options for_terms(lock_options options) {
     options.fenced = true;

@@ -7,12 +7,14 @@
 #include <stop_token>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <redlatch/detail/api/client_interface.hpp>
 #include <redlatch/detail/util/timeout.hpp>
 #include <redlatch/error.hpp>
 #include <redlatch/operation.hpp>
 #include <redlatch/release_result.hpp>
+#include <redlatch/reply.hpp>
 
 namespace redlatch {
 
@@ -89,6 +91,34 @@ class [[nodiscard]] lease {
   template <class Rep, class Period>
   operation<bool> async_extend(std::chrono::duration<Rep, Period> ttl) const {
     return ask(detail::to_timeout(ttl));
+  }
+
+  /// Guarded commands: the server checks the hold and runs them in one atomic step, at most once.
+  /// A command's second word is its key, used as written; on Cluster it must be in the lock's slot.
+  /// A command that fails gives an error reply in its place, and the others still run.
+  ///
+  /// It takes at most three times `io_timeout`. After `errc::outcome_unknown` the commands ran once
+  /// or not at all. After any other error none ran: `errc::lease_lost` if the hold is gone,
+  /// `errc::invalid_argument` for a command that is refused, `errc::unsupported` over Redlock.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it is also a command
+  std::vector<reply> execute(std::vector<command> commands) const {
+    return async_execute(std::move(commands)).get();
+  }
+  operation<std::vector<reply>> async_execute(std::vector<command> commands) const {
+    return handle_ ? client_->execute(handle_, std::move(commands), {})
+                   : detail::failed_operation<std::vector<reply>>(errc::lease_lost, is_empty);
+  }
+
+  /// `execute` and `release` in one step. It empties the lease and ends the hold also if it fails,
+  /// unless the commands are refused before they are sent.
+  std::vector<reply> commit(std::vector<command> commands) {
+    return async_commit(std::move(commands)).get();
+  }
+
+  /// The same. It empties the lease at once. If it is never started, it only releases.
+  operation<std::vector<reply>> async_commit(std::vector<command> commands) {
+    return handle_ ? client_->commit(*this, std::move(commands), {})
+                   : detail::failed_operation<std::vector<reply>>(errc::lease_lost, is_empty);
   }
 
   /// Ends the hold and empties the lease. An empty lease gives `lost`.

@@ -7,6 +7,8 @@
 #include <redlatch/fair_mutex.hpp>
 #include <redlatch/multi_mutex.hpp>
 #include <redlatch/mutex.hpp>
+#include <redlatch/once.hpp>
+#include <redlatch/periodic.hpp>
 #include <redlatch/prometheus.hpp>
 #include <redlatch/recursive_mutex.hpp>
 #include <redlatch/redisson_mutex.hpp>

@@ -89,6 +89,16 @@ class [[nodiscard]] scoped_lock {
     return leases_.front().fence();
   }
 
+  /// As `lease::execute`. One step cannot check several locks, so they throw `errc::unsupported`.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it is also a command
+  std::vector<reply> execute(std::vector<command> commands) const {
+    if (leases_.size() != 1) {
+      throw error{errc::unsupported,
+                  "redlatch: a guard over several locks cannot guard commands; use a multi_mutex"};
+    }
+    return leases_.front().execute(std::move(commands));
+  }
+
  private:
   static std::vector<lease> take(std::initializer_list<const detail::lock_handle*> locks,
                                  clock::duration timeout, const std::stop_token& stop) {

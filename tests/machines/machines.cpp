@@ -7,6 +7,7 @@
 #include "subjects/deadlines.cpp"
 #include "subjects/expiry.cpp"
 #include "subjects/fast_paths.cpp"
+#include "subjects/guarded.cpp"
 #include "subjects/hand_over.cpp"
 #include "subjects/multi_acquire.cpp"
 #include "subjects/quorum.cpp"

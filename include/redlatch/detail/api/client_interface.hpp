@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include <redlatch/clock.hpp>
+#include <redlatch/detail/api/claim_arguments.hpp>
 #include <redlatch/detail/api/handles.hpp>
 #include <redlatch/detail/api/kind.hpp>
 #include <redlatch/finding.hpp>
@@ -18,6 +20,7 @@
 #include <redlatch/operation.hpp>
 #include <redlatch/options.hpp>
 #include <redlatch/release_result.hpp>
+#include <redlatch/reply.hpp>
 #include <redlatch/statistics.hpp>
 
 namespace redlatch {
@@ -28,6 +31,7 @@ namespace detail {
 
 class client_interface;
 class lock_handle;
+struct first_look;
 using client_ptr = std::shared_ptr<client_interface>;
 
 /// The engine as the public types see it; they hold the contracts. It is abstract so that only a
@@ -90,6 +94,31 @@ class client_interface {
   virtual void roll_back(const hold_ptr& hold) noexcept = 0;
   virtual std::string detach(const hold_ptr& hold) = 0;
   virtual operation<std::string> async_detach(lease& given) = 0;
+
+  using replies = std::vector<reply>;
+  /// The library's `own` commands follow the user's, are not checked, and throw if they fail.
+  virtual operation<replies> execute(const hold_ptr& hold, std::vector<command> commands,
+                                     std::vector<command> own) = 0;
+  /// The same, but it leaves out the replies to `own`.
+  virtual operation<replies> commit(lease& given, std::vector<command> commands,
+                                    std::vector<command> own) = 0;
+
+  /// Throws unless the lock can serve a `once` or a `periodic`, and `time` is in range.
+  virtual void check_job(const lock_spec& spec, std::string_view what,
+                         std::chrono::milliseconds time) const = 0;
+  /// Where a `once` or a `periodic` keeps what has been done under the lock.
+  [[nodiscard]] virtual std::string record_key(const lock_spec& spec) const = 0;
+  virtual operation<first_look> try_claim(const spec_ptr& spec, claim_arguments arguments) = 0;
+  virtual operation<bool> forget_record(const spec_ptr& spec) = 0;
+  /// The client's clock, which a test may move.
+  [[nodiscard]] virtual clock::time_point now() const noexcept = 0;
+  /// It also ends when the client closes.
+  virtual operation<void> sleep_until(clock::time_point time, std::stop_token stop) = 0;
+  /// An error whose message names the lock and the servers.
+  [[nodiscard]] virtual error job_error(const lock_spec& spec, errc code,
+                                        std::string_view text) const = 0;
+  /// Counts and reports an error that no call throws.
+  virtual void report_error(const lock_spec& spec, std::string_view text) = 0;
 
   [[nodiscard]] virtual statistics stats() = 0;
   virtual operation<lock_info> inspect(std::string_view name) = 0;

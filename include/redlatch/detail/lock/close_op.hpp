@@ -49,8 +49,9 @@ class close_op final : public cancellable {
       }
       core_.releaser.flush();
     }
-    // Every release has its result within `io_timeout`.
-    if (state_ == state::waiting_for_holders || !core_.releaser.idle()) {
+    // Every release has its result within `io_timeout`, and a commit within three times that.
+    if (state_ == state::waiting_for_holders || !core_.releaser.idle() ||
+        !core_.guarded_calls.empty()) {
       core_.nodes.loop.set(timer_, now + check_interval, [this] { check(); });
       return;
     }

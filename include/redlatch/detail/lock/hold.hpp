@@ -80,6 +80,8 @@ struct hold : holder {
   bool reentered : 1 = false;
   /// The user had it, so `min_hold` applies to its release.
   bool used : 1 = false;
+  /// A sending of guarded commands got no answer, and may still arrive.
+  bool guarded_in_doubt : 1 = false;
 
   [[nodiscard]] bool held() const noexcept { return phase == hold_phase::held; }
   [[nodiscard]] bool retired() const noexcept { return phase == hold_phase::retired; }

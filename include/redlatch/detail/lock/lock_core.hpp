@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <list>
 #include <map>
@@ -8,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 
 #include <redlatch/detail/lock/acquire_window.hpp>
@@ -46,6 +48,9 @@ struct lock_core {
   std::list<std::shared_ptr<cancellable>> running;
   /// Who gets the notices of a channel that belongs to no lock.
   std::map<std::string, std::function<void(const notice&)>> channel_listeners;
+  /// For each hold with guarded commands open, what begins each call. The first is running.
+  std::unordered_map<const hold*, std::list<std::function<void()>>> guarded_calls;
+  std::uint64_t last_guarded_number = 0;
   bool closed = false;
 
  private:

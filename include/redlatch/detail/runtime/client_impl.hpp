@@ -9,15 +9,15 @@
 #include <redlatch/detail/lock/check_op.hpp>
 #include <redlatch/detail/lock/close_op.hpp>
 #include <redlatch/detail/lock/scan_op.hpp>
-#include <redlatch/detail/runtime/client_leases.hpp>
+#include <redlatch/detail/runtime/client_jobs.hpp>
 
 namespace redlatch::detail {
 
 /// The `client_interface` on real threads. Each call is a thin layer on a `start_x` function of
 /// lock/. This last part has the calls of `basic_client`.
-class client_impl final : public client_leases {
+class client_impl final : public client_jobs {
  public:
-  using client_leases::client_leases;
+  using client_jobs::client_jobs;
 
   /// Throws `errc::invalid_argument` for a bad option.
   static std::shared_ptr<client_impl> make(node_list nodes, client_options options,

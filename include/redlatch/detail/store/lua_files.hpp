@@ -23,11 +23,17 @@ inline constexpr std::string_view acquire_all =
 inline constexpr std::string_view check =
 #include <redlatch/detail/store/lua/check.lua>
 ;
+inline constexpr std::string_view claim =
+#include <redlatch/detail/store/lua/claim.lua>
+;
 inline constexpr std::string_view common =
 #include <redlatch/detail/store/lua/common.lua>
 ;
 inline constexpr std::string_view downgrade =
 #include <redlatch/detail/store/lua/downgrade.lua>
+;
+inline constexpr std::string_view encode_reply =
+#include <redlatch/detail/store/lua/encode_reply.lua>
 ;
 inline constexpr std::string_view fast_acquire_all_strings =
 #include <redlatch/detail/store/lua/fast_paths/acquire_all_strings.lua>
@@ -53,8 +59,14 @@ inline constexpr std::string_view fence =
 inline constexpr std::string_view fence_counter =
 #include <redlatch/detail/store/lua/fence_counter.lua>
 ;
+inline constexpr std::string_view find_receipt =
+#include <redlatch/detail/store/lua/find_receipt.lua>
+;
 inline constexpr std::string_view force_unlock =
 #include <redlatch/detail/store/lua/force_unlock.lua>
+;
+inline constexpr std::string_view guarded =
+#include <redlatch/detail/store/lua/guarded.lua>
 ;
 inline constexpr std::string_view inspect =
 #include <redlatch/detail/store/lua/inspect.lua>
@@ -82,6 +94,9 @@ inline constexpr std::string_view release =
 ;
 inline constexpr std::string_view release_batch =
 #include <redlatch/detail/store/lua/release_batch.lua>
+;
+inline constexpr std::string_view release_locks =
+#include <redlatch/detail/store/lua/release_locks.lua>
 ;
 inline constexpr std::string_view renew =
 #include <redlatch/detail/store/lua/renew.lua>

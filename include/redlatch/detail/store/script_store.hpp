@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -147,6 +148,72 @@ class script_store final : public store {
     }
     made.during_migration = on_migration::fail;
     made.batched = true;
+    return made;
+  }
+
+  store_request run_guarded(const holder& who, const std::shared_ptr<const guarded_batch>& batch,
+                            const guarded_call& call) override {
+    const lock_spec& spec = *who.spec;
+    const std::size_t names = spec.keys().size();
+    const std::size_t keys = (3 * names) + batch->keys.size() + (settings().cluster ? 2 : 1);
+    store_request made = start(script_name::guarded, spec, spec.key, keys);
+    command& words = made.commands.front();
+    for (const std::string& key : spec.keys()) {
+      append_lock(words, key);
+    }
+    append(words, receipt_key(who));
+    words.insert(words.end(), batch->keys.begin(), batch->keys.end());
+    if (settings().cluster) {
+      append(words, absent_key(who));
+    }
+    append(words, token(who), std::to_string(names), std::to_string(call.number),
+           decimal(call.receipt_ttl), call.release_after ? decimal(*call.release_after) : "",
+           entry(who), call.hand_over ? "hand_over" : "no_hand_over",
+           std::to_string(batch->commands.size()));
+    for (const command& each : batch->commands) {
+      append(words, std::to_string(each.size()));
+      words.insert(words.end(), each.begin(), each.end());
+    }
+    made.read_answer = read_receipt;
+    made.idempotent = false;
+    made.replicated = true;
+    return made;
+  }
+
+  store_request find_receipt(const holder& who, std::uint64_t number) override {
+    // With one key it also runs while a slot migrates. But some proxies send a script to the server
+    // of its first key, and the receipt was written on the lock's.
+    const bool alone = settings().cluster;
+    store_request made =
+        start(script_name::find_receipt, storage::string_key, who.spec->key, alone ? 1 : 2);
+    if (!alone) {
+      append(made.commands.front(), who.spec->key);
+    }
+    append(made.commands.front(), receipt_key(who), std::to_string(number),
+           decimal(late_request_time));
+    made.read_answer = read_receipt;
+    made.replicated = true;
+    return made;
+  }
+
+  store_request claim(const holder& who, const claim_arguments& arguments,
+                      bool replicated) override {
+    const lock_spec& spec = *who.spec;
+    store_request made = start(script_name::claim, spec, spec.key, 4);
+    append_lock(made.commands.front(), spec.key);
+    append(made.commands.front(), record_key(spec), token(who), decimal(spec.ttl),
+           arguments.fingerprint, decimal(arguments.record_ttl), replicated ? "replicated" : "");
+    made.read_answer = [](std::span<const reply> replies) {
+      reply answer = replies.front();
+      if (answer.elements.size() > record_field_count &&
+          (answer.elements[result_field].type == reply_type::string ||
+           answer.elements[record_field_count].integer == 1)) {
+        answer.type = reply_type::integer;
+      }
+      return answer;
+    };
+    made.during_migration = on_migration::fail;
+    made.replicated = made.creates_holder = true;
     return made;
   }
 

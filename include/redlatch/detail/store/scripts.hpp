@@ -13,7 +13,7 @@
 #include <redlatch/detail/store/lua_files.hpp>
 
 // Assembles the scripts from the files in lua/. Each script may run twice for one token with the
-// same effect as once. It answers yes with an integer and no with an array.
+// same effect as once. It answers yes with an integer or a string, and no with an array.
 
 namespace redlatch::detail {
 
@@ -30,12 +30,16 @@ enum class script_name : std::uint8_t {
   inspect,
   force_unlock,
   check,
+  guarded,
+  find_receipt,
+  claim,
 };
 
 /// In the order of `script_name`.
-inline constexpr std::array<std::string_view, 11> script_names{
-    "acquire", "acquire_all", "keep_waiting", "release",      "release_batch", "renew",
-    "fence",   "downgrade",   "inspect",      "force_unlock", "check"};
+inline constexpr std::array<std::string_view, 14> script_names{
+    "acquire", "acquire_all", "keep_waiting", "release", "release_batch",
+    "renew",   "fence",       "downgrade",    "inspect", "force_unlock",
+    "check",   "guarded",     "find_receipt", "claim"};
 
 /// What a script's text depends on, beside its name.
 struct script_variant {
@@ -103,7 +107,8 @@ inline std::string general_source(script_name name, script_variant variant) {
     case script_name::keep_waiting:
       return concatenate({base, lua::queue_records, lua::keep_waiting});
     case script_name::release:
-      return concatenate({base, lua::queue_records, lua::queue_grant, lua::release});
+      return concatenate(
+          {base, lua::queue_records, lua::queue_grant, lua::release_locks, lua::release});
     case script_name::release_batch:
       return std::string{lua::release_batch};
     case script_name::renew:
@@ -117,6 +122,13 @@ inline std::string general_source(script_name name, script_variant variant) {
       return std::string{lua::check};
     case script_name::inspect:
       return concatenate({base, lua::recognise, lua::inspect});
+    case script_name::guarded:
+      return concatenate({base, lua::prolong, lua::queue_records, lua::queue_grant,
+                          lua::release_locks, lua::encode_reply, lua::guarded});
+    case script_name::find_receipt:
+      return std::string{lua::find_receipt};
+    case script_name::claim:
+      return std::string{lua::claim};
     case script_name::force_unlock:
       break;
   }
@@ -157,9 +169,11 @@ inline std::vector<named_script> all_scripts() {
     for (std::size_t variant = 0; variant < 2 * storage_count; ++variant) {
       const auto stored_as = static_cast<storage>(variant / 2);
       const auto which = static_cast<script_name>(name);
-      const bool any_storage = which != script_name::acquire_all && which != script_name::check &&
-                               which != script_name::release_batch &&
-                               which != script_name::inspect && which != script_name::force_unlock;
+      const bool any_storage =
+          which != script_name::acquire_all && which != script_name::release_batch &&
+          which != script_name::inspect && which != script_name::force_unlock &&
+          which != script_name::find_receipt && which != script_name::claim &&
+          which != script_name::check;
       if (any_storage || stored_as == storage::string_key) {
         const bool distributed = variant % 2 == 1;
         all.push_back({concatenate({script_names[name], "_", std::to_string(variant)}),

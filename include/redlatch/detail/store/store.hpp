@@ -2,11 +2,14 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include <redlatch/detail/api/claim_arguments.hpp>
+#include <redlatch/detail/store/guarded_call.hpp>
 #include <redlatch/detail/store/keys.hpp>
 #include <redlatch/detail/store/lock_spec.hpp>
 #include <redlatch/detail/store/store_request.hpp>
@@ -44,6 +47,9 @@ struct held_key {
   const std::string* key;
   std::chrono::milliseconds ttl;  ///< For a renewal. Zero only looks.
 };
+
+/// Where a `once` or a `periodic` keeps what has been done under a lock.
+inline std::string record_key(const lock_spec& spec) { return companion(spec.key, "record"); }
 
 /// Puts the operations that every client needs into commands: with scripts, or without them.
 class store {
@@ -92,6 +98,19 @@ class store {
 
   /// Releases those of some string keys that nobody waits for. The request is `batched`.
   virtual store_request release_batch(std::span<const held_key> items) = 0;
+
+  /// One sending of guarded commands. This and the next answer as guarded_call.hpp says.
+  virtual store_request run_guarded(const holder& who,
+                                    const std::shared_ptr<const guarded_batch>& batch,
+                                    const guarded_call& call) = 0;
+
+  /// Asks what became of the sending with this number, and cancels it if it has not run.
+  virtual store_request find_receipt(const holder& who, std::uint64_t number) = 0;
+
+  /// The first request of `once`. The answer's elements are the `record_field`s, then 1 if it took
+  /// the lock. It is a yes if it did that or found a result.
+  virtual store_request claim(const holder& who, const claim_arguments& arguments,
+                              bool replicated) = 0;
 
  protected:
   [[nodiscard]] const store_settings& settings() const noexcept { return settings_; }

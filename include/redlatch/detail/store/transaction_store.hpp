@@ -1,12 +1,14 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <redlatch/detail/store/guarded_transaction.hpp>
 #include <redlatch/detail/store/store.hpp>
 #include <redlatch/detail/store/transaction.hpp>
 
@@ -44,7 +46,48 @@ class transaction_store final : public store {
     return start(transaction::action::release, items);
   }
 
+  store_request run_guarded(const holder& who, const std::shared_ptr<const guarded_batch>& batch,
+                            const guarded_call& call) override {
+    store_request made = request_for(
+        std::make_shared<guarded_transaction>(batch, call, who, token(who), settings().cluster),
+        who.spec->key);
+    made.idempotent = false;
+    made.replicated = true;
+    return made;
+  }
+
+  store_request find_receipt(const holder& who, std::uint64_t number) override {
+    store_request made =
+        request_for(std::make_shared<receipt_transaction>(who, number), who.spec->key);
+    made.replicated = true;
+    return made;
+  }
+
+  /// It only reads the record. The fingerprint comes after the result, so it is at least as new.
+  store_request claim(const holder& who, const claim_arguments& /*arguments*/,
+                      bool /*replicated*/) override {
+    const std::string record = record_key(*who.spec);
+    return {.commands = {{"HGET", record, "result"}, {"HGET", record, "fingerprint"}},
+            .read_answer =
+                [](std::span<const reply> read) {
+                  const reply* error = first_error_of(read);
+                  return error ? *error
+                               : reply{.type = reply_type::array,
+                                       .elements = {read[0], read[1], {.type = reply_type::nil}}};
+                },
+            .slot = slot(record)};
+  }
+
  private:
+  template <class Transaction>
+  [[nodiscard]] store_request request_for(const std::shared_ptr<Transaction>& run,
+                                          const std::string& key) const {
+    return {.commands = run->reads(),
+            .follow_up = [run](std::span<const reply> read) { return run->writes(read); },
+            .read_answer = [run](std::span<const reply> replies) { return run->answer(replies); },
+            .slot = slot(key)};
+  }
+
   [[nodiscard]] store_request start(transaction::action what,
                                     std::span<const held_key> keys) const {
     std::vector<transaction::item> items;
@@ -52,13 +95,12 @@ class transaction_store final : public store {
     for (const held_key& each : keys) {
       items.push_back({*each.key, token(*each.who), each.ttl});
     }
-    const auto run = std::make_shared<transaction>(what, std::move(items), settings().cluster);
-    return {.commands = run->reads(),
-            .follow_up = [run](std::span<const reply> read) { return run->writes(read); },
-            .read_answer = [run](std::span<const reply> replies) { return run->answer(replies); },
-            .slot = slot(*keys.front().key),
-            .during_migration = keys.size() > 1 ? on_migration::fail : on_migration::wait,
-            .batched = keys.size() > 1};
+    store_request made =
+        request_for(std::make_shared<transaction>(what, std::move(items), settings().cluster),
+                    *keys.front().key);
+    made.during_migration = keys.size() > 1 ? on_migration::fail : on_migration::wait;
+    made.batched = keys.size() > 1;
+    return made;
   }
 };
 

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <redlatch/lease.hpp>
+
+namespace redlatch {
+
+/// The largest result of `once`, and the largest fingerprint, in bytes.
+inline constexpr std::size_t max_result_size = std::size_t{1} << 20U;
+inline constexpr std::size_t max_fingerprint_size = std::size_t{64} << 10U;
+
+namespace detail {
+
+/// What `client_interface::try_claim` found.
+struct first_look {
+  /// Not empty if it took the lock and counted an attempt.
+  lease held;
+  /// The `record_field`s from before that.
+  std::vector<reply> record;
+};
+
+/// What is stored about a key of `once`, beside its result.
+struct once_record {
+  std::string key;
+  std::string fingerprint;
+  int attempt = 0;
+
+  /// The commands that store it for `ttl`, with a result unless that is null.
+  [[nodiscard]] std::vector<command> writes(std::chrono::milliseconds ttl,
+                                            const std::string_view* result = nullptr) const {
+    std::vector<command> commands{{"HSET", key, "attempt", std::to_string(attempt)},
+                                  {"PEXPIRE", key, std::to_string(ttl.count())}};
+    if (!fingerprint.empty()) {
+      commands[0].insert(commands[0].end(), {"fingerprint", fingerprint});
+    }
+    if (result != nullptr) {
+      commands[0].emplace_back("result");
+      commands[0].emplace_back(*result);
+    }
+    return commands;
+  }
+};
+
+}  // namespace detail
+
+/// What `once::begin` gives: a key's result, or else the sole right to make it. It is move-only. If
+/// it is dropped unfinished, that right passes to the next caller.
+class [[nodiscard]] claim {
+ public:
+  /// An empty claim, which is not done and holds nothing.
+  claim() noexcept = default;
+
+  /// Whether the work has been done, so that there is a result.
+  [[nodiscard]] bool done() const noexcept { return done_; }
+
+  /// The result. Throws `errc::invalid_argument` unless `done()`.
+  [[nodiscard]] const std::string& result() const& {
+    if (!done_) {
+      throw error{errc::invalid_argument, "redlatch: the claim has no result; ask done() first"};
+    }
+    return result_;
+  }
+  [[nodiscard]] std::string result() const&& { return result(); }
+
+  /// 1 for the first runner of the key. If it is more, an earlier runner died or failed, and may
+  /// have done some of its work outside Redis. 0 if the claim came with its result.
+  [[nodiscard]] int attempt() const noexcept { return record_.attempt; }
+
+  /// The renewed hold that keeps other callers waiting. It is empty once there is nothing to do.
+  [[nodiscard]] redlatch::lease& lease() noexcept { return lease_; }
+  [[nodiscard]] const redlatch::lease& lease() const noexcept { return lease_; }
+
+  /// Stores the result, runs the commands and releases, in one step. It returns the commands'
+  /// replies, and fails as `lease::commit` does: after a loss it throws `errc::lease_lost` and
+  /// stores nothing. Afterwards the claim is `done()`.
+  std::vector<reply> finish(std::string_view result, std::vector<command> commands = {}) {
+    std::vector<reply> replies = async_finish(result, std::move(commands)).get();
+    result_ = result;
+    done_ = true;
+    return replies;
+  }
+
+  /// The same, but the claim may go before it completes, so that does not become `done()`.
+  operation<std::vector<reply>> async_finish(std::string_view result,
+                                             std::vector<command> commands = {}) {
+    if (result.size() > max_result_size) {
+      return detail::failed_operation<std::vector<reply>>(
+          errc::invalid_argument, "redlatch: a result of once is past its limit of 1 MiB");
+    }
+    const detail::client_ptr& client = detail::access::client_of(lease_);
+    if (!client) {
+      return detail::failed_operation<std::vector<reply>>(
+          errc::lease_lost, "redlatch: the claim holds nothing: it is done, released or moved");
+    }
+    return client->commit(lease_, std::move(commands), record_.writes(remember_, &result));
+  }
+
+ private:
+  friend detail::access;
+
+  explicit claim(std::string result) : result_{std::move(result)}, done_{true} {}
+
+  claim(redlatch::lease held, detail::once_record record, std::chrono::milliseconds remember)
+      : lease_{std::move(held)}, record_{std::move(record)}, remember_{remember} {}
+
+  redlatch::lease lease_;
+  detail::once_record record_;
+  std::chrono::milliseconds remember_{};
+  std::string result_;
+  bool done_ = false;
+};
+
+}  // namespace redlatch

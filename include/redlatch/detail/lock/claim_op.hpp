@@ -1,0 +1,159 @@
+#pragma once
+
+#include <algorithm>
+#include <cassert>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <redlatch/detail/api/claim_arguments.hpp>
+#include <redlatch/detail/lock/acquire_reply.hpp>
+#include <redlatch/detail/lock/lock_core.hpp>
+
+namespace redlatch::detail {
+
+/// What the first request of `once` found.
+struct claim_reply {
+  /// Set if it took the lock and counted an attempt.
+  hold_ptr hold;
+  /// The `record_field`s from before that. They are nil if the request told nothing.
+  std::vector<reply> record = std::vector<reply>(record_field_count, {.type = reply_type::nil});
+};
+
+/// The first request of `once`, which settles the two common cases in one round trip: the result is
+/// there, or the lock is free. In any other case the caller goes on to wait for the lock.
+class claim_op final : public std::enable_shared_from_this<claim_op> {
+ public:
+  claim_op(lock_core& core, const spec_ptr& spec, claim_arguments arguments,
+           completion<claim_reply> on_done)
+      : core_{core},
+        arguments_{std::move(arguments)},
+        hold_{new_hold(core.nodes, spec)},
+        started_at_{core.nodes.now()},
+        on_done_{std::move(on_done)} {}
+
+  void start() {
+    const client_options& options = core_.nodes.options;
+    if (core_.closed || (!options.scripting && options.min_replicas > 0)) {
+      finish({});  // Only a write can confirm that replicas have a result.
+    } else {
+      send();
+    }
+  }
+
+ private:
+  enum class state : std::uint8_t { asking, asking_again, finished };
+
+  [[nodiscard]] clock::time_point wait_ends() const {
+    return deadline_after(started_at_, arguments_.timeout);
+  }
+
+  void send() {
+    const auto limit = arguments_.timeout > clock::duration::zero()
+                           ? std::max(wait_ends(), started_at_ + first_attempt_time)
+                           : never;
+    quorum_request::parameters given{
+        .request =
+            core_.nodes.store().claim(*hold_, arguments_, core_.nodes.options.min_replicas > 0),
+        .deadline = std::min(limit, core_.nodes.io_deadline()),
+        .on_decision = [self = shared_from_this()](const quorum_request& asked) {
+          asked.for_each_result([&](const node_result& said) { self->on_result(asked, said); });
+        }};
+    if (given.request.creates_holder) {
+      core_.releaser.send_token(hold_, std::move(given));
+    } else {
+      quorum_request::start(core_.nodes, std::move(given));
+    }
+  }
+
+  void on_result(const quorum_request& asked, const node_result& said) {
+    assert(state_ != state::finished);
+    const bool took_lock = said.field(record_field_count) == 1;
+    if (!took_lock && said.answer.elements.size() >= record_field_count) {
+      hold_->maybe_stored_on = hold_->unanswered_on;
+    }
+    if (said.error) {
+      on_error(*said.error, said.may_have_run);
+      return;
+    }
+    claim_reply found;
+    const acquire_reply acquired = acquire_reply::read(core_.nodes, asked, *hold_->spec);
+    if (took_lock && acquired.won && !core_.closed) {
+      hold_->validity.begin(acquired.valid_until);
+      metrics::count(*hold_->spec, &counters::attempts);
+      core_.holds.begin(hold_, started_at_, arguments_.by);
+      found.hold = hold_;
+    }
+    if (said.answer.elements.size() >= record_field_count) {
+      found.record = said.answer.elements;
+    }
+    finish({std::move(found)});
+  }
+
+  void on_error(const failure& why, bool may_have_run) {
+    if (!why.transient() || core_.nodes.now() >= wait_ends()) {
+      finish({.error = why});
+    } else if (may_have_run && state_ == state::asking && !core_.closed) {
+      // If another token went on from here, this sending would count as an attempt that died.
+      state_ = state::asking_again;
+      send();
+    } else {
+      finish({});
+    }
+  }
+
+  void finish(outcome<claim_reply> found) {
+    state_ = state::finished;
+    const lock_spec& spec = *hold_->spec;
+    if (found.value.hold) {
+      std::exchange(on_done_, nullptr)(std::move(found));
+      return;
+    }
+    if (core_.closed || found.error) {
+      found.error =
+          core_.closed ? *core_.refusal(spec.key) : core_.nodes.about_lock(spec.key, *found.error);
+      metrics::count(spec, &counters::attempts);
+      core_.metrics.failed(spec, core_.nodes.now() - started_at_, *found.error);
+    }
+    core_.releaser.abandon(hold_, [self = shared_from_this(), found = std::move(found)]() mutable {
+      std::exchange(self->on_done_, nullptr)(std::move(found));
+    });
+  }
+
+  lock_core& core_;
+  claim_arguments arguments_;
+  hold_ptr hold_;
+  clock::time_point started_at_;
+  completion<claim_reply> on_done_;
+  state state_ = state::asking;
+};
+
+/// The lock must be a mutex on one master.
+inline void start_claim(lock_core& core, const spec_ptr& spec, claim_arguments arguments,
+                        completion<claim_reply> on_done) {
+  std::make_shared<claim_op>(core, spec, std::move(arguments), std::move(on_done))->start();
+}
+
+/// Deletes the record of a key of `once`, and says whether there was one.
+inline void start_forget(lock_core& core, const spec_ptr& spec, completion<bool> on_done) {
+  if (core.closed) {
+    on_done({.error = core.refusal(spec->key)});
+    return;
+  }
+  // If it were sent twice, the second sending could delete the result of a later run.
+  quorum_request::start(
+      core.nodes,
+      {.request = {.commands = {{"DEL", record_key(*spec)}},
+                   .slot = core.nodes.store().slot(spec->key),
+                   .idempotent = false,
+                   .replicated = true},
+       .deadline = core.nodes.io_deadline(),
+       .on_node_result = [&core, spec, done = std::move(on_done)](const node_result& said) {
+         done(said.error ? outcome<bool>{.error = core.nodes.about_lock(spec->key, *said.error)}
+                         : outcome<bool>{said.answer.integer > 0});
+       }});
+}
+
+}  // namespace redlatch::detail

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <chrono>
+#include <exception>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <redlatch/claim.hpp>
+#include <redlatch/detail/lock/claim_op.hpp>
+#include <redlatch/detail/lock/guarded_op.hpp>
+#include <redlatch/detail/lock/sleep_op.hpp>
+#include <redlatch/detail/runtime/client_leases.hpp>
+
+namespace redlatch::detail {
+
+/// The third part of `client_impl`: guarded commands, and what `once` and `periodic` need.
+class client_jobs : public client_leases {
+ public:
+  using client_leases::client_leases;
+
+  operation<replies> execute(const hold_ptr& hold, std::vector<command> commands,
+                             std::vector<command> own) override {
+    try {
+      return guarded(&start_execute,
+                     checked_batch(core_.nodes, *hold->spec, std::move(commands), std::move(own)),
+                     context({}, hold));
+    } catch (const error&) {
+      return ready_operation<replies>({}, std::current_exception());
+    }
+  }
+
+  operation<replies> commit(lease& given, std::vector<command> commands,
+                            std::vector<command> own) override {
+    try {
+      // If the commands are refused, the lease must keep its hold, so they are checked first.
+      auto batch = checked_batch(core_.nodes, *access::handle_of(given)->spec, std::move(commands),
+                                 std::move(own));
+      return guarded(&start_commit, std::move(batch), take_over(given));
+    } catch (const error&) {
+      return ready_operation<replies>({}, std::current_exception());
+    }
+  }
+
+  void check_job(const lock_spec& spec, std::string_view what,
+                 std::chrono::milliseconds time) const override {
+    check_one_server(core_.nodes, spec);
+    check_duration(what, time, std::chrono::milliseconds{1});
+    if (spec.min_hold.count() > 0) {
+      reject("once and periodic keep a record in place of min_hold; leave that at 0");
+    }
+  }
+
+  [[nodiscard]] std::string record_key(const lock_spec& spec) const override {
+    return detail::record_key(spec);
+  }
+
+  operation<first_look> try_claim(const spec_ptr& spec, claim_arguments arguments) override {
+    return make_operation<first_look, claim_reply>(
+        context(),
+        [this, spec, given = std::move(arguments)](const task_context&,
+                                                   completion<claim_reply> done) {
+          start_claim(core_, spec, given, std::move(done));
+          return cancel_handle{};
+        },
+        [](const client_ptr& client, claim_reply&& found) {
+          order_after_acquire();
+          return first_look{
+              found.hold ? access::make<lease>(client, std::move(found.hold)) : lease{},
+              std::move(found.record)};
+        });
+  }
+
+  operation<bool> forget_record(const spec_ptr& spec) override {
+    return make_operation<bool>(context(),
+                                [this, spec](const task_context&, completion<bool> done) {
+                                  start_forget(core_, spec, std::move(done));
+                                  return cancel_handle{};
+                                });
+  }
+
+  [[nodiscard]] clock::time_point now() const noexcept override { return core_.nodes.now(); }
+
+  operation<void> sleep_until(clock::time_point time, std::stop_token stop) override {
+    return make_operation<void>(
+        context(std::move(stop)), [this, time](const task_context&, completion<nothing> done) {
+          return sleep_op::start(core_, time_until(time, now()), std::move(done));
+        });
+  }
+
+  [[nodiscard]] error job_error(const lock_spec& spec, errc code,
+                                std::string_view text) const override {
+    return {code, core_.nodes.about_lock(spec.key, {code, std::string{text}}).text};
+  }
+
+  void report_error(const lock_spec& spec, std::string_view text) override {
+    runtime.refuse_child();
+    runtime.driver.locked([&] {
+      metrics::count(spec, &counters::attempts);
+      core_.metrics.failed(spec, {},
+                           core_.nodes.about_lock(spec.key, {errc::server, printable(text, 500)}));
+    });
+  }
+
+ private:
+  static operation<replies> guarded(decltype(&start_execute) start, guarded_op::batch_ptr batch,
+                                    task_context with) {
+    return make_operation<replies>(
+        std::move(with),
+        [start, batch = std::move(batch)](const task_context& task, completion<replies> done) {
+          start(task.runtime->core, task.subject, batch, std::move(done));
+          return cancel_handle{};
+        });
+  }
+};
+
+}  // namespace redlatch::detail

@@ -1,0 +1,256 @@
+#pragma once
+
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <redlatch/claim.hpp>
+#include <redlatch/detail/api/recipes.hpp>
+#include <redlatch/lockable.hpp>
+
+namespace redlatch {
+
+/// Settings of a `once`.
+struct once_options {
+  /// How long a result is kept.
+  std::chrono::milliseconds remember = std::chrono::hours{24};
+  /// For the mutex of each key. Its ttl is how long a dead runner keeps the others waiting.
+  lock_options lock{};
+};
+
+/// Does a piece of work once for each key, such as a request's idempotency key, and gives every
+/// caller its result. A key's runner holds the mutex `<name>#once:<key>`. Threads may share one.
+template <class Connection>
+class basic_once {
+ public:
+  /// Throws `errc::invalid_argument` for a bad name or option, and `errc::unsupported` over
+  /// Redlock.
+  basic_once(const basic_client<Connection>& owner, std::string_view name,
+             once_options options = {})
+      : client_{detail::access::client_of(owner)}, name_{name}, options_{std::move(options)} {
+    const detail::lock_handle lock{client_, detail::kind::mutex, name, options_.lock};
+    client_->check_job(*lock.spec(), "remember", options_.remember);
+    if (name.find(separator) != std::string_view::npos) {
+      throw client_->job_error(*lock.spec(), errc::invalid_argument,
+                               "the name of a once must not hold \"#once:\"");
+    }
+  }
+
+  [[nodiscard]] std::string_view name() const noexcept { return name_; }
+
+  /// Gives the key's result or, if there is none, the sole right to make it. While another caller
+  /// has that right, it waits for at most `timeout` and then throws `errc::timed_out`. If `stop`
+  /// fires first, it throws `errc::cancelled`.
+  ///
+  /// A `fingerprint` says what the request was. If the key came with another one before, this
+  /// throws `errc::conflict`. An empty one is not compared.
+  template <class Rep, class Period>
+  claim begin(std::string_view key, std::chrono::duration<Rep, Period> timeout,
+              std::string_view fingerprint = {}, const std::stop_token& stop = {}) const {
+    return take(ask(key, timeout, fingerprint, stop, detail::owner_kind::lease)).get();
+  }
+  template <class Rep, class Period>
+  operation<claim> async_begin(std::string_view key, std::chrono::duration<Rep, Period> timeout,
+                               std::string_view fingerprint = {},
+                               const std::stop_token& stop = {}) const {
+    return take(ask(key, timeout, fingerprint, stop, detail::owner_kind::async_lease));
+  }
+
+  /// `begin`, then `work` if there is no result yet, then `finish` with what that returned: a
+  /// string, or nothing for an empty one. `work` may take the `claim&`, and may finish that itself.
+  /// What it throws is passed on, and the key goes to the next caller.
+  template <class Rep, class Period, class Work>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): the work may have no result
+  std::string run(std::string_view key, std::chrono::duration<Rep, Period> timeout, Work&& work,
+                  std::string_view fingerprint = {}) const {
+    return complete(take(ask(key, timeout, fingerprint, {}, detail::owner_kind::lease)),
+                    std::ref(work))
+        .get();
+  }
+
+  /// The same, with `work` on a thread of the client. That may also return an `operation`.
+  template <class Rep, class Period, class Work>
+  operation<std::string> async_run(std::string_view key, std::chrono::duration<Rep, Period> timeout,
+                                   Work work, std::string_view fingerprint = {}) const {
+    return complete(async_begin(key, timeout, fingerprint), std::move(work));
+  }
+
+  /// Drops a key's result, fingerprint and count of attempts, and says whether there were any. It
+  /// does not stop a runner.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it is a command
+  bool forget(std::string_view key) const { return async_forget(key).get(); }
+  operation<bool> async_forget(std::string_view key) const {
+    return drop(ask(key, clock::duration{}, {}, {}, detail::owner_kind::lease));
+  }
+
+ private:
+  static constexpr std::string_view separator = "#once:";
+
+  // All that one call needs, so that it may outlive this object.
+  struct call {
+    basic_once of;
+    std::string key;
+    detail::claim_arguments arguments;
+    std::stop_token stop;
+
+    [[nodiscard]] detail::lock_handle open() const {
+      detail::lock_handle lock{of.client_, detail::kind::mutex,
+                               std::string{of.name_}.append(separator).append(key),
+                               of.options_.lock};
+      if (key.empty() || arguments.fingerprint.size() > max_fingerprint_size) {
+        fail(lock, errc::invalid_argument,
+             key.empty() ? "the key is empty" : "the fingerprint is past its limit of 64 KiB");
+      }
+      return lock;
+    }
+
+    [[noreturn]] void fail(const detail::lock_handle& lock, errc code, std::string_view why) const {
+      throw of.client_->job_error(*lock.spec(), code, why);
+    }
+
+    // Whether the record has a result. Throws for a conflict.
+    [[nodiscard]] bool is_done(const detail::lock_handle& lock,
+                               const std::vector<reply>& record) const {
+      const std::string& known = record[detail::fingerprint_field].text;
+      if (!known.empty() && !arguments.fingerprint.empty() && known != arguments.fingerprint) {
+        fail(lock, errc::conflict, "the key was used before, with another fingerprint");
+      }
+      return record[detail::result_field].type == reply_type::string;
+    }
+  };
+
+  template <class Duration>
+  [[nodiscard]] call ask(std::string_view key, Duration timeout, std::string_view fingerprint,
+                         const std::stop_token& stop, detail::owner_kind by) const {
+    // The next caller comes only when a dead runner's hold has expired, and must still count it.
+    const auto record_ttl = options_.remember + options_.lock.ttl;
+    return {*this,
+            std::string{key},
+            {std::string{fingerprint.substr(0, max_fingerprint_size + 1)}, record_ttl,
+             detail::to_timeout(timeout), by},
+            stop};
+  }
+
+  static std::vector<command> reads(const std::string& record) {
+    return {
+        {"HGET", record, "result"}, {"HGET", record, "fingerprint"}, {"HGET", record, "attempt"}};
+  }
+
+  // NOLINTBEGIN(performance-unnecessary-value-param): a coroutine must own its arguments
+  static operation<claim> take(call asked) {
+    const detail::lock_handle lock = asked.open();
+    detail::client_interface& client = lock.client();
+    const auto deadline = detail::deadline_after(client.now(), asked.arguments.timeout);
+    detail::first_look found = co_await client.try_claim(lock.spec(), asked.arguments);
+    const bool counted = detail::access::handle_of(found.held) != nullptr;
+    detail::once_record record{client.record_key(*lock.spec()), asked.arguments.fingerprint};
+    std::exception_ptr thrown;
+    try {
+      if (!asked.is_done(lock, found.record) && !counted) {
+        found.held = co_await wait_for_runner(asked, lock, deadline);
+        found.record = co_await detail::execute_own(found.held, reads(record.key));
+      }
+      if (!asked.is_done(lock, found.record)) {
+        record.attempt =
+            static_cast<int>(detail::number_in(found.record[detail::attempt_field])) + 1;
+        if (record.fingerprint.empty()) {
+          record.fingerprint = found.record[detail::fingerprint_field].text;
+        }
+        if (!counted) {
+          co_await detail::execute_own(found.held, record.writes(asked.arguments.record_ttl));
+        }
+        co_return detail::access::make<claim>(std::move(found.held), std::move(record),
+                                              asked.of.options_.remember);
+      }
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+    co_await detail::release_then_throw(found.held, thrown);
+    co_return detail::access::make<claim>(std::move(found.record[detail::result_field].text));
+  }
+
+  static operation<lease> wait_for_runner(const call& asked, const detail::lock_handle& lock,
+                                          clock::time_point deadline) {
+    auto left = detail::time_until(deadline, lock.client().now());
+    // A timeout of zero would be a single try, which may take all of `io_timeout`.
+    left = left < clock::duration{1} && asked.arguments.timeout > left ? clock::duration{1} : left;
+    std::optional<lease> held;
+    if (asked.arguments.by == detail::owner_kind::lease) {
+      held = lock.try_acquire(left, asked.stop);
+    } else {
+      held = co_await lock.async_try_acquire(left, asked.stop);
+    }
+    const std::stop_token cancelled = co_await this_stop_token;
+    if (!held && (asked.stop.stop_requested() || cancelled.stop_requested())) {
+      asked.fail(lock, errc::cancelled, "the wait for its result was cancelled");
+    }
+    if (!held) {
+      asked.fail(lock, errc::timed_out, "another caller is still working on this key");
+    }
+    co_return std::move(*held);
+  }
+
+  template <class Work>
+  static operation<std::string> complete(operation<claim> beginning, Work work) {
+    claim mine = co_await std::move(beginning);
+    std::string result;
+    std::exception_ptr thrown;
+    try {
+      if (!mine.done()) {
+        result = co_await perform(work, mine);
+      }
+      if (!mine.done()) {
+        co_await mine.async_finish(result);
+      }
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+    co_await detail::release_then_throw(mine.lease(), thrown);
+    co_return mine.done() ? mine.result() : std::move(result);
+  }
+
+  template <class Work>
+  static operation<std::string> perform(Work& work, claim& mine) {
+    const auto invoke = [&]() -> decltype(auto) {
+      if constexpr (std::is_invocable_v<Work&>) {
+        return work();
+      } else {
+        return work(mine);
+      }
+    };
+    using returned = decltype(invoke());
+    if constexpr (std::is_void_v<returned>) {
+      invoke();
+      co_return std::string{};
+    } else if constexpr (std::is_same_v<returned, operation<void>>) {
+      co_await invoke();
+      co_return std::string{};
+    } else if constexpr (std::is_same_v<returned, operation<std::string>>) {
+      co_return co_await invoke();
+    } else {
+      co_return std::string{invoke()};
+    }
+  }
+
+  static operation<bool> drop(call asked) {
+    const detail::lock_handle lock = asked.open();
+    co_return co_await lock.client().forget_record(lock.spec());
+  }
+  // NOLINTEND(performance-unnecessary-value-param)
+
+  detail::client_ptr client_;
+  std::string name_;
+  once_options options_;
+};
+
+/// `basic_once` over hiredis.
+using once = basic_once<hiredis_connection>;
+
+}  // namespace redlatch

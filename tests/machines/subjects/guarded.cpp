@@ -1,0 +1,185 @@
+// guarded_op, claim_op and sleep_op.
+
+#include <redlatch/detail/lock/claim_op.hpp>
+#include <redlatch/detail/lock/close_op.hpp>
+#include <redlatch/detail/lock/guarded_op.hpp>
+#include <redlatch/detail/lock/sleep_op.hpp>
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+struct guarded : two_clients {
+  using replies = pending<std::vector<reply>>;
+
+  replies& run(decltype(&detail::start_execute) start, command words) {
+    return alice.start<std::vector<reply>>([&](auto done) {
+      start(alice.core, held, detail::checked_batch(alice.core.nodes, *alices, {words}), done);
+    });
+  }
+  replies& execute(command words = {"INCR", "n"}) {
+    return run(detail::start_execute, std::move(words));
+  }
+  replies& commit() { return run(detail::start_commit, {"INCR", "n"}); }
+
+  /// The next sending gets no answer. It runs now, or is kept in `late`.
+  void lose_next_sending(bool runs) {
+    redis().intercept = [this, runs, armed = true](const command& words) mutable {
+      if (!armed || std::ranges::count(words, "INCR") == 0) {
+        return std::optional<reply>{};
+      }
+      armed = false;
+      late = words;
+      if (runs) {
+        redis().call(words);
+      }
+      return std::optional{reply{.type = reply_type::unknown}};
+    };
+  }
+
+  hold_ptr held = take(alice, alices);
+  command late;
+};
+
+TEST_F(guarded, a_commit_is_one_request_and_hands_over) {
+  auto& wait = bob.acquire(bobs);
+  run_for(10ms);
+  const auto& result = finish(commit());
+  EXPECT_EQ(result.took, round_trip);
+  EXPECT_EQ(result.value.at(0).integer, 1);
+  EXPECT_EQ(redis().get("job"), bob.token(finish(wait).value));
+  EXPECT_EQ(alice.events.back(), event_type::released);
+}
+
+TEST_F(guarded, reads_leave_no_receipt_and_that_of_a_write_outlasts_the_deadline) {
+  finish(execute({"GET", "n"}));
+  EXPECT_FALSE(redis().has(detail::receipt_key(*held)));
+  finish(execute());
+  EXPECT_EQ(redis().ttl(detail::receipt_key(*held)), 7999);
+}
+
+TEST_F(guarded, a_commit_whose_reply_is_lost_gives_its_replies_and_is_no_loss) {
+  lose_next_sending(true);
+  EXPECT_EQ(finish(commit()).value.at(0).integer, 1);
+  EXPECT_EQ(redis().get("n"), "1");
+  EXPECT_TRUE(alice.lost_at.empty());
+  EXPECT_EQ(alice.events.back(), event_type::released);
+}
+
+TEST_F(guarded, a_sending_that_was_given_up_cannot_run_when_it_arrives_after_all) {
+  lose_next_sending(false);
+  EXPECT_EQ(finish(execute()).value.at(0).integer, 1);
+  EXPECT_EQ(finish(execute()).value.at(0).integer, 2);
+  run_for(15min);
+  ASSERT_TRUE(stands(held));
+  EXPECT_EQ(redis().call(late).type, reply_type::array);
+  EXPECT_EQ(redis().get("n"), "2");
+}
+
+TEST_F(guarded, after_an_unknown_outcome_even_a_read_settles_it) {
+  lose_next_sending(false);
+  auto& result = execute();
+  run_for(0ms);
+  redis().down = true;
+  EXPECT_EQ(finish(result).code(), errc::outcome_unknown);
+  EXPECT_THAT(result.took, testing::AllOf(testing::Gt(5500ms), testing::Le(6s)));
+  redis().down = false;
+  EXPECT_EQ(finish(execute({"GET", "n"})).value.at(0).type, reply_type::nil);
+  EXPECT_EQ(redis().call(late).type, reply_type::array);
+  EXPECT_FALSE(redis().has("n"));
+}
+
+TEST_F(guarded, a_receipt_that_may_have_expired_is_no_reason_to_send_again) {
+  lose_next_sending(true);
+  auto& result = execute();
+  run_for(0ms);
+  alice.paused = true;
+  run_for(9s);
+  alice.paused = false;
+  EXPECT_EQ(finish(result).code(), errc::outcome_unknown);
+  EXPECT_EQ(redis().get("n"), "1");
+}
+
+TEST_F(guarded, a_frozen_server_gives_an_unknown_outcome_at_the_deadline) {
+  redis().frozen = true;
+  const auto& result = finish(commit());
+  EXPECT_EQ(result.code(), errc::outcome_unknown);
+  EXPECT_EQ(result.took, 6s + cleanup_time);
+  redis().frozen = false;
+  run_for(1s);
+  EXPECT_EQ(redis().get("n"), "1");
+  EXPECT_FALSE(redis().has("job"));
+}
+
+TEST_F(guarded, a_commit_that_was_never_sent_is_unavailable_and_still_releases) {
+  redis().down = true;
+  EXPECT_EQ(finish(commit()).code(), errc::unavailable);
+  redis().down = false;
+  run_for(1s);
+  EXPECT_FALSE(redis().has("n") || redis().has("job"));
+}
+
+TEST_F(guarded, close_waits_for_a_commit_that_rides_out_an_outage) {
+  redis().down = true;
+  const auto& result = commit();
+  auto& closed = alice.start<detail::nothing>(
+      [&](auto done) { detail::close_op::start(alice.core, 0s, done); });
+  run_for(1s);
+  redis().down = false;
+  finish(closed);
+  EXPECT_EQ(result.value.at(0).integer, 1);
+}
+
+struct first_claim : two_clients {
+  pending<detail::claim_reply>& claim(engine& client, clock::duration timeout = 10s) {
+    return client.start<detail::claim_reply>([&](auto done) {
+      detail::start_claim(client.core, client.define("job"), {"", 1h, timeout}, done);
+    });
+  }
+};
+
+TEST_F(first_claim, takes_a_free_lock_and_leaves_a_busy_one_in_one_request_each) {
+  EXPECT_EQ(requests_during([&] {
+              EXPECT_TRUE(finish(claim(alice)).value.hold);
+              EXPECT_FALSE(finish(claim(bob)).value.hold);
+              run_for(1s);
+            }),
+            2U);
+  EXPECT_EQ(redis().call({"HGET", detail::record_key(*alices), "attempt"}).text, "1");
+}
+
+TEST_F(first_claim, that_is_sent_twice_counts_one_attempt) {
+  redis().frozen = true;
+  auto& result = claim(alice);
+  run_for(3s);
+  redis().frozen = false;
+  EXPECT_TRUE(finish(result).value.hold);
+  EXPECT_EQ(result.value.record.at(detail::attempt_field).text, "0");
+}
+
+TEST_F(first_claim, ends_with_the_caller_s_wait_and_leaves_no_key) {
+  redis().frozen = true;
+  const auto& result = finish(claim(alice, 400ms));
+  EXPECT_EQ(result.code(), errc::unavailable);
+  EXPECT_EQ(result.took, 400ms + cleanup_time);
+  redis().frozen = false;
+  run_for(1s);
+  EXPECT_FALSE(redis().has("job"));
+}
+
+using sleeping = two_clients;
+
+TEST_F(sleeping, lasts_its_time_unless_the_client_closes) {
+  const auto sleep = [&]() -> auto& {
+    return alice.start<detail::nothing>(
+        [&](auto done) { detail::sleep_op::start(alice.core, 5min, done); });
+  };
+  EXPECT_EQ(finish(sleep()).took, 5min);
+  auto& cut_short = sleep();
+  alice.start<detail::nothing>([&](auto done) { detail::close_op::start(alice.core, 0s, done); });
+  EXPECT_EQ(finish(cut_short).took, 0s);
+}
+
+}  // namespace
+}  // namespace redlatch::machines
