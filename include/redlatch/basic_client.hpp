@@ -35,17 +35,15 @@ template <class Connection>
 class basic_client {
  public:
   /// The URL picks the deployment. Throws `errc::invalid_argument` for a bad URL or option.
-  explicit basic_client(std::string_view url, client_options options = {}) {
-    auto connections = Connection::open(url, options);
-    start(std::move(connections), std::move(options));
-  }
+  explicit basic_client(std::string_view url, client_options options = {})
+      : client_{detail::client_maker<Connection>::make(url, std::move(options))} {}
 
   /// Runs on a connection of your own.
   template <std::same_as<Connection> Given>
   explicit basic_client(Given given, client_options options = {}) {
     std::vector<Connection> connections;
     connections.push_back(std::move(given));
-    start(std::move(connections), std::move(options));
+    client_ = detail::client_maker<Connection>::make(std::move(connections), std::move(options));
   }
 
   // With no move operations a move copies, so a client is never empty.
@@ -112,16 +110,7 @@ class basic_client {
  private:
   friend detail::access;
 
-  basic_client(std::in_place_t /*tag*/, std::vector<Connection> connections,
-               client_options options) {
-    start(std::move(connections), std::move(options));
-  }
-
   basic_client(std::in_place_t /*tag*/, detail::client_ptr made) : client_{std::move(made)} {}
-
-  void start(std::vector<Connection> connections, client_options options) {
-    client_ = detail::client_maker<Connection>::make(std::move(connections), std::move(options));
-  }
 
   detail::client_ptr client_;
 };

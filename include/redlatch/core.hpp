@@ -2,12 +2,15 @@
 
 // Everything but the hiredis connection, for those who bring their own.
 
+#include <concepts>
 #include <memory>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/api/make_client.hpp>
+#include <redlatch/detail/api/open_url.hpp>
 #include <redlatch/locks.hpp>
 
 #ifndef REDLATCH_COMPILED
@@ -32,6 +35,17 @@ struct detail::client_maker {
     }
     return make_client(std::move(nodes), std::move(options));
   }
+
+  static client_ptr make(std::string_view url, client_options&& options) {
+    // The built-in connection only wraps a node. Leaving the wrapper out saves compile time.
+    if constexpr (std::same_as<Connection, hiredis_connection>) {
+      node_list nodes = open_url(url, options);
+      return make_client(std::move(nodes), std::move(options));
+    } else {
+      auto connections = Connection::open(url, options);
+      return make(std::move(connections), std::move(options));
+    }
+  }
 };
 
 template <connection Connection>
@@ -43,8 +57,8 @@ basic_client(Connection, client_options) -> basic_client<Connection>;
 /// `errc::invalid_argument` if two have one address.
 template <connection Connection>
 basic_client<Connection> quorum(std::vector<Connection> nodes, client_options options = {}) {
-  return detail::access::make<basic_client<Connection>>(std::in_place, std::move(nodes),
-                                                        std::move(options));
+  return detail::access::make<basic_client<Connection>>(
+      std::in_place, detail::client_maker<Connection>::make(std::move(nodes), std::move(options)));
 }
 
 }  // namespace redlatch

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <mutex>
+#include <initializer_list>
+#include <string>
 #include <string_view>
-#include <utility>
+#include <vector>
 
 #include <redlatch/detail/api/linkage.hpp>
 #include <redlatch/detail/api/node.hpp>
@@ -12,19 +11,12 @@
 
 namespace redlatch::detail {
 
-using credentials_function = std::function<credentials(std::string_view)>;
-
-/// Copies of the result share the one function and take turns, so it needs no mutex of its own.
-inline credentials_function one_at_a_time(credentials_function function) {
-  const auto shared = std::make_shared<std::pair<std::mutex, credentials_function>>();
-  shared->second = std::move(function);
-  return [shared](std::string_view server) {
-    const std::scoped_lock turn{shared->first};
-    return shared->second(server);
-  };
-}
-
 /// The built-in connections for a URL. The contract is that of `hiredis_connection::open`.
 REDLATCH_ENTRY node_list open_url(std::string_view url, client_options& options);
+
+/// The nodes of a Redlock, from one URL each. The contract is that of `quorum`.
+REDLATCH_ENTRY node_list open_urls(const std::vector<std::string>& urls, client_options& options);
+REDLATCH_ENTRY node_list open_urls(std::initializer_list<std::string_view> urls,
+                                   client_options& options);
 
 }  // namespace redlatch::detail

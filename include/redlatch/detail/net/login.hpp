@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,7 +17,6 @@
 #include <vector>
 
 #include <redlatch/connection.hpp>
-#include <redlatch/detail/api/open_url.hpp>
 #include <redlatch/detail/net/endpoint.hpp>
 #include <redlatch/detail/os/background_call.hpp>
 #include <redlatch/detail/os/file.hpp>
@@ -24,6 +24,18 @@
 #include <redlatch/options.hpp>
 
 namespace redlatch::detail::net {
+
+using credentials_function = std::function<credentials(std::string_view)>;
+
+/// Copies of the result share the one function and take turns, so it needs no mutex of its own.
+inline credentials_function one_at_a_time(credentials_function function) {
+  const auto shared = std::make_shared<std::pair<std::mutex, credentials_function>>();
+  shared->second = std::move(function);
+  return [shared](std::string_view server) {
+    const std::scoped_lock turn{shared->first};
+    return shared->second(server);
+  };
+}
 
 /// The longest user name or password. Redis refuses a longer word before the login.
 inline constexpr std::size_t max_login_size = 16384;

@@ -64,7 +64,7 @@ inline std::unique_ptr<detail::node> named(std::unique_ptr<router> opened, std::
 
 }  // namespace net
 
-// NOLINTNEXTLINE(misc-definitions-in-headers): inline, or else included by one file alone
+// NOLINTBEGIN(misc-definitions-in-headers): inline, or else included by one file alone
 REDLATCH_ENTRY node_list open_url(std::string_view url, client_options& options) {
   client_options merged = options;
   const net::url parsed = net::parse_url(url, merged);
@@ -101,5 +101,28 @@ REDLATCH_ENTRY node_list open_url(std::string_view url, client_options& options)
   options = std::move(merged);
   return opened;
 }
+
+REDLATCH_ENTRY node_list open_urls(const std::vector<std::string>& urls, client_options& options) {
+  node_list nodes;
+  const tls_options common = options.tls;
+  const std::string common_file = options.password_file;
+  if (options.credentials) {
+    options.credentials = net::one_at_a_time(std::move(options.credentials));
+  }
+  for (const std::string& url : urls) {
+    options.tls = common;
+    options.password_file = common_file;
+    for (auto& each : open_url(url, options)) {
+      nodes.push_back(std::move(each));
+    }
+  }
+  return nodes;
+}
+
+REDLATCH_ENTRY node_list open_urls(std::initializer_list<std::string_view> urls,
+                                   client_options& options) {
+  return open_urls(std::vector<std::string>(urls.begin(), urls.end()), options);
+}
+// NOLINTEND(misc-definitions-in-headers)
 
 }  // namespace redlatch::detail

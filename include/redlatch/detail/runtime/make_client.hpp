@@ -12,7 +12,7 @@
 // NOLINTBEGIN(misc-definitions-in-headers): inline, or else included by one file alone
 namespace redlatch::detail {
 
-REDLATCH_ENTRY client_ptr make_client(node_list nodes, client_options options) {
+REDLATCH_ENTRY client_ptr make_client(node_list&& nodes, client_options&& options) {
   return client_impl::make(std::move(nodes), std::move(options),
                            std::make_shared<system_environment>());
 }
