@@ -187,6 +187,19 @@ TEST(cluster_changes, a_redirect_without_a_host_is_followed) {
   EXPECT_EQ(target.keys("a").size(), 1U);
 }
 
+TEST(cluster_database, is_selected_where_the_server_has_it) {
+  const bool has_them = !server{}.call({"CONFIG", "GET", "cluster-databases"}).elements.empty();
+  lone_cluster nodes{{has_them ? "cluster-databases 4" : ""}};
+  const std::string url = "redis+cluster://" + nodes.node().address() + "/3";
+  if (!has_them) {
+    EXPECT_THAT(first_try(url), fails_with(errc::invalid_argument, "use database 0"));
+    return;
+  }
+  expect_every_kind_works(url);
+  EXPECT_THAT(nodes.node().info("db3"), HasSubstr("keys="));
+  EXPECT_THAT(nodes.node().keys(), IsEmpty());
+}
+
 TEST(hosted_cluster, may_have_databases_and_call_itself_standalone) {
   const server redis;
   std::atomic<int> own_port = 0;

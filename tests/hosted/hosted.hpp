@@ -30,7 +30,7 @@ inline client_options relaxed() { return {.connect_timeout = patience, .io_timeo
 
 /// The message that `call` throws, or "no error".
 template <class Call>
-std::string message_of(Call call) {
+std::string message_of(const Call& call) {
   try {
     static_cast<void>(call());
   } catch (const error& thrown) {

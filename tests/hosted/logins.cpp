@@ -1,7 +1,9 @@
 // Passwords that change and expire.
 
-#include <deque>
+#include <pthread.h>
+
 #include <filesystem>
+#include <iostream>
 #include <thread>
 
 #include "hosted/hosted.hpp"
@@ -88,7 +90,7 @@ TEST(credentials, are_asked_for_once_more_after_a_refusal) {
 
 TEST(credentials, serve_the_data_servers_of_every_deployment_one_call_at_a_time) {
   for (const topology shape : {topology::sentinel, topology::cluster, topology::redlock}) {
-    deployment servers{{.shape = shape, .sentinels = 1, .password = "p"}};
+    const deployment servers{{.shape = shape, .sentinels = 1, .password = "p"}};
     std::atomic<int> inside = 0;
     client_options options = relaxed();
     options.credentials = [&](std::string_view /*address*/) {
@@ -142,6 +144,32 @@ TEST(credentials, that_have_not_expired_serve_while_the_next_cannot_be_had) {
   cut_connections(redis);
   EXPECT_TRUE(renews(own));
 }
+
+#ifdef __GLIBC__
+
+TEST(at_the_thread_limit, a_lookup_a_login_and_a_new_client_give_our_error) {
+  const server redis;
+  const host_name name{"redis.invalid", {redis.port()}};
+  process child = process::fork([&] {
+    mutex by_name{client{"redis.invalid"}, "a"};
+    mutex with_login{client{redis.url("password_file=/dev/null")}, "a"};
+    // No stack of this size can be had, so no thread can start.
+    pthread_attr_t impossible;
+    ::pthread_attr_init(&impossible);
+    ::pthread_attr_setstacksize(&impossible, std::size_t{1} << 60U);
+    ::pthread_setattr_default_np(&impossible);
+    std::cout << message_of([&] { return by_name.try_lock(); }) << '\n'
+              << message_of([&] { return with_login.try_lock(); }) << '\n'
+              << message_of([&] { return client{redis.url()}; }) << std::flush;
+    return 0;
+  });
+  EXPECT_EQ(child.wait(), 0) << child.errors();
+  EXPECT_THAT(child.output(),
+              testing::MatchesRegex(".*resolve.*start a thread.*\n"
+                                    ".*login.*start a thread.*\n.*start a thread.*"));
+}
+
+#endif
 
 /// Issues tokens that last two seconds, and closes a connection whose token has expired.
 class token_service {

@@ -1,5 +1,7 @@
 // Failures that pass, whatever words a server or a proxy has for them.
 
+#include <filesystem>
+
 #include "hosted/hosted.hpp"
 
 namespace redlatch::test {
@@ -65,6 +67,24 @@ INSTANTIATE_TEST_SUITE_P(
                     refusal{"full", "ERR max concurrent connections exceeded", true},
                     refusal{"unknown_at_login", "ERR internal error for s3cret", true}),
     [](const auto& given) { return given.param.name; });
+
+TEST(failed_save, ends_no_wait_and_drops_no_release) {
+  const server redis;
+  const client own{redis.url(), relaxed()};
+  lease held = mutex{own, "a"}.acquire();
+  // The server cannot replace a directory with its snapshot.
+  std::filesystem::create_directory(redis.call({"CONFIG", "GET", "dir"}).field("dir") +
+                                    "/dump.rdb");
+  redis.call({"CONFIG", "SET", "save", "3600 1"});
+  redis.call({"BGSAVE"});
+  ASSERT_TRUE(eventually([&] { return redis.info("rdb_last_bgsave_status") == "err"; }));
+  mutex lock{client{redis.url(), relaxed()}, "a"};
+  auto waiter = wait_for(lock);
+  EXPECT_EQ(held.release(), release_result::unconfirmed);
+  EXPECT_EQ(waiter.wait_for(200ms), std::future_status::timeout);
+  redis.call({"CONFIG", "SET", "stop-writes-on-bgsave-error", "no"});
+  EXPECT_TRUE(waiter.get());
+}
 
 TEST(eviction, is_reported_once_and_only_where_it_can_happen) {
   const server redis{{.config = {"maxmemory 64mb", "maxmemory-policy volatile-lru"}}};

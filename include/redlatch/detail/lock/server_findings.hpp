@@ -48,7 +48,8 @@ inline std::vector<std::string> online_replicas(std::string_view info) {
       online = name == "state" ? value == "online" : online;
     }
     if (online) {
-      addresses.push_back(printable((contains(host, ":") ? "[" + host + "]" : host) + ":" + port));
+      std::string address = contains(host, ":") ? "[" + host + "]" : host;
+      addresses.push_back(printable(address.append(":").append(port)));
     }
   }
 }

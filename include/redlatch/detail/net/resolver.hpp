@@ -46,7 +46,7 @@ class resolver {
     if (!ended || looked_up_ != server) {
       return start(server);
     }
-    host_addresses result = ended->take();
+    const host_addresses result = ended->take();
     found = to_raw(result.found);
     return found.empty() ? cannot_resolve(result.error) : std::nullopt;
   }

@@ -171,20 +171,20 @@ class cluster final : public router {
     }
   }
 
-  void advance_member(member& node, const poll_set& polls, std::vector<notice>& notices) {
+  void advance_member(member& shard, const poll_set& polls, std::vector<notice>& notices) {
     std::vector<job>& ended = member_done_;
-    if (node.advance(polls, true, ended, notices) || polls.now >= node.suspect_at()) {
-      node.suspected_attempt = node.requests.link().connecting_since();
+    if (shard.advance(polls, true, ended, notices) || polls.now >= shard.suspect_at()) {
+      shard.suspected_attempt = shard.requests.link().connecting_since();
       map_.request_fetch();
     }
-    node.lost_slot = node.lost_slot && !node.requests.idle();
+    shard.lost_slot = shard.lost_slot && !shard.requests.idle();
     for (const job& work : ended) {
-      if (!wait_for_map(work, polls.now) && !redirect_job(work, node.server())) {
+      if (!wait_for_map(work, polls.now) && !redirect_job(work, shard.server())) {
         done_.push_back(work);
       }
     }
     ended.clear();
-    for (const std::string& channel : node.channels.take_displaced()) {
+    for (const std::string& channel : shard.channels.take_displaced()) {
       if (const auto found = channels_.find(channel); found != channels_.end()) {
         evict(channel, found->second, notices);
         map_.request_fetch();

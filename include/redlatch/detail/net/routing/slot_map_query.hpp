@@ -64,7 +64,7 @@ class slot_map_query {
   }
 
   result advance(const poll_set& polls) {
-    for (discovery_query::answer& each : query_.advance(polls)) {
+    for (const discovery_query::answer& each : query_.advance(polls)) {
       if (result got = read(each); got.error) {
         query_.reject(each.source, *got.error);
       } else {
