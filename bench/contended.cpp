@@ -2,6 +2,8 @@
 
 #include <array>
 #include <atomic>
+#include <cmath>
+#include <future>
 #include <thread>
 
 #include <redlatch/fair_mutex.hpp>
@@ -66,8 +68,8 @@ void take_turns(race_log& log, const any_lock& lock, int processes, std::size_t 
   }
 }
 
-race_result race(const library& contestant, int port, int processes, std::size_t holds) {
-  const auto log = make_shared_with_children<race_log>();
+race_result race(const library& contestant, int port, int processes, std::size_t holds,
+                 const std::shared_ptr<race_log>& log = make_shared_with_children<race_log>()) {
   in_children(processes,
               [&] { take_turns(*log, contestant(port)("prize", usual_ttl), processes, holds); });
   return {{log->waits.begin(), log->waits.begin() + log->holds.load()},
@@ -103,12 +105,21 @@ void hand_over(benchmark::State& state) {
 }
 SCENARIO(hand_over);
 
-// Connecting and subscribing are counted too.
+// It counts in the middle of the race, when every process is connected and none has left.
 double requests_per_hold(const library& contestant, const server& redis) {
-  constexpr std::size_t holds = 4000;
   const redlatch::test::proxy counter{redis.port()};
-  race(contestant, counter.port(), 32, holds);
-  return static_cast<double>(counter.requests()) / holds;
+  const auto log = make_shared_with_children<race_log>();
+  const auto count_at = [&](std::size_t holds) {
+    redlatch::test::wait_until("the race goes on", [&] { return log->holds >= holds; }, 2min);
+    return std::pair{static_cast<double>(counter.requests()), static_cast<double>(log->holds)};
+  };
+  auto racing =
+      std::async(std::launch::async, [&] { race(contestant, counter.port(), 32, 4000, log); });
+  const auto [requests_before, holds_before] = count_at(500);
+  const auto [requests, holds] = count_at(3500);
+  racing.get();
+  // A few requests are under way at each count, so a second decimal would be noise.
+  return std::round(10 * (requests - requests_before) / (holds - holds_before)) / 10;
 }
 
 void herd(benchmark::State& state) {
