@@ -132,6 +132,29 @@ TEST_F(hand_over, a_grant_to_a_process_that_stalls_again_costs_the_others_little
   EXPECT_GT(finish(stalled).value->validity.end(), now + 29s);
 }
 
+TEST_F(hand_over, a_brief_grant_is_watched_although_the_next_process_has_stalled_too) {
+  const hold_ptr held = take(bob, bobs);
+  const std::array stalling{&alice, &connect()};
+  for (engine* each : stalling) {
+    auto& earlier = each->acquire(each->define("job"), 1s);
+    run_for(10ms);
+    each->paused = true;
+    run_for(900ms);
+    each->paused = false;
+    finish(earlier);
+  }
+  for (engine* each : stalling) {
+    each->acquire(each->define("job"));
+    run_for(10ms);
+    each->paused = true;
+  }
+  engine& carol = connect();
+  auto& next = carol.acquire(carol.define("job"));
+  run_for(10ms);
+  bob.release(held);
+  EXPECT_LE(finish(next).took, 10ms + (2 * (detail::stall_detector::brief_grant + 10ms)));
+}
+
 TEST_F(hand_over, names_that_share_redissons_channel_are_independent) {
   take(bob, bob.define("job", {}, kind::redisson_mutex));
   alice.acquire(alice.define("job", {}, kind::redisson_mutex));

@@ -13,7 +13,7 @@ namespace redlatch::detail {
 class stall_detector {
  public:
   /// Below `min_ttl`, which is how lua/queue/grant.lua knows it.
-  static constexpr std::chrono::milliseconds brief_grant = min_ttl - std::chrono::milliseconds{1};
+  static constexpr std::chrono::milliseconds brief_grant{20};
 
   explicit stall_detector(node_group& nodes) : nodes_{nodes} {}
 

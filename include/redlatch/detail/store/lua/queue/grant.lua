@@ -1,11 +1,21 @@
 --lua_file{R"lua(
 -- A grant below the least ttl, 50 ms, is for a client that has lately been stalled and may miss it.
--- Nothing announces an expiry, so this makes another client look, and see when the key will go.
-local function alert_next_client(queue, waiters, granted_client)
+local function is_brief(ms)
+  return tonumber(ms) < 50
+end
+
+-- Nothing announces an expiry, so this makes other clients look, and see when the key will go. One
+-- that asks for brief grants may be stalled too, so it goes on to the first that does not.
+local function alert_next_clients(queue, waiters, granted_client)
+  local alerted = {[granted_client] = true}
   for _, entry in ipairs(redis.call('ZRANGE', queue, '0', '31')) do
-    local _, _, client = read_entry(entry)
+    local _, ms, client = read_entry(entry)
     local sent_at, verb, channel = read_record(waiters, client or '')
-    if sent_at and client ~= granted_client then return notify(verb, channel, 'look') end
+    if sent_at and not alerted[client] then
+      alerted[client] = true
+      notify(verb, channel, 'look')
+      if not is_brief(ms) then return end
+    end
   end
 end
 
@@ -31,7 +41,7 @@ local function grant_to_waiters(key, queue, waiters, asker)
       add_holder(key, token, mode, ms)
       if token ~= asker then
         notify(verb, channel, sent_at .. ' ' .. token)
-        if tonumber(ms) < 50 then alert_next_client(queue, waiters, client) end
+        if is_brief(ms) then alert_next_clients(queue, waiters, client) end
       end
       if not has_room(key, mode) then return false end
     end
