@@ -35,6 +35,35 @@ TEST_F(quorum, what_is_sent_to_a_silent_node_is_bounded) {
   EXPECT_FALSE(servers[0].has("job"));
 }
 
+TEST_F(quorum, a_pause_of_the_client_under_load_turns_no_request_into_an_error) {
+  engine& client = connect({.restart_guard = false}, 3);
+  const spec_ptr held = client.define("held");
+  const hold_ptr first = take(client, held);
+  client.paused = true;
+  for (int index = 0; index < 1024; ++index) {
+    client.acquire(client.define(std::to_string(index)));
+  }
+  run_for(300ms);
+  auto& released = client.release(first);
+  client.paused = false;
+  EXPECT_EQ(finish(released).value, release_result::released);
+}
+
+TEST_F(quorum, waits_that_queue_behind_other_waits_time_out_without_an_error) {
+  engine& client = connect({.scripting = false, .restart_guard = false}, 3);
+  std::vector<pending<hold_ptr>*> waits;
+  for (int index = 0; index < 4500; ++index) {
+    const std::string name = std::to_string(index);
+    for (fake_server& each : servers) {
+      each.call({"SET", name, "a token"});
+    }
+    waits.push_back(&client.acquire(client.define(name), 1ms));
+  }
+  run_for(1s);
+  EXPECT_TRUE(
+      std::ranges::all_of(waits, [](const auto* each) { return each->done && !each->error; }));
+}
+
 TEST_F(quorum, a_node_that_has_just_restarted_needs_one_more_beside_it_for_a_ttl) {
   engine& client = connect({}, 3);
   servers[0].redis = {"restarted", servers[0].server_now()};

@@ -292,19 +292,25 @@ class acquire_op final : public waiter,
       set_limit();
     } else if (list_ != nullptr && list_->outage) {
       give_up(list_->outage->cause);
-    } else if (first_attempt_pending_ || servers_are_silent()) {
+    } else if (servers_are_silent()) {
       give_up(failure{errc::unavailable, "no answer came before the deadline"});
     } else {
       give_up({});
     }
   }
 
-  // Nodes that answer other requests are only busy. On Cluster those may be other servers.
+  // Nodes that answer other requests are only busy. On Cluster those may be other servers, and
+  // they say nothing of the replicas that a first attempt waits for.
   [[nodiscard]] bool servers_are_silent() const {
     const auto since = core_.nodes.now() - first_attempt_time;
     const auto answers = [since](const node_health& node) { return node.last_answer > since; };
-    return std::min(asking_since(), list_ != nullptr ? list_->asking_since() : never) <= since &&
-           (core_.nodes.cluster || !core_.nodes.majority(answers));
+    const bool overdue =
+        first_attempt_pending_ ||
+        std::min(asking_since(), list_ != nullptr ? list_->asking_since() : never) <= since;
+    const bool may_wait_for_replicas =
+        first_attempt_pending_ && core_.nodes.options.min_replicas > 0;
+    return overdue &&
+           (core_.nodes.cluster || may_wait_for_replicas || !core_.nodes.majority(answers));
   }
 
   void leave(bool next_must_poll) {

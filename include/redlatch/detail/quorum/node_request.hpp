@@ -59,6 +59,13 @@ class node_request : public pending_request {
     return asked_->replicated && nodes_->options.min_replicas > 0;
   }
 
+  // A backlog grows without end only while the other nodes decide. If most nodes are silent, this
+  // process is probably the slow one, and a refusal would turn its load into errors.
+  [[nodiscard]] bool is_left_behind() const {
+    const auto is_up = [this](const node_health& node) { return !node.probably_down(sent_at_); };
+    return !is_up(health()) && nodes_->majority(is_up);
+  }
+
   void use_eval() {
     commands[0][0] = "EVAL";
     commands[0][1] = asked_->code->source;
@@ -96,8 +103,7 @@ class node_request : public pending_request {
     if (needs_replicas()) {
       add_wait();
     }
-    const bool full =
-        nodes_->is_redlock() && node.open >= backlog_limit && node.probably_down(sent_at_);
+    const bool full = nodes_->is_redlock() && node.open >= backlog_limit && is_left_behind();
     node.on_sent(sent_at_);
     if (full) {
       replies.push_back({.text = "too many requests are waiting for it"});
