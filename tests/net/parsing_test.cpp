@@ -6,9 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include <redlatch/detail/net/login.hpp>
 #include <redlatch/detail/net/resp.hpp>
 #include <redlatch/detail/net/routing/replies.hpp>
 #include <redlatch/detail/net/url.hpp>
+
+#include "support/eventually.hpp"
 
 namespace redlatch::detail::net {
 namespace {
@@ -210,6 +213,18 @@ TEST(net_reply, is_refused_from_its_header_when_past_a_limit) {
   EXPECT_EQ(decode(repeat("*1\r\n", 7) + ":1\r\n").type, reply_type::array);
   EXPECT_EQ(decode("$16777216\r\n" + std::string(max_reply_bytes, 'a') + "\r\n").text.size(),
             max_reply_bytes);
+}
+
+TEST(net_login, ages_from_its_fetch_even_if_it_is_collected_late) {
+  server_login shared{"h:1",
+                      function_fetcher([](std::string_view) { return credentials{"u", "p", 1h}; })};
+  std::vector<notice> notices;
+  shared.fetch(clock::now(), notices);
+  ASSERT_TRUE(test::eventually([&] { return shared.call->done(); }));
+  shared.collect(clock::now() + 20min, notices);
+  EXPECT_GT(shared.renew_at, clock::now() + 29min);
+  EXPECT_LE(shared.renew_at, clock::now() + 30min);
+  EXPECT_LE(shared.expires_at, clock::now() + 1h);
 }
 
 TEST(net_routing, reads_redirects) {

@@ -222,7 +222,8 @@ class connector {
       return login_ && !std::exchange(attempt_.login_was_refused, true);
     }
     if (!hung_up_ || settings_->strict_proxy) {
-      return false;
+      // Another link may have found the proxy out since this handshake began.
+      return hung_up_ && failed.awaits_optional_reply();
     }
     // A cut connection must not make us skip the checks. So a proxy has to show what it is twice:
     // the second time it answers `PING`, and only then hangs up.

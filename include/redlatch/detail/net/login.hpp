@@ -57,6 +57,8 @@ inline command auth_command(const credentials& login) {
 struct fetched_login {
   credentials login{};
   maybe_failure error{};
+  /// When the fetch ended. Its result may be collected much later, when part of its life is over.
+  clock::time_point ended_at = never;
 };
 
 /// Gets the login for a server's address. It may block, and never throws.
@@ -120,8 +122,12 @@ struct server_login {
       return;
     }
     try {
-      call = std::make_unique<background_call<fetched_login>>(
-          "redlatch-login", [run = fetcher, name = server] { return run(name); });
+      call = std::make_unique<background_call<fetched_login>>("redlatch-login",
+                                                              [run = fetcher, name = server] {
+                                                                fetched_login result = run(name);
+                                                                result.ended_at = clock::now();
+                                                                return result;
+                                                              });
     } catch (const std::system_error& refused) {
       const std::string text = "cannot start to fetch the login: " + std::string{refused.what()};
       record({.error = failure{errc::unavailable, text}}, now, notices);
@@ -140,7 +146,7 @@ struct server_login {
       notices.push_back({notice_type::error, server, result.error->text});
     }
     ++fetches;
-    fetched_at = now;
+    fetched_at = std::min(now, result.ended_at);
     error = std::move(result.error);
     if (error) {
       return;
@@ -150,8 +156,8 @@ struct server_login {
     renew_at = expires_at = never;
     if (login.expires_in) {
       const auto life = std::clamp(*login.expires_in, std::chrono::milliseconds{100}, max_ttl);
-      renew_at = now + life / 2;
-      expires_at = now + life;
+      renew_at = fetched_at + life / 2;
+      expires_at = fetched_at + life;
     }
   }
 
