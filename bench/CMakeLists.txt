@@ -18,3 +18,4 @@ endif()
 add_library(redlatch_bench_compile OBJECT EXCLUDE_FROM_ALL compile/makes_a_client.cpp
                                           compile/standard.cpp compile/takes_a_lock.cpp)
 target_link_libraries(redlatch_bench_compile PRIVATE redlatch::compiled)
+set_target_properties(redlatch_bench_compile PROPERTIES UNITY_BUILD OFF)

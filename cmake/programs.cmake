@@ -34,5 +34,5 @@ endif()
 # The engine's target is made before these settings are known, so it is given them here.
 target_link_libraries(redlatch_compiled PRIVATE redlatch_strict)
 set_target_properties(
-  redlatch_compiled PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF
+  redlatch_compiled PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF UNITY_BUILD OFF
                                CXX_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")

@@ -6,13 +6,13 @@ namespace redlatch::detail {
 namespace {
 using namespace std::chrono_literals;
 
-constexpr clock::time_point start{1h};
+constexpr clock::time_point first_call{1h};
 
 // How many of a lone caller's requests are spun for.
 int spins_in(int requests, poll_policy& driver, bool caught) {
   int spins = 0;
   for (int request = 0; request < requests; ++request) {
-    driver.observe({.fresh = true, .open = 1}, start);
+    driver.observe({.fresh = true, .open = 1}, first_call);
     if (driver.spins()) {
       ++spins;
       driver.spun(caught);
@@ -33,28 +33,28 @@ TEST(poll_policy, waiters_and_slow_replies_are_slept_through) {
        {poll_policy::load{.fresh = true, .other_calls = 10'000}, poll_policy::load{.open = 1},
         poll_policy::load{.open = 64, .other_calls = 64}}) {
     poll_policy driver;
-    driver.observe(idle, start);
+    driver.observe(idle, first_call);
     EXPECT_FALSE(driver.spins() || driver.yields() || driver.short_polls());
   }
 }
 
 TEST(poll_policy, high_concurrency_stops_costing_soon_after_its_last_call) {
   poll_policy driver;
-  driver.observe({.fresh = true, .open = 8, .other_calls = 8}, start);
+  driver.observe({.fresh = true, .open = 8, .other_calls = 8}, first_call);
   EXPECT_TRUE(driver.high_concurrency() && driver.yields());
   EXPECT_FALSE(driver.spins());
   for (int turn = 0; turn < 100; ++turn) {
-    driver.observe({.open = 8, .other_calls = 8}, start);
+    driver.observe({.open = 8, .other_calls = 8}, first_call);
   }
   EXPECT_TRUE(driver.short_polls());
   EXPECT_FALSE(driver.yields());
-  driver.observe({.open = 8, .other_calls = 8}, start + 2ms);
+  driver.observe({.open = 8, .other_calls = 8}, first_call + 2ms);
   EXPECT_FALSE(driver.short_polls());
 }
 
 TEST(poll_policy, the_driver_of_many_calls_does_not_yield) {
   poll_policy driver;
-  driver.observe({.fresh = true, .open = 64, .other_calls = 64}, start);
+  driver.observe({.fresh = true, .open = 64, .other_calls = 64}, first_call);
   EXPECT_TRUE(driver.high_concurrency());
   EXPECT_FALSE(driver.yields());
 }

@@ -5,15 +5,19 @@ target_compile_definitions(
   package_test
   PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}" CMAKE_PROGRAM="${CMAKE_COMMAND}"
           GENERATOR="${CMAKE_GENERATOR}" COMPILER="${CMAKE_CXX_COMPILER}" PREFIXES="${prefixes}"
-          LINKER_FLAGS="${CMAKE_EXE_LINKER_FLAGS}" VERSION="${PROJECT_VERSION}")
+          COMPILER_FLAGS="${CMAKE_CXX_FLAGS}" LINKER_FLAGS="${CMAKE_EXE_LINKER_FLAGS}"
+          LUA_INCLUDE_DIR="${REDLATCH_LUA_INCLUDE_DIR}" LUA_LIBRARY="${REDLATCH_LUA_LIBRARY}"
+          VERSION="${PROJECT_VERSION}")
 
 set(includes $<TARGET_PROPERTY:redlatch,INTERFACE_INCLUDE_DIRECTORIES>)
-set(compile ${CMAKE_CXX_COMPILER} -std=c++20 "-I$<JOIN:${includes},$<SEMICOLON>-I>"
+separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS}")
+set(compile ${CMAKE_CXX_COMPILER} -std=c++20 ${flags} $<$<BOOL:${REDLATCH_PORTABLE}>:-DREDLATCH_PORTABLE>
+            "-I$<JOIN:${includes},$<SEMICOLON>-I>"
             -I${REDLATCH_LUA_INCLUDE_DIR} $<$<BOOL:${REDLATCH_TLS}>:-DREDLATCH_TLS>)
 add_test(NAME package.docs_compile COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_docs ${compile}
          COMMAND_EXPAND_LISTS)
 
-# This takes minutes, so it is a target, and runs again only after a header has changed.
+# This is slow, so it is a target, and runs again only after a header has changed.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.hpp)
 add_custom_command(
   OUTPUT headers.passed
@@ -32,6 +36,7 @@ foreach(name hidden_plugin sealed_plugin)
   set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_link_libraries(${name} PRIVATE redlatch::core redlatch_strict)
 endforeach()
+set_target_properties(sealed_plugin PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_options(sealed_plugin PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin.map)
 redlatch_add_test(errors_test SOURCES errors_test.cpp

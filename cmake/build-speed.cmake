@@ -1,5 +1,7 @@
 # Gives the programs of this repository the standard headers precompiled, and GoogleTest too if they
 # link it. The library's own headers are left out: they differ by the macros of each target.
+#
+# .ci/tidy also merges the sources of each program into one unit.
 
 set(standard_headers
     algorithm array atomic charconv chrono condition_variable coroutine deque filesystem fstream
@@ -12,14 +14,21 @@ function(redlatch_add_precompiled name)
   file(CONFIGURE OUTPUT ${source} CONTENT "")
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${source})
   target_link_libraries(${name} PRIVATE redlatch_strict Threads::Threads)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
   target_precompile_headers(${name} PRIVATE ${ARGN})
   # If ccache restores a header that records the times of its files, Clang refuses it.
   target_compile_options(${name} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endfunction()
 
-function(redlatch_use_precompiled directory)
+function(redlatch_speed_up directory)
   get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
+    # clang-tidy applies a few checks only to the main file, so a lone source is not merged.
+    get_target_property(sources ${target} SOURCES)
+    if(NOT sources MATCHES ";")
+      set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+    endif()
+
     get_target_property(libraries ${target} LINK_LIBRARIES)
     get_target_property(relocatable ${target} POSITION_INDEPENDENT_CODE)
     # A precompiled header fits only code that is compiled with the same flags.
@@ -33,7 +42,7 @@ function(redlatch_use_precompiled directory)
   endforeach()
   get_directory_property(subdirectories DIRECTORY ${directory} SUBDIRECTORIES)
   foreach(subdirectory IN LISTS subdirectories)
-    redlatch_use_precompiled(${subdirectory})
+    redlatch_speed_up(${subdirectory})
   endforeach()
 endfunction()
 
@@ -46,5 +55,5 @@ if(REDLATCH_BUILD_TESTS)
 endif()
 get_directory_property(program_directories SUBDIRECTORIES)
 foreach(directory IN LISTS program_directories)
-  redlatch_use_precompiled(${directory})
+  redlatch_speed_up(${directory})
 endforeach()
