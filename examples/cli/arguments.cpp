@@ -23,11 +23,12 @@ std::string shown(text word) {
 std::chrono::milliseconds to_duration(text option, text value) {
   constexpr std::array<std::pair<std::string_view, double>, 6> units{
       {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}}};
-  double number = 0;
-  const char* end = value.data() + value.size();
-  const auto read = std::from_chars(value.data(), end, number, std::chars_format::fixed);
+  // Not from_chars: libc++ has none for a double before version 20.
+  const std::string digits = value.substr(0, value.find_first_not_of("0123456789."));
+  char* end = nullptr;
+  const double number = std::strtod(digits.c_str(), &end);
   for (const auto& [unit, factor] : units) {
-    if (read.ec == std::errc{} && unit == std::string_view{read.ptr, end} && number >= 0 &&
+    if (!digits.empty() && *end == 0 && unit == value.substr(digits.size()) &&
         number * factor <= static_cast<double>(redlatch::max_ttl.count())) {
       return std::chrono::milliseconds{std::llround(number * factor)};
     }

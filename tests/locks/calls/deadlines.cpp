@@ -111,7 +111,7 @@ TEST_P(deadlines, cancelling_ends_a_wait_on_a_silent_server) {
   const lock_ptr lock = test_client{redis.url(), {.io_timeout = 10s}}.make(GetParam(), "job");
   ASSERT_TRUE(is_free(*lock));
   redis.freeze();
-  const std::stop_source stop;
+  std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
   auto waiter = in_background([&] { return lock->acquire(stop.get_token()); });
   EXPECT_TRUE(still_waits(waiter));
   stop.request_stop();

@@ -36,7 +36,7 @@ TEST_P(renewal, cancels_and_unlocks_at_random_instants_leave_no_key_and_no_traff
     std::minstd_rand random{seed + index};
     const auto pause = [&] { std::this_thread::sleep_for(random() % 600 * 1us); };
     for (int round = 0; round < rounds; ++round) {
-      const std::stop_source stop;
+      std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
       auto waiter = in_background([&] { return locks.at(index % 2)->acquire(stop.get_token()); });
       pause();
       stop.request_stop();

@@ -31,7 +31,7 @@ TEST_P(waiting, ends_at_its_deadline_and_leaves_no_claim) {
 
 TEST_P(waiting, ends_when_cancelled_and_leaves_no_claim) {
   lease held = rival->acquire();
-  const std::stop_source stop;
+  std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
   auto endless = in_background([&] { return lock->acquire(stop.get_token()); });
   auto timed = in_background([&] { return lock->try_acquire_for(1h, stop.get_token()); });
   EXPECT_TRUE(still_waits(endless));
@@ -44,7 +44,7 @@ TEST_P(waiting, ends_when_cancelled_and_leaves_no_claim) {
 }
 
 TEST_P(waiting, takes_nothing_if_cancelled_beforehand) {
-  const std::stop_source stop;
+  std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
   stop.request_stop();
   EXPECT_FALSE(lock->acquire(stop.get_token()));
   EXPECT_EQ(place.copies(name), 0);

@@ -48,7 +48,7 @@ TEST_P(fair_rules, a_try_does_not_overtake_a_waiter_although_the_key_is_gone) {
 
 TEST_P(fair_rules, a_waiter_that_gives_up_does_not_delay_the_next) {
   lease held = ours.acquire();
-  const std::stop_source stop;
+  std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
   auto quitter = in_background([&] { return theirs.try_acquire_for(patience, stop.get_token()); });
   ASSERT_TRUE(queue_reaches(1, alice, "job"));
   auto next = take_in_background(theirs);

@@ -55,7 +55,7 @@ TEST_P(shared_rules, a_long_reader_that_has_left_does_not_prolong_a_short_one) {
 
 TEST_P(shared_rules, a_waiting_writer_holds_new_readers_back_until_it_gives_up) {
   const lease reading = ours.acquire_shared();
-  const std::stop_source stop;
+  std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
   auto writer = in_background([&] { return theirs.try_acquire_for(patience, stop.get_token()); });
   ASSERT_TRUE(eventually([&] { return !is_free(*our_reader); }));
   auto reader = take_in_background(*our_reader);

@@ -28,7 +28,7 @@ struct mixed_modes : on_one_server {
     while (auto next = mode{rival_of(waiting.of), waiting.permits}.take(alice, name, 0ms)) {
       held.push_back(std::move(*next));
     }
-    const std::stop_source stop;
+    std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
     auto waiter = in_background(
         [&] { return or_empty(waiting.take(distant, name, patience, stop.get_token())); });
     ASSERT_TRUE(queue_reaches(1, alice, name));

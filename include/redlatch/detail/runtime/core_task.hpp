@@ -158,8 +158,8 @@ class core_task final : public task<T>, public core_task_base {
   /// Runs outside the mutex, and may throw.
   using finisher = stored<T> (*)(const client_ptr&, Value&&);
 
-  core_task(task_context context, starter start, finisher finish)
-      : core_task_base{std::move(context)}, start_{std::move(start)}, finish_{finish} {}
+  core_task(task_context context, starter start, finisher finishing)
+      : core_task_base{std::move(context)}, start_{std::move(start)}, finish_{finishing} {}
 
   stored<T> run() override {
     runtime().refuse_child();
