@@ -93,12 +93,12 @@ class [[nodiscard]] claim {
       return detail::failed_operation<std::vector<reply>>(
           errc::invalid_argument, "redlatch: a result of once is past its limit of 1 MiB");
     }
-    const detail::client_ptr& client = detail::access::client_of(lease_);
-    if (!client) {
+    const detail::client_ptr& owner = detail::access::client_of(lease_);
+    if (!owner) {
       return detail::failed_operation<std::vector<reply>>(
           errc::lease_lost, "redlatch: the claim holds nothing: it is done, released or moved");
     }
-    return client->commit(lease_, std::move(commands), record_.writes(remember_, &result));
+    return owner->commit(lease_, std::move(commands), record_.writes(remember_, &result));
   }
 
  private:

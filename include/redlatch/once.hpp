@@ -146,11 +146,11 @@ class basic_once {
   // NOLINTBEGIN(performance-unnecessary-value-param): a coroutine must own its arguments
   static operation<claim> take(call asked) {
     const detail::lock_handle lock = asked.open();
-    detail::client_interface& client = lock.client();
-    const auto deadline = detail::deadline_after(client.now(), asked.arguments.timeout);
-    detail::first_look found = co_await client.try_claim(lock.spec(), asked.arguments);
+    detail::client_interface& owner = lock.client();
+    const auto deadline = detail::deadline_after(owner.now(), asked.arguments.timeout);
+    detail::first_look found = co_await owner.try_claim(lock.spec(), asked.arguments);
     const bool counted = detail::access::handle_of(found.held) != nullptr;
-    detail::once_record record{client.record_key(*lock.spec()), asked.arguments.fingerprint};
+    detail::once_record record{owner.record_key(*lock.spec()), asked.arguments.fingerprint};
     std::exception_ptr thrown;
     try {
       if (!asked.is_done(lock, found.record) && !counted) {
@@ -213,7 +213,10 @@ class basic_once {
       thrown = std::current_exception();
     }
     co_await detail::release_then_throw(mine.lease(), thrown);
-    co_return mine.done() ? mine.result() : std::move(result);
+    if (mine.done()) {
+      co_return mine.result();
+    }
+    co_return result;
   }
 
   template <class Work>
