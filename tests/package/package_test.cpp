@@ -11,6 +11,7 @@
 namespace redlatch::test {
 namespace {
 
+using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -44,14 +45,14 @@ std::string must(const words& argv, const words& environment = {}) {
 struct package : testing::Test {
   temp_dir scratch;
   std::string prefix = scratch.file("moved");
-  std::string app = scratch.file("build/app");
 
   static words configure(const std::string& source, const std::string& build) {
     const std::string compiler = "CXX=" COMPILER;
-    const std::string flags = "LDFLAGS=" LINKER_FLAGS;
+    const std::string flags = "CXXFLAGS=" COMPILER_FLAGS;
+    const std::string linker_flags = "LDFLAGS=" LINKER_FLAGS;
     const std::string prefixes = "CMAKE_PREFIX_PATH=" PREFIXES;
-    return {"env",     compiler, flags,  prefixes, CMAKE_PROGRAM, "-G",
-            GENERATOR, "-S",     source, "-B",     build};
+    return {"env", compiler,  flags, linker_flags, prefixes, CMAKE_PROGRAM,
+            "-G",  GENERATOR, "-S",  source,       "-B",     build};
   }
 
   /// Options under which CMake finds no header and no library.
@@ -76,6 +77,24 @@ struct package : testing::Test {
   }
 
   void build() const { must({CMAKE_PROGRAM, "--build", scratch.file("build"), "-j1"}); }
+
+  /// The consumer's program that links this target.
+  [[nodiscard]] std::string app(const std::string& target) const {
+    return scratch.file("build/with_" + target);
+  }
+
+  /// Why a configuration from nothing fails. Empty if it succeeds.
+  [[nodiscard]] std::string refusal(const words& command) const {
+    std::filesystem::remove_all(scratch.file("build"));
+    const auto result = run_program(command);
+    return result.status == 0 ? "" : "failed: " + result.errors;
+  }
+
+  void expect_core_and_testing_work() const {
+    EXPECT_EQ(run_program({app("core")}).status, 0);
+    EXPECT_THAT(must({"ldd", app("core")}), Not(ContainsRegex("hiredis|lua|ssl")));
+    EXPECT_EQ(must({app("testing")}), "locked and lost\n");
+  }
 };
 
 TEST_F(package, find_package_works_from_a_moved_prefix) {
@@ -84,8 +103,13 @@ TEST_F(package, find_package_works_from_a_moved_prefix) {
   EXPECT_THAT(run_program(consumer("find_package", "redlatch") + words{"-DVERSION=99"}).errors,
               HasSubstr("version: " VERSION));
   must(consumer("find_package", "redlatch") + words{"-DVERSION=" VERSION});
+  must(consumer("find_package", "redlatch;compiled") + words{"-DVERSION=0.1"});
   build();
-  EXPECT_EQ(must({app, deployment{{.tls = true}}.url()}), success);
+  const deployment secure{{.tls = true}};
+  for (const char* target : {"redlatch", "compiled"}) {
+    EXPECT_EQ(must({app(target), secure.url()}), success) << target;
+    EXPECT_THAT(must({"ldd", app(target)}), Not(HasSubstr("lua"))) << target;
+  }
 }
 
 TEST_F(package, fetch_content_works_and_tls_can_be_left_out) {
@@ -99,13 +123,18 @@ TEST_F(package, fetch_content_works_and_tls_can_be_left_out) {
   must(git + words{"add", "."}, isolated);
   must(git + words{"commit", "-m", "The work tree"}, isolated);
 
-  must(consumer("FetchContent", "redlatch") +
+  must(consumer("FetchContent", "redlatch;compiled;core;testing") +
            words{"-DFROM=file://" + repository, "-DREDLATCH_TLS=OFF"},
        isolated);
   build();
-  EXPECT_EQ(must({app, server{}.url()}), success);
-  EXPECT_THAT(must({app, deployment{{.tls = true}}.url()}), HasSubstr("REDLATCH_TLS"));
-  EXPECT_THAT(must({"ldd", app}), Not(HasSubstr("libssl")));
+  const server plain;
+  const deployment secure{{.tls = true}};
+  for (const char* target : {"redlatch", "compiled"}) {
+    EXPECT_EQ(must({app(target), plain.url()}), success) << target;
+    EXPECT_THAT(must({app(target), secure.url()}), HasSubstr("REDLATCH_TLS")) << target;
+    EXPECT_THAT(must({"ldd", app(target)}), Not(HasSubstr("libssl"))) << target;
+  }
+  expect_core_and_testing_work();
 }
 
 TEST_F(package, pkg_config_gives_working_flags) {
@@ -119,26 +148,63 @@ TEST_F(package, pkg_config_gives_working_flags) {
   flags.pop_back();
   const std::string sources = SOURCE_DIR "/tests/package/consumer/";
   const auto program = scratch.file("app");
-  must(words{COMPILER, "-std=c++20", sources + "main.cpp", sources + "second.cpp", "-o", program} +
-       split(flags) + split(LINKER_FLAGS));
+  must(words{COMPILER, "-std=c++20", "-DWHOLE_LIBRARY", sources + "main.cpp",
+             sources + "second.cpp", "-o", program} +
+       split(flags) + split(COMPILER_FLAGS) + split(LINKER_FLAGS));
   EXPECT_EQ(must({program, deployment{{.tls = true}}.url()}), success);
 }
 
-TEST_F(package, installed_core_needs_no_hiredis) {
+TEST_F(package, installed_core_and_testing_need_no_hiredis) {
   install();
-  const auto refused = run_program(consumer("find_package", "redlatch") + bare_machine());
-  EXPECT_NE(refused.status, 0);
-  EXPECT_THAT(refused.errors, HasSubstr("install-hiredis"));
-  must(consumer("find_package", "core") + bare_machine());
+  must(consumer("find_package", "core;testing") + bare_machine() +
+       words{"-DREDLATCH_LUA_INCLUDE_DIR=" LUA_INCLUDE_DIR, "-DREDLATCH_LUA_LIBRARY=" LUA_LIBRARY});
   build();
-  EXPECT_THAT(must({"ldd", app}), Not(HasSubstr("hiredis")));
-  EXPECT_EQ(run_program({app}).status, 0);
+  expect_core_and_testing_work();
+  EXPECT_THAT(must({"ldd", app("testing")}), Not(ContainsRegex("hiredis|ssl")));
 }
 
-TEST_F(package, add_subdirectory_gives_core_and_installs_nothing) {
-  must(consumer("add_subdirectory", "core") + bare_machine() + words{"-DFROM=" SOURCE_DIR});
+TEST_F(package, a_missing_library_stops_only_the_targets_that_need_it) {
+  install();
+  // To CMake, an empty path is one that has been looked for already.
+  const words no_lua{"-DREDLATCH_LUA_LIBRARY:FILEPATH="};
+  const words no_openssl{"-DCMAKE_DISABLE_FIND_PACKAGE_OpenSSL=ON"};
+  const words needs_tls = no_openssl + words{"-DREDLATCH_TLS=ON"};
+  for (const char* way : {"find_package", "add_subdirectory"}) {
+    SCOPED_TRACE(way);
+    const auto with = [&](const std::string& targets, const words& machine) {
+      return refusal(consumer(way, targets) + machine + words{"-DFROM=" SOURCE_DIR});
+    };
+    EXPECT_EQ(with("core", bare_machine()), "");
+    EXPECT_THAT(with("redlatch", bare_machine()), HasSubstr("install-hiredis"));
+    EXPECT_THAT(with("compiled", bare_machine()), HasSubstr("install-hiredis"));
+    EXPECT_EQ(with("redlatch;compiled;core", no_lua + no_openssl), "");
+    EXPECT_THAT(with("testing", no_lua), HasSubstr("install-Lua"));
+    EXPECT_EQ(with("core;testing", needs_tls), "");
+    EXPECT_THAT(with("compiled", needs_tls), HasSubstr("install-OpenSSL"));
+  }
+}
+
+TEST_F(package, the_main_header_includes_neither_asio_nor_lua) {
+  const std::string included = must(words{COMPILER, "-std=c++20", "-M", "-I" SOURCE_DIR "/include",
+                                          SOURCE_DIR "/tests/package/consumer/main.cpp"} +
+                                    split(COMPILER_FLAGS));
+  EXPECT_THAT(included, HasSubstr("redlatch/mutex.hpp"));
+  EXPECT_THAT(included, Not(ContainsRegex("/asio[./]|/boost/|/lua\\.h")));
+}
+
+TEST_F(package, an_unknown_system_gets_no_guessed_clock) {
+  const auto result =
+      run_program(words{COMPILER, "-std=c++20", "-E", "-U__linux__", "-I" SOURCE_DIR "/include",
+                        "-x", "c++", SOURCE_DIR "/include/redlatch/clock.hpp"} +
+                  split(COMPILER_FLAGS));
+  EXPECT_NE(result.status, 0);
+  EXPECT_THAT(result.errors, HasSubstr("runs during suspend"));
+}
+
+TEST_F(package, add_subdirectory_builds_and_installs_nothing_unasked) {
+  must(consumer("add_subdirectory", "") + words{"-DFROM=" SOURCE_DIR});
   build();
-  EXPECT_EQ(run_program({app}).status, 0);
+  EXPECT_EQ(must({"find", scratch.file("build"), "-name", "*.o"}), "");
   must({CMAKE_PROGRAM, "--install", scratch.file("build"), "--prefix", prefix});
   EXPECT_FALSE(std::filesystem::exists(prefix));
 }

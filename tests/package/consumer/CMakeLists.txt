@@ -1,4 +1,4 @@
-# A user's project. WAY says how it gets redlatch, and USE which target it links.
+# A user's project. WAY says how it gets redlatch. It has one program for each target named in USE.
 cmake_minimum_required(VERSION 3.21)
 project(consumer LANGUAGES CXX)
 
@@ -12,10 +12,21 @@ else()
   add_subdirectory(${FROM} redlatch)
 endif()
 
-if(USE STREQUAL "core")
-  add_executable(app core.cpp)
-  target_include_directories(app PRIVATE no_hiredis)
-else()
-  add_executable(app main.cpp second.cpp)
+foreach(target IN LISTS USE)
+  if(target STREQUAL "testing" AND compiled IN_LIST USE)
+    add_executable(with_testing testing.cpp)
+    target_link_libraries(with_testing PRIVATE redlatch::compiled)
+  elseif(target MATCHES "core|testing")
+    add_executable(with_${target} ${target}.cpp)
+    target_include_directories(with_${target} PRIVATE no_hiredis)
+  else()
+    add_executable(with_${target} main.cpp second.cpp)
+  endif()
+  target_link_libraries(with_${target} PRIVATE redlatch::${target})
+endforeach()
+
+if(compiled IN_LIST USE)
+  add_library(exported INTERFACE)
+  target_link_libraries(exported INTERFACE redlatch::compiled)
+  export(TARGETS exported FILE exported.cmake)
 endif()
-target_link_libraries(app PRIVATE redlatch::${USE})

@@ -1,5 +1,9 @@
-// A second file with the whole library in it: anything that is not inline is defined twice.
+// With WHOLE_LIBRARY this file has the engine too, so anything that is not inline is defined twice.
 
+#ifdef WHOLE_LIBRARY
 #include <redlatch/redlatch.hpp>
+#else
+#include <redlatch/mutex.hpp>
+#endif
 
 bool is_busy(redlatch::mutex& lock) { return !lock.try_acquire(); }
