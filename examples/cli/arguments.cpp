@@ -135,6 +135,8 @@ class parser {
       into_.wait = to_duration(option_, value());
     } else if (option_ == "--no-wait" || option_ == "-n") {
       into_.wait = {};
+    } else if (option_ == "--once") {
+      into_.once = to_duration(option_, value());
     } else if (option_ == "--ttl") {
       into_.lock.ttl = to_duration(option_, value());
     } else if (option_ == "--min-hold") {
@@ -193,6 +195,9 @@ class parser {
     if (into_.permits && into_.side != lock_side::plain) {
       reject("--permits does not go with --read or --write");
     }
+    if (into_.once && into_.once->count() == 0) {
+      reject("--once needs a time of at least 1ms");
+    }
     // With a default, each machine that lacks the setting would lock on a server of its own.
     const char* inherited = ::secure_getenv("REDIS_URL");
     into_.url = url_.value_or(inherited != nullptr ? inherited : "");
@@ -243,14 +248,16 @@ Options of run (a TIME is like 500ms, 30s, 5m, 2h or 1d; a bare number is second
                          for a server that has not started
   -n, --no-wait          give up at once
   -E, --busy-status N    the exit status on giving up (default: 75)
+      --once TIME        do nothing if a command under NAME has succeeded within TIME
       --ttl TIME         how long the lock outlives a dead holder (default: 30s)
-      --min-hold TIME    keep the lock taken at least this long, for cron jobs
+      --min-hold TIME    keep the lock taken at least this long
       --max-hold TIME    stop renewing after this long
       --grace TIME       from SIGTERM to SIGKILL when the lock is lost (default: 2s)
       --read, --write    take one side of a read-write lock
       --permits N        take one permit of a semaphore of N
 
 COMMAND gets REDLATCH_NAME, REDLATCH_TOKEN and, if the hold has a fence, REDLATCH_FENCE.
+With --once it also gets REDLATCH_ATTEMPT.
 
 Exit status: that of COMMAND, or 128 + its signal; otherwise
   64 bad usage    65 wrong type    69 unavailable    70 other error    75 busy

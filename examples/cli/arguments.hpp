@@ -32,6 +32,7 @@ struct arguments {
   std::chrono::milliseconds grace = std::chrono::seconds{2};
   lock_side side = lock_side::plain;
   std::optional<int> permits{};
+  std::optional<std::chrono::milliseconds> once{};
   int busy_status = busy.status;
 };
 

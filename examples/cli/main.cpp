@@ -47,6 +47,28 @@ std::optional<redlatch::lease> take_lock(const redlatch::client& client, const a
                                        : lock.try_acquire_for(given.wait, stop);
 }
 
+// The claim comes first, so a caller that has nothing to do never waits for the lock.
+holds take_holds(const redlatch::client& client, arguments given, const std::stop_token& stop) {
+  holds taken;
+  if (given.once) {
+    const auto started = redlatch::clock::now();
+    const redlatch::once job{client, given.name, {*given.once, {.ttl = given.lock.ttl}}};
+    try {
+      if (taken.claim.emplace(job.begin("run", given.wait, {}, stop)).done()) {
+        return taken;
+      }
+    } catch (const redlatch::error& problem) {
+      if (problem.code() != redlatch::errc::timed_out) {
+        throw;
+      }
+      return taken;
+    }
+    given.wait -= std::chrono::ceil<std::chrono::milliseconds>(redlatch::clock::now() - started);
+  }
+  taken.lease = take_lock(client, given, stop);
+  return taken;
+}
+
 std::string answer(const arguments& given) {
   if (given.action == verb::help) {
     return std::string{help()};
@@ -89,7 +111,7 @@ int perform(const arguments& given) {
     const signal_queue signals;
     const redlatch::client client{given.url, options_for_run(given)};
     return run(
-        given, [&](const std::stop_token& stop) { return take_lock(client, given, stop); },
+        given, [&](const std::stop_token& stop) { return take_holds(client, given, stop); },
         signals);
   }
   if (given.action == verb::check) {

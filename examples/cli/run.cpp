@@ -13,13 +13,13 @@ namespace cli {
 namespace {
 
 struct wait_result {
-  std::optional<redlatch::lease> lease;
+  holds taken;
   int signal = 0;  // The one that ended the wait.
 };
 
 // Dying of a signal would leave our place in the queue for the other waiters to time out.
 wait_result wait_for_lock(const lock_taker& take, const signal_queue& signals) {
-  std::packaged_task<std::optional<redlatch::lease>(const std::stop_token&)> task{take};
+  std::packaged_task<holds(const std::stop_token&)> task{take};
   auto taken = task.get_future();
   const std::jthread waiter{[&](const std::stop_token& stop) {
     task(stop);
@@ -30,15 +30,19 @@ wait_result wait_for_lock(const lock_taker& take, const signal_queue& signals) {
     if (number == SIGTSTP) {
       signal_queue::suspend(false);
     } else if (number != 0 && number != SIGCHLD && number != SIGWINCH) {
-      return {std::nullopt, number};
+      return {{}, number};
     }
   }
   return {taken.get()};
 }
 
-std::vector<std::string> environment_for(const std::string& name, const redlatch::lease& lease) {
+std::vector<std::string> environment_for(const std::string& name, const redlatch::lease& lease,
+                                         const std::optional<redlatch::claim>& claim) {
   std::vector<std::string> entries{"REDLATCH_NAME=" + escaped(name),
                                    "REDLATCH_TOKEN=" + lease.token()};
+  if (claim) {
+    entries.push_back("REDLATCH_ATTEMPT=" + std::to_string(claim->attempt()));
+  }
   try {
     entries.push_back("REDLATCH_FENCE=" + std::to_string(lease.fence()));
   } catch (const redlatch::error& problem) {
@@ -50,7 +54,7 @@ std::vector<std::string> environment_for(const std::string& name, const redlatch
     // Those of an enclosing `redlatch run` are about another lock.
     const std::string_view entry{*each};
     if (!entry.starts_with("REDLATCH_NAME=") && !entry.starts_with("REDLATCH_TOKEN=") &&
-        !entry.starts_with("REDLATCH_FENCE=")) {
+        !entry.starts_with("REDLATCH_FENCE=") && !entry.starts_with("REDLATCH_ATTEMPT=")) {
       entries.emplace_back(entry);
     }
   }
@@ -59,16 +63,19 @@ std::vector<std::string> environment_for(const std::string& name, const redlatch
 
 /// The command's status, or nothing if it had to be ended.
 std::optional<int> supervise(const arguments& given, const redlatch::lease& lease,
+                             const std::optional<redlatch::claim>& claim,
                              const signal_queue& signals) {
-  auto environment = environment_for(given.name, lease);
+  auto environment = environment_for(given.name, lease, claim);
+  const redlatch::lease& claimed = claim ? claim->lease() : lease;
   const std::stop_callback on_loss{lease.stop_token(), signal_queue::wake};
-  if (!lease.valid()) {
+  const std::stop_callback on_claim_loss{claimed.stop_token(), signal_queue::wake};
+  if (!lease.valid() || !claimed.valid()) {
     return std::nullopt;
   }
   job command{given.command, std::move(environment), signals};
   for (;;) {
     command.update();
-    if (!lease.valid()) {
+    if (!lease.valid() || !claimed.valid()) {
       command.end(given.grace);
       return std::nullopt;
     }
@@ -83,13 +90,34 @@ std::optional<int> supervise(const arguments& given, const redlatch::lease& leas
   }
 }
 
+/// False if the claim had been lost.
+bool record_success(const arguments& given, redlatch::claim& claim) {
+  try {
+    claim.finish({});
+  } catch (const redlatch::error& problem) {
+    if (problem.code() == redlatch::errc::lease_lost) {
+      return false;
+    }
+    std::cerr << show_error(
+        "unconfirmed",
+        std::string{"the command succeeded, but the next caller may run it again: "} +
+            problem.what(),
+        given.json);
+  }
+  return true;
+}
+
 }  // namespace
 
 int run(const arguments& given, const lock_taker& take, const signal_queue& signals) {
   const std::string lock = "the lock '" + escaped(given.name) + "'";
-  auto [lease, signal] = wait_for_lock(take, signals);
+  auto [taken, signal] = wait_for_lock(take, signals);
   if (signal != 0) {
     return 128 + signal;
+  }
+  auto& [claim, lease] = taken;
+  if (claim && claim->done()) {
+    return 0;
   }
   if (!lease) {
     if (given.busy_status == 0) {
@@ -98,12 +126,13 @@ int run(const arguments& given, const lock_taker& take, const signal_queue& sign
     throw failure{{busy.name, given.busy_status}, lock + " is busy"};
   }
 
-  const auto status = supervise(given, *lease, signals);
+  const auto status = supervise(given, *lease, claim, signals);
   if (!status) {
     throw failure{lost, lock + " was lost, so the command was ended"};
   }
+  const bool claim_lost = claim && *status == 0 && !record_success(given, *claim);
   const auto released = lease->release();
-  if (released == redlatch::release_result::lost) {
+  if (claim_lost || released == redlatch::release_result::lost) {
     throw failure{lost, lock + " was lost before the command finished with status " +
                             std::to_string(*status)};
   }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <stop_token>
 
+#include <redlatch/claim.hpp>
 #include <redlatch/lease.hpp>
 
 #include "arguments.hpp"
@@ -11,8 +12,16 @@
 
 namespace cli {
 
-/// Waits for a lock, until the token fires. Empty if it stayed busy.
-using lock_taker = std::function<std::optional<redlatch::lease>(const std::stop_token&)>;
+/// What the command runs under.
+struct holds {
+  /// Only with `--once`. If it is done, there is no lease.
+  std::optional<redlatch::claim> claim;
+  /// Empty if the lock stayed busy.
+  std::optional<redlatch::lease> lease;
+};
+
+/// Waits for them, until the token fires.
+using lock_taker = std::function<holds(const std::stop_token&)>;
 
 /// Runs the command under the lock, and returns the exit status or throws a `failure`.
 int run(const arguments& given, const lock_taker& take, const signal_queue& signals);
