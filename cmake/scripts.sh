@@ -66,7 +66,7 @@ apt_install() (
   fi
   services=()
   for package; do
-    if [[ $package =~ ^(redis-server|prometheus|nutcracker)$ ]] &&
+    if [[ $package =~ ^(redis-server|prometheus|nutcracker|postgresql)$ ]] &&
       ! dpkg-query -s "$package" &>/dev/null; then
       services+=("$package")
     fi

@@ -1,12 +1,13 @@
-// Four replicas have the same schedule, and the job runs once per tick. A plain lock would not do:
-// the job is over before a replica with a late clock tries. `min_hold` keeps the lock taken.
+// Four replicas run the same schedule, and each tick runs on one of them. One is killed in the
+// middle of a tick, and another does that tick again.
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <chrono>
+#include <stop_token>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include <redlatch/redlatch.hpp>
 
@@ -16,27 +17,39 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// The hash tag puts the lock and the data in one slot of a Cluster.
+std::string key(const std::string& what) { return example::name("{report}:" + what); }
+
 bool play(const std::string& url) {
-  auto& runs = example::shared<std::array<std::atomic<int>, 3>>();
-  const auto start = std::chrono::steady_clock::now();
+  auto& ticks_begun = example::shared<std::atomic<int>>();
 
-  example::in_processes(4, [&](int replica) {
-    const redlatch::client client{url};
-    // Longer than the replicas' clocks differ, and shorter than the period.
-    redlatch::mutex job{client, example::name("report"), {.min_hold = 1500ms}};
-
-    auto due = start + replica * 40ms;
-    for (auto& runs_of_tick : runs) {
-      std::this_thread::sleep_until(due);
-      if (const auto lease = job.try_acquire()) {
-        ++runs_of_tick;
-        example::say("replica " + std::to_string(replica) + " runs the job");
-      }
-      due += 3s;
-    }
+  const int crashed = example::in_processes(4, [&](int replica) {
+    const redlatch::periodic report{redlatch::client{url}, key("job"), 2s, {.lock = {.ttl = 1s}}};
+    std::stop_source stop;
+    const std::jthread closing_time{[&] {
+      std::this_thread::sleep_for(6s);
+      stop.request_stop();
+    }};
+    report.run(
+        [&](const redlatch::tick& tick) {
+          const std::string due = std::to_string(std::chrono::system_clock::to_time_t(tick.due));
+          example::say("replica " + std::to_string(replica) + " runs the tick of " + due +
+                       ", attempt " + std::to_string(tick.attempt));
+          if (++ticks_begun == 2) {
+            example::say("  and is killed");
+            example::crash();
+          }
+          tick.lease->execute({{"HINCRBY", key("runs"), due, "1"}, {"EXPIRE", key("runs"), "600"}});
+        },
+        stop.get_token());
   });
 
-  return std::ranges::all_of(runs, [](const auto& count) { return count == 1; });
+  redlatch::mutex reader{redlatch::client{url}, key("job")};
+  const std::vector<redlatch::reply> runs =
+      reader.acquire().execute({{"HVALS", key("runs")}}).at(0).elements;
+  example::say(std::to_string(runs.size()) + " reports were written");
+  return crashed == 1 && runs.size() >= 2 &&
+         std::ranges::all_of(runs, [](const redlatch::reply& count) { return count.text == "1"; });
 }
 
 }  // namespace

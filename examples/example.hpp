@@ -1,15 +1,17 @@
 #pragma once
 
-// The stage that the examples share. Processes stand for the replicas of a service, and shared
-// memory for its database.
+// The stage that the examples share. Processes stand for the replicas of a service. Where the data
+// is not in Redis, shared memory stands for its database.
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 #include <functional>
 #include <iostream>
 #include <new>
@@ -42,6 +44,20 @@ inline void say(const std::string& line) { std::cout << line + "\n" << std::flus
 
 /// Ends this process as a power cut would: nothing is released.
 inline void crash() { ::kill(::getpid(), SIGKILL); }
+
+/// Stops all of this process for a time, as a stalled machine would.
+inline void pause_for(std::chrono::seconds time) {
+  sigevent resume{};
+  resume.sigev_notify = SIGEV_SIGNAL;
+  resume.sigev_signo = SIGCONT;
+  const itimerspec when{.it_interval = {1, 0}, .it_value = {time.count(), 0}};
+  timer_t timer{};
+  if (::timer_create(CLOCK_MONOTONIC, &resume, &timer) != 0 ||
+      ::timer_settime(timer, 0, &when, nullptr) != 0 || ::raise(SIGSTOP) != 0) {
+    throw std::runtime_error{"the process could not pause itself"};
+  }
+  ::timer_delete(timer);
+}
 
 /// An exit status: 0 if `work` returns true.
 inline int status_of(const std::function<bool()>& work) noexcept {

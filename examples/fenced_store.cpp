@@ -1,8 +1,10 @@
-// No lock can stop a holder that stalls past its lease and then writes. A store that remembers the
-// largest fence it has seen can.
+// No lock can stop a holder that stalls past its lease and then writes. A store outside Redis can,
+// if it remembers the largest fence that it has seen. The read must leave its fence there too: in
+// the order below, both writes would otherwise pass, and the last item would be sold twice.
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include <redlatch/redlatch.hpp>
@@ -13,38 +15,52 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// In SQL: UPDATE rows SET value = $1, fence = $2 WHERE id = $3 AND fence <= $2
-struct store {
-  std::string value{};
-  std::uint64_t newest_fence = 0;
+struct stock_row {
+  int remaining = 1;
+  std::uint64_t fence = 0;
 
-  bool write(const std::string& text, std::uint64_t fence) {
-    const bool accepted = fence >= newest_fence;
-    if (accepted) {
-      value = text;
-      newest_fence = fence;
+  // UPDATE stock SET fence = $1 WHERE id = $2 AND fence <= $1 RETURNING remaining;
+  std::optional<int> read(std::uint64_t mine) {
+    if (fence > mine) {
+      return std::nullopt;
     }
-    example::say(text + ", fence " + std::to_string(fence) + (accepted ? ": stored" : ": refused"));
-    return accepted;
+    fence = mine;
+    return remaining;
+  }
+
+  // UPDATE stock SET remaining = $3 WHERE id = $2 AND fence = $1;
+  bool write(std::uint64_t mine, int value) {
+    remaining = fence == mine ? value : remaining;
+    return fence == mine;
   }
 };
 
+bool sell(const std::string& who, stock_row& row, std::uint64_t fence, std::optional<int> seen) {
+  const bool sold = seen.value_or(0) > 0 && row.write(fence, seen.value_or(0) - 1);
+  example::say(who + " writes, with fence " + std::to_string(fence) +
+               (sold ? ": sold" : ": refused"));
+  return sold;
+}
+
 bool play(const std::string& url) {
   const redlatch::client client{url};
-  store row;
+  stock_row row;
 
   // A lease that is not renewed ends as that of a paused process does.
   redlatch::mutex stalling{
       client, example::name("row"), {.ttl = 1s, .auto_renew = false, .fenced = true}};
   const redlatch::lease stale = stalling.acquire();
-  example::say("the first holder stalls");
+  const std::optional<int> first_saw = row.read(stale.fence());
+  example::say("the first holder reads that 1 is left, and stalls");
 
   redlatch::mutex lock{client, example::name("row")};
   const redlatch::scoped_lock guard{lock, 20s};
-  const bool fresh_stored = row.write("the second holder's write", guard.fence());
-  const bool stale_stored = row.write("the first holder's late write", stale.fence());
+  const std::optional<int> second_saw = row.read(guard.fence());
+  example::say("the second holder reads that 1 is left");
 
-  return fresh_stored && !stale_stored && !stale.valid();
+  const bool stale_sold = sell("the first holder", row, stale.fence(), first_saw);
+  const bool fresh_sold = sell("the second holder", row, guard.fence(), second_saw);
+  return fresh_sold && !stale_sold && !stale.valid();
 }
 
 }  // namespace

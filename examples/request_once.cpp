@@ -1,11 +1,8 @@
-// A client's retries deliver each request to four replicas at once, and the card is charged once.
-// The lock keeps the copies apart; the record that is read under it tells that the work is done.
+// A client's retries deliver each payment to four replicas at once. Each is booked once, and all of
+// the replicas give the same receipt. One replica is killed in mid-work, and the next one is told.
 
-#include <algorithm>
-#include <array>
-#include <atomic>
 #include <chrono>
-#include <cstddef>
+#include <stdexcept>
 #include <string>
 #include <thread>
 
@@ -17,38 +14,59 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct order {
-  std::atomic<bool> paid = false;
-  std::atomic<int> charges = 0;
-};
+constexpr int orders = 5;
 
-// True if this call did the work.
-bool handle(const redlatch::client& client, std::size_t id, order& record) {
-  redlatch::mutex lock{client, example::name("order:" + std::to_string(id))};
-  return redlatch::with_lock(lock, 20s, [&] {
-    if (record.paid) {
-      return false;
-    }
-    ++record.charges;
-    std::this_thread::sleep_for(20ms);
-    record.paid = true;
-    return true;
-  });
+// The hash tag puts the locks and the data in one slot of a Cluster.
+std::string key(const std::string& what) { return example::name("{shop}:" + what); }
+
+redlatch::once payments_at(const std::string& url) {
+  return {redlatch::client{url}, key("payments"), {.remember = 10min, .lock = {.ttl = 2s}}};
+}
+
+// The amount is the fingerprint: an order that comes back with another amount is no retry.
+std::string pay(const redlatch::once& payments, const std::string& order, const std::string& amount,
+                int replica) {
+  redlatch::claim claim = payments.begin(order, 30s, amount);
+  if (claim.done()) {
+    return claim.result();
+  }
+  const std::string who = "replica " + std::to_string(replica);
+  if (claim.attempt() > 1) {
+    example::say(who + " takes over " + order + ", and first asks the bank if it was charged");
+  } else if (order == "order 2") {
+    example::say(who + " is killed while it charges " + order);
+    example::crash();
+  }
+  std::this_thread::sleep_for(20ms);  // The bank.
+  std::string receipt = order + ", charged by " + who;
+  claim.finish(receipt, {{"INCRBY", key("takings"), amount}, {"EXPIRE", key("takings"), "600"}});
+  return receipt;
+}
+
+bool refuses_another_amount(const std::string& url) {
+  try {
+    pay(payments_at(url), "order 0", "999", 0);
+    return false;
+  } catch (const redlatch::error& failure) {
+    example::say(failure.what());
+    return failure.code() == redlatch::errc::conflict;
+  }
 }
 
 bool play(const std::string& url) {
-  auto& orders = example::shared<std::array<order, 5>>();
-
-  example::in_processes(4, [&](int replica) {
-    const redlatch::client client{url};
-    for (std::size_t id = 0; id < orders.size(); ++id) {
-      if (handle(client, id, orders.at(id))) {
-        example::say("replica " + std::to_string(replica) + " charged order " + std::to_string(id));
-      }
+  const int crashed = example::in_processes(4, [&](int replica) {
+    const redlatch::once payments = payments_at(url);
+    for (int order = 0; order < orders; ++order) {
+      const std::string receipt = pay(payments, "order " + std::to_string(order), "100", replica);
+      example::say("replica " + std::to_string(replica) + " answers: " + receipt);
     }
   });
+  const bool refused = refuses_another_amount(url);
 
-  return std::ranges::all_of(orders, [](const order& each) { return each.charges == 1; });
+  redlatch::mutex books{redlatch::client{url}, key("books")};
+  const std::string takings = books.acquire().execute({{"GET", key("takings")}}).at(0).text;
+  example::say("took " + takings + " for " + std::to_string(orders) + " orders of 100");
+  return takings == std::to_string(orders * 100) && crashed == 1 && refused;
 }
 
 }  // namespace
