@@ -30,3 +30,6 @@ extern fenced_store store;
 void sell();
 void work();
 void reindex(std::stop_token stop);
+std::string charge(const std::string& order);
+void reconcile(const std::string& order);
+void write_report(std::chrono::system_clock::time_point due, std::stop_token stop);
