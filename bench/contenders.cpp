@@ -32,10 +32,14 @@ class recipe_lock {
                  ->str} {}
 
   // A counter stands in for a random token, which can only flatter the baseline.
-  void lock() {
+  bool try_lock() {
     token_ = "00000000-0000-4000-8000-" + std::to_string(100'000'000'000 + ++serial_);
-    if (run({"SET", name_.c_str(), token_.c_str(), "NX", "PX", ttl_.c_str()})->type !=
-        REDIS_REPLY_STATUS) {
+    return run({"SET", name_.c_str(), token_.c_str(), "NX", "PX", ttl_.c_str()})->type ==
+           REDIS_REPLY_STATUS;
+  }
+
+  void lock() {
+    if (!try_lock()) {
       throw std::runtime_error{"the recipe found its lock busy"};
     }
   }
@@ -46,7 +50,6 @@ class recipe_lock {
     }
   }
 
- private:
   using reply = std::unique_ptr<redisReply, void (*)(void*)>;
 
   reply run(std::vector<const char*> words) {
@@ -58,6 +61,7 @@ class recipe_lock {
     return {static_cast<redisReply*>(answer), &freeReplyObject};
   }
 
+ private:
   std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
   std::string name_;
   std::string ttl_;
@@ -86,6 +90,18 @@ contender ours(const std::vector<int>& ports) {
 contender recipe(int port) {
   return [port](const std::string& name, std::chrono::milliseconds ttl) {
     return erase(std::make_shared<recipe_lock>(port, name, ttl));
+  };
+}
+
+std::function<bool()> recipe_seller(int port, const std::string& name, const std::string& stock) {
+  return [lock = std::make_shared<recipe_lock>(port, name, usual_ttl), stock] {
+    if (!lock->try_lock()) {
+      return false;
+    }
+    const std::string left = std::to_string(std::stol(lock->run({"GET", stock.c_str()})->str) - 1);
+    lock->run({"SET", stock.c_str(), left.c_str()});
+    lock->unlock();
+    return true;
   };
 }
 

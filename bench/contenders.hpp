@@ -37,6 +37,10 @@ contender ours(const std::vector<int>& ports);
 /// `EVALSHA`. It cannot wait.
 contender recipe(int port);
 
+/// One try by the recipe to sell from the counter at `stock` under the lock `name`: `SET NX PX`,
+/// `GET`, `SET` and the release. False if the lock is busy.
+std::function<bool()> recipe_seller(int port, const std::string& name, const std::string& stock);
+
 /// redis-plus-plus's `RedMutex` with a pool of `connections`, or nothing if it is not installed.
 contender peer(const std::vector<int>& ports, int connections = 1);
 
