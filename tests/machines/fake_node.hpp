@@ -16,7 +16,7 @@ namespace redlatch::machines {
 
 using namespace std::chrono_literals;
 
-/// Every request reaches its server at once, and its reply takes this long.
+/// Every request reaches its server at once, and its reply usually takes this long.
 inline constexpr clock::duration round_trip = 1ms;
 
 class fake_node;
@@ -44,6 +44,8 @@ struct fake_server {
   /// Requests wait, and run when it thaws, even those that have timed out.
   bool frozen = false;
   bool drops_messages = false;
+  /// How long a reply or a message takes.
+  clock::duration latency = round_trip;
   /// Sees each command of a client first. If it gives a reply, the command does not run.
   std::function<std::optional<reply>(const command&)> intercept;
   /// The first command of each request that has arrived.
@@ -69,7 +71,7 @@ class fake_node final : public detail::node {
     }
     for (; !unsent_.empty() && !server_.frozen; unsent_.pop_front()) {
       run(*unsent_.front());
-      answered_.emplace_back(polls.now + round_trip, unsent_.front());
+      answered_.emplace_back(polls.now + server_.latency, unsent_.front());
     }
     for (const request* each : unsent_) {
       polls.wake_by(each->deadline);
@@ -107,7 +109,9 @@ class fake_node final : public detail::node {
   [[nodiscard]] std::size_t subscriptions() const { return channels_.size(); }
 
  private:
-  void notify(notice news) { notices_.emplace_back(server_.now + round_trip, std::move(news)); }
+  void notify(notice news) {
+    notices_.emplace_back(server_.now + server_.latency, std::move(news));
+  }
 
   void run(request& batch) {
     batch.link = 1;

@@ -10,6 +10,7 @@
 #include "subjects/guarded.cpp"
 #include "subjects/hand_over.cpp"
 #include "subjects/multi_acquire.cpp"
+#include "subjects/pressure.cpp"
 #include "subjects/quorum.cpp"
 #include "subjects/rare_schedules.cpp"
 #include "subjects/release.cpp"

@@ -35,7 +35,7 @@ class acquire_call final : public cancellable, public std::enable_shared_from_th
 
   void start() {
     position_ = core_.running.insert(core_.running.end(), shared_from_this());
-    if (core_.releaser.is_releasing(*arguments_.spec)) {
+    if (core_.releaser.is_releasing(*arguments_.spec, started_at_)) {
       // That release may not have been sent yet. It is posted already, so this goes out behind it.
       may_meet_own_key_ = true;
       core_.nodes.loop.post([this] { run(arguments_.timeout); });
@@ -66,8 +66,10 @@ class acquire_call final : public cancellable, public std::enable_shared_from_th
 
   template <class Op>
   void run_as(clock::duration timeout) {
+    // A wait with no deadline counts only `outage_timeout` from this, and each run gets that anew.
+    const auto started_at = timeout == forever ? core_.nodes.now() : started_at_;
     const auto op =
-        std::make_shared<Op>(core_, arguments_.spec, started_at_, timeout,
+        std::make_shared<Op>(core_, arguments_.spec, started_at, timeout,
                              [this](outcome<hold_ptr> result) { on_outcome(std::move(result)); });
     op_ = op;
     op->start();
@@ -111,7 +113,7 @@ class acquire_call final : public cancellable, public std::enable_shared_from_th
     // The second try has only what is left of the call's time, and needs enough for an answer.
     if (now >= started_at_ + (limit / 2)) {
       finish({});
-    } else if (!cancelled_ && core_.releaser.is_releasing(*arguments_.spec)) {
+    } else if (!cancelled_ && core_.releaser.is_releasing(*arguments_.spec, started_at_)) {
       pause(std::chrono::milliseconds{1}, [this] { try_after_own_release(); });
     } else {
       run(std::min(arguments_.timeout, clock::duration{1}));

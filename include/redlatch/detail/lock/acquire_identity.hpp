@@ -49,19 +49,19 @@ class acquire_identity {
     return core.nodes.store().acquire(*hold_, &position);
   }
 
-  /// Makes the hold valid on the word of a grant's message alone, if that is enough: one server
-  /// decides, most of a full grant is left, and a renewal can be written now to extend it.
+  /// Makes the hold valid from a grant's message alone, if that is enough: one server decides, two
+  /// thirds of a grant of the usual length are left, and a renewal can be written now to extend it.
   /// Otherwise the waiter must ask as well. The grant came after `sent_at`.
   bool take_grant(lock_core& core, clock::time_point sent_at) {
     const lock_spec& spec = *hold_->spec;
     const client_options& options = core.nodes.options;
     const auto length = std::min(spec.ttl, longest_grant);
     const auto now = core.nodes.now();
-    const bool one_word_decides =
+    const bool one_server_decides =
         !core.nodes.is_redlock() && options.min_replicas == 0 && !spec.fenced;
     const bool can_extend = spec.renewed_for == forever && !core.nodes.health.front().failed;
     const bool fresh = sent_at <= now && sent_at >= now - (length / 3) + options.clock_offset;
-    if (!one_word_decides || !can_extend || !fresh || hold_->grant_ms != length.count()) {
+    if (!one_server_decides || !can_extend || !fresh || hold_->grant_ms != length.count()) {
       return false;
     }
     hold_->validity.begin(valid_until(sent_at, length, options.clock_offset));

@@ -16,9 +16,8 @@ namespace redlatch::detail {
 
 /// Acquires one name, for every kind and deployment. It starts with the cheapest request that can
 /// win. If the lock is busy and it may wait, it takes a place in the server's queue and in this
-/// client's wait list, and stays until it is handed the lock or finds it by polling.
-///
-/// It completes with a hold that has not been begun, or with null if the lock stayed busy.
+/// client's wait list, and stays until it is handed the lock or finds it by polling. It
+/// completes with a hold that has not been begun, or with null if the lock stayed busy.
 class acquire_op final : public waiter,
                          public cancellable,
                          public std::enable_shared_from_this<acquire_op> {
@@ -39,7 +38,7 @@ class acquire_op final : public waiter,
       join_list();
     }
     if (first_attempt_pending_) {
-      ask(priority::normal);
+      ask(acquire_priority::normal);
     }
     set_limit();
   }
@@ -55,14 +54,13 @@ class acquire_op final : public waiter,
     finished,
   };
 
-  enum class priority : std::uint8_t { background, normal, at_once };
-
   [[nodiscard]] const lock_spec& spec() const noexcept { return *identity_.current()->spec; }
   [[nodiscard]] bool waits() const noexcept { return deadline_ > started_at_; }
   [[nodiscard]] const hold& identity() const override { return *identity_.current(); }
   [[nodiscard]] clock::time_point asking_since() const override {
     return state_ == state::waiting ? never : asked_at_;
   }
+  void on_outage() override { set_limit(); }
 
   void poll() override {
     if (state_ == state::asking || state_ == state::fencing) {
@@ -70,14 +68,14 @@ class acquire_op final : public waiter,
     } else if (core_.nodes.now() < split_votes_.resumes()) {
       core_.nodes.loop.set(pause_, split_votes_.resumes(), [this] { poll(); });
     } else if (state_ == state::waiting || grant_) {
-      ask(grant_ ? priority::at_once : priority::normal);
+      ask(grant_ ? acquire_priority::granted : acquire_priority::normal);
     }
   }
 
   void rejoin() override {
     rejoining_ = true;
     if (state_ == state::waiting) {
-      ask(priority::background);
+      ask(acquire_priority::background);
     }
   }
 
@@ -89,8 +87,6 @@ class acquire_op final : public waiter,
     }
   }
 
-  void on_outage() override { set_limit(); }
-
   void join_list() {
     if (list_ == nullptr) {
       list_ = &core_.waiters.open(identity_.current()->spec);
@@ -98,17 +94,17 @@ class acquire_op final : public waiter,
     }
   }
 
-  void ask(priority level) {
+  void ask(acquire_priority level) {
     assert(state_ == state::waiting || state_ == state::throttled);
     pause_.cancel();
     asked_at_ = core_.nodes.now();
-    if (level == priority::at_once || !core_.window.full()) {
+    if (core_.window.admits(level)) {
       send();
       return;
     }
     state_ = state::throttled;
     set_limit();
-    core_.window.wait(level == priority::normal, [self = shared_from_this()] {
+    core_.window.wait(level, [self = shared_from_this()] {
       if (self->state_ == state::throttled) {
         self->send();
       }
@@ -119,11 +115,11 @@ class acquire_op final : public waiter,
     state_ = state::asking;
     poll_again_ = false;
     after_grant_message_ = std::exchange(grant_, std::nullopt).has_value();
-    const bool first = first_deadline_ == never;
-    first_deadline_ =
-        first ? (waits() ? core_.nodes.now() : started_at_) + core_.nodes.options.io_timeout
-              : first_deadline_;
-    is_first_request_ = first && list_ == nullptr;
+    is_first_request_ = first_deadline_ == never && list_ == nullptr;
+    if (first_deadline_ == never) {
+      first_deadline_ =
+          (waits() ? core_.nodes.now() : started_at_) + core_.nodes.options.io_timeout;
+    }
     core_.window.on_sent();
     core_.releaser.send_token(
         identity_.current(),
@@ -144,29 +140,24 @@ class acquire_op final : public waiter,
     }
     assert(state_ == state::asking);
     const acquire_reply reply = acquire_reply::read(core_.nodes, asked, spec());
+    const auto now = core_.nodes.now();
     if (reply.won) {
       identity_.current()->validity.begin(reply.valid_until);
       on_won(asked.largest());
-    } else if (is_first_request_ && should_follow_up(reply)) {
-      if (core_.nodes.now() < deadline_) {
+    } else if (is_first_request_ && now < first_deadline_ &&
+               reply.needs_follow_up(identity_.uses_set_nx(), now < deadline_)) {
+      if (now < deadline_) {
         join_list();
       }
+      // A wait that has been told "busy" has made its first attempt, and may now time out.
+      first_attempt_pending_ = reply.error || !waits();
+      asked_at_ = now;
       send();
     } else if (reply.error) {
       on_error(*reply.error, asked.sent_at());
     } else {
-      on_refused(reply, core_.nodes.now() - asked.sent_at());
+      on_refused(reply, now - asked.sent_at());
     }
-  }
-
-  // The first request could not queue. `SET NX` cannot tell busy from another type either, nor be
-  // repeated if its answer is lost.
-  [[nodiscard]] bool should_follow_up(const acquire_reply& reply) const {
-    const auto now = core_.nodes.now();
-    const bool worthwhile =
-        reply.error ? reply.may_have_run && reply.error->transient() && identity_.uses_set_nx()
-                    : now < deadline_ || identity_.uses_set_nx();
-    return worthwhile && reply.free_permit == 0 && now < first_deadline_;
   }
 
   void on_won(std::uint64_t proposed_fence) {
@@ -253,8 +244,8 @@ class acquire_op final : public waiter,
       return;
     }
     state_ = state::waiting;
-    // What some nodes granted, or no replica has, must go. One server's word can wait for later,
-    // unless there is no queue: then only the first of the wait list will ask again.
+    // What only some nodes granted, or no replica has, must be released. On one server the token
+    // can stay, since this waiter will ask again. With no queue only the first waiter does that.
     if (core_.nodes.is_redlock() || core_.nodes.options.min_replicas > 0 || !spec().uses_queue) {
       identity_.rotate_token(core_, 0, nullptr, ticket);
     }
@@ -268,15 +259,11 @@ class acquire_op final : public waiter,
       // Once it is sent, a single try ends by the deadline of its requests.
       return state_ == state::throttled ? started_at_ + core_.nodes.options.io_timeout : never;
     }
-    if (first_attempt_pending_ && (list_ == nullptr || !list_->outage)) {
-      return std::max(deadline_, started_at_ + first_attempt_time);
+    auto end = deadline_;
+    if (list_ != nullptr && list_->outage) {
+      const auto since = std::max(started_at_, list_->outage->since);
+      end = std::min(end, deadline_after(since, to_timeout(core_.nodes.options.outage_timeout)));
     }
-    if (list_ == nullptr || !list_->outage) {
-      return deadline_;
-    }
-    const auto end =
-        std::min(deadline_, deadline_after(std::max(started_at_, list_->outage->since),
-                                           to_timeout(core_.nodes.options.outage_timeout)));
     return first_attempt_pending_ ? std::max(end, started_at_ + first_attempt_time) : end;
   }
 
@@ -299,18 +286,14 @@ class acquire_op final : public waiter,
     }
   }
 
-  // Nodes that answer other requests are only busy. On Cluster those may be other servers, and
-  // they say nothing of the replicas that a first attempt waits for.
+  // Answers to other requests say nothing of the replicas that a first attempt waits for.
   [[nodiscard]] bool servers_are_silent() const {
     const auto since = core_.nodes.now() - first_attempt_time;
-    const auto answers = [since](const node_health& node) { return node.last_answer > since; };
-    const bool overdue =
-        first_attempt_pending_ ||
-        std::min(asking_since(), list_ != nullptr ? list_->asking_since() : never) <= since;
-    const bool may_wait_for_replicas =
-        first_attempt_pending_ && core_.nodes.options.min_replicas > 0;
-    return overdue &&
-           (core_.nodes.cluster || may_wait_for_replicas || !core_.nodes.majority(answers));
+    if (first_attempt_pending_) {
+      return core_.nodes.options.min_replicas > 0 || !core_.nodes.answered_since(since);
+    }
+    return std::min(asking_since(), list_ != nullptr ? list_->asking_since() : never) <= since &&
+           !core_.nodes.answered_since(since);
   }
 
   void leave(bool next_must_poll) {
@@ -357,11 +340,10 @@ class acquire_op final : public waiter,
   timer limit_timer_;
   timer pause_;
   state state_ = state::waiting;
-  bool first_attempt_pending_ = true;
-  bool poll_again_ = false;
+  bool first_attempt_pending_ = true;  // It has yet to learn whether the lock is busy.
+  bool poll_again_ = false;            // There was news while its request was open.
   bool rejoining_ = false;
-  // About the open request:
-  bool is_first_request_ = false;
+  bool is_first_request_ = false;  // This and the next are about the open request.
   bool after_grant_message_ = false;
 };
 

@@ -56,6 +56,14 @@ struct acquire_reply {
     return reply;
   }
 
+  /// Whether a second request must follow an acquire's first at once. A wait needs one to join the
+  /// queue. After `SET NX`, only a script can tell a holder from data of another type, or find the
+  /// token of a request whose answer was lost.
+  [[nodiscard]] bool needs_follow_up(bool was_set_nx, bool may_wait) const noexcept {
+    return free_permit == 0 &&
+           (error ? was_set_nx && may_have_run && error->transient() : was_set_nx || may_wait);
+  }
+
  private:
   // The fields of a no from lua/acquire.lua.
   enum : std::uint8_t {

@@ -1,11 +1,19 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <utility>
 
 namespace redlatch::detail {
+
+enum class acquire_priority : std::uint8_t {
+  granted,  ///< It confirms a grant.
+  normal,
+  background,  ///< It only takes its place in the queue again.
+};
 
 /// Limits how many acquire requests are open at once. If thousands were sent together, renewals
 /// would wait behind them on the connection, and the last would time out on a healthy server.
@@ -14,30 +22,36 @@ class acquire_window {
   /// Without scripts a request has the connection to itself for a round trip, so fewer may be open.
   explicit acquire_window(bool scripting) : size_{scripting ? 1024U : 32U} {}
 
-  [[nodiscard]] bool full() const noexcept { return open_ >= size_; }
+  /// Whether a request may be sent now. A grant ends soon, so there is as much room again for
+  /// those.
+  [[nodiscard]] bool admits(acquire_priority level) const noexcept {
+    return open_ < (level == acquire_priority::granted ? 2 * size_ : size_);
+  }
 
-  /// Calls `on_turn` when there is room, after the `urgent` ones if it is not.
-  void wait(bool urgent, std::function<void()> on_turn) {
-    (urgent ? urgent_ : background_).push_back(std::move(on_turn));
+  /// Calls `on_turn` when there is room, after all those with a higher priority.
+  void wait(acquire_priority level, std::function<void()> on_turn) {
+    waiting_.at(static_cast<std::size_t>(level)).push_back(std::move(on_turn));
   }
 
   void on_sent() noexcept { ++open_; }
 
   void on_answered() {
+    using enum acquire_priority;
     --open_;
-    while (!full() && !(urgent_.empty() && background_.empty())) {
-      auto& queue = urgent_.empty() ? background_ : urgent_;
-      const auto next = std::move(queue.front());
-      queue.pop_front();
-      next();
+    for (const acquire_priority level : {granted, normal, background}) {
+      auto& queue = waiting_.at(static_cast<std::size_t>(level));
+      while (!queue.empty() && admits(level)) {
+        const auto next = std::move(queue.front());
+        queue.pop_front();
+        next();
+      }
     }
   }
 
  private:
   std::size_t size_;
   std::size_t open_ = 0;
-  std::deque<std::function<void()>> urgent_;
-  std::deque<std::function<void()>> background_;
+  std::array<std::deque<std::function<void()>>, 3> waiting_;  // By priority.
 };
 
 }  // namespace redlatch::detail

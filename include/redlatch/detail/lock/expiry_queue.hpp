@@ -23,8 +23,12 @@ class expiry_queue {
 
   explicit expiry_queue(clock::duration clock_offset) : clock_offset_{clock_offset} {}
 
-  /// The hold must have a signal.
-  void add(const hold_ptr& hold) { place(upcoming_, at_risk_from(*hold), hold); }
+  /// The hold must have a signal, and the caller the engine's mutex. A short grant begins near its
+  /// end, so it is at risk only in the last quarter of the grant.
+  void add(const hold_ptr& hold) {
+    const auto grant_at_risk_from = hold->validity.end() - (longest_grant / 4);
+    place(upcoming_, hold->short_grant ? grant_at_risk_from : at_risk_from(*hold), hold);
+  }
 
   /// The caller keeps the hold alive.
   static void remove(const hold& hold) noexcept {

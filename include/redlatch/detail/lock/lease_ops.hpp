@@ -105,19 +105,19 @@ inline void start_roll_back(lock_core& core, const hold_ptr& hold, completion<no
 
 /// Gives the token. After an error the lease still has the hold.
 inline void start_detach(lock_core& core, const hold_ptr& hold, completion<std::string> on_done) {
-  const lock_spec& spec = *hold->spec;
-  if (spec.traits().stored_as != storage::string_key || spec.all_keys ||
-      hold->leases + hold->locks > 1) {
-    on_done(
-        {.error = core.nodes.about_lock(
-             spec.key, {errc::unsupported, "only the sole hold of one mutex can be detached"})});
-    return;
-  }
   auto detach = [&core, hold, done = std::move(on_done)](const hold_status& status) {
+    const lock_spec& spec = *hold->spec;
+    // This comes after the extension, during which the hold's thread may have entered it again.
+    if (spec.traits().stored_as != storage::string_key || spec.all_keys ||
+        hold->leases + hold->locks > 1) {
+      const failure why{errc::unsupported, "only the sole hold of one mutex can be detached"};
+      done({.error = core.nodes.about_lock(spec.key, why)});
+      return;
+    }
     const auto now = core.nodes.now();
     if (status.error || !core.renewer.check(*hold, now)) {
       const failure lost{errc::lease_lost, "the hold ended before it was detached"};
-      done({.error = status.error ? *status.error : core.nodes.about_lock(hold->spec->key, lost)});
+      done({.error = status.error ? *status.error : core.nodes.about_lock(spec.key, lost)});
       return;
     }
     core.holds.drop_lease_ref(*hold);
@@ -126,7 +126,7 @@ inline void start_detach(lock_core& core, const hold_ptr& hold, completion<std::
     done({core.nodes.store().token(*hold)});
   };
   if (hold->short_grant) {
-    start_extend(core, hold, spec.ttl, std::move(detach));
+    start_extend(core, hold, hold->spec->ttl, std::move(detach));
   } else {
     detach({});
   }

@@ -41,16 +41,20 @@ class multi_acquire_op final : public cancellable,
       roll_back(0, {});
     } else if (const auto waiting = placeholder_op_) {  // NOLINT(performance-*): it resets that
       waiting->cancel();
+    } else if (pause_.due() != never) {
+      pause_.fire();
     }
   }
 
  private:
   enum class state : std::uint8_t {
-    waiting,       ///< For a placeholder.
+    waiting,       ///< For a placeholder, or the end of a pause.
     taking,        ///< For the answers of one pass over the names, and for the fence.
     rolling_back,  ///< For the release of what a pass took.
     finished,
   };
+
+  static constexpr clock::duration longest_pause = std::chrono::milliseconds{200};
 
   using group = std::vector<std::size_t>;  // Indexes of keys.
 
@@ -176,7 +180,9 @@ class multi_acquire_op final : public cancellable,
     state_ = state::rolling_back;
     limit_timer_.cancel();
     error_ = std::move(error);
-    final_error_ = error_ && (!error_->transient() || !core_.nodes.outage_may_end());
+    failing_for_ += core_.nodes.now() - pass_started_at_;
+    final_error_ = error_ && (!error_->transient() || !core_.nodes.outage_may_end() ||
+                              failing_for_ >= to_timeout(core_.nodes.options.outage_timeout));
     core_.releaser.abandon(
         hold_, [self = shared_from_this(), busy, regroup] { self->after_roll_back(busy, regroup); },
         {.grouping = grouping_});
@@ -191,13 +197,26 @@ class multi_acquire_op final : public cancellable,
     if (must_end()) {
       finish({.error = error_});
     } else if (error_) {
-      // Waiting for a name that is out of reach, with nothing held, rides out its outage.
-      wait_for_name(busy, forever, spec_->keys().size());
+      ride_out_outage(busy);
     } else {
+      failing_for_ = next_pause_ = {};
       plan_.blocked_at(busy);
       const bool waits_for_all = plan_.secondary_timeout() > clock::duration::zero();
       wait_for_name(plan_.first(), forever, waits_for_all ? 1 : spec_->keys().size());
     }
+  }
+
+  // Waiting for a name that is out of reach, with nothing held, rides out its outage. If the name
+  // can be had alone and only the pass fails, this would be a busy loop, so the pauses grow.
+  void ride_out_outage(std::size_t index) {
+    state_ = state::waiting;
+    const auto pause = std::min(next_pause_, time_left());
+    next_pause_ = std::min(next_pause_ + (longest_pause / 20), longest_pause);
+    failing_for_ += pause;
+    core_.nodes.loop.set(pause_, core_.nodes.now() + pause, [this, index] {
+      const auto self = shared_from_this();
+      must_end() ? finish({.error = error_}) : wait_for_name(index, forever, spec_->keys().size());
+    });
   }
 
   // Afterwards it waits for the names from `next` on, if there are any.
@@ -262,7 +281,11 @@ class multi_acquire_op final : public cancellable,
   std::vector<hold_ptr> placeholders_;
   std::shared_ptr<acquire_op> placeholder_op_;
   std::optional<failure> error_;
+  clock::duration
+      failing_for_{};  // What passes that failed in a row, and their pauses, have taken.
+  clock::duration next_pause_{};
   timer limit_timer_;
+  timer pause_;
 
   // The present pass:
   hold_ptr hold_;

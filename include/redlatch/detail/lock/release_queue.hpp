@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -29,7 +29,7 @@ class release_queue {
     op->on_done = std::move(on_done);
     if (options.in_background) {
       for (const std::string& key : hold->spec->keys()) {
-        in_background_.emplace(key, op.get());
+        in_background_.emplace(hash(key), op->started_at);
       }
     }
     if (fits_a_batch(*op)) {
@@ -81,12 +81,14 @@ class release_queue {
     quorum_request::start(nodes_, std::move(given));
   }
 
-  /// Whether a release that nobody waits for may still be about to free one of the lock's keys.
-  [[nodiscard]] bool is_releasing(const lock_spec& spec) const {
-    return !in_background_.empty() &&
-           std::ranges::any_of(spec.keys(), [this](const std::string& key) {
-             return in_background_.contains(key);
-           });
+  /// Whether a release that nobody waits for, and that began by `time`, may still be about to free
+  /// one of the lock's keys.
+  [[nodiscard]] bool is_releasing(const lock_spec& spec, clock::time_point time) const {
+    return !in_background_.empty() && std::ranges::any_of(spec.keys(), [&](const std::string& key) {
+      const std::size_t code = hash(key);
+      const auto oldest = in_background_.lower_bound({code, {}});
+      return oldest != in_background_.end() && oldest->first == code && oldest->second <= time;
+    });
   }
 
   /// Whether every release has its result.
@@ -100,6 +102,7 @@ class release_queue {
 
   static constexpr std::chrono::milliseconds cleanup_time{20};
   static constexpr std::size_t batch_limit = 100;
+  static constexpr std::hash<std::string> hash{};
 
   static bool retire_if_unsent(hold& hold) noexcept {
     if (hold.maybe_stored_on != 0 || hold.requests_in_flight > 0) {
@@ -235,16 +238,15 @@ class release_queue {
     --open_;
     for (const std::string& key :
          op.options.in_background ? op.hold->spec->keys() : std::span<const std::string>{}) {
-      const auto [first, last] = in_background_.equal_range(key);
-      in_background_.erase(
-          std::find_if(first, last, [&op](const auto& each) { return each.second == &op; }));
+      in_background_.erase(in_background_.find({hash(key), op.started_at}));
     }
   }
 
   node_group& nodes_;
   release_retries retries_;
   std::vector<op_ptr> ready_;
-  std::unordered_multimap<std::string_view, const release_op*> in_background_;
+  // The hash of each key, and when its release began. A collision only makes a try wait a moment.
+  std::multiset<std::pair<std::size_t, clock::time_point>> in_background_;
   std::size_t open_ = 0;
 };
 

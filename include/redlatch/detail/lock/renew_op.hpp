@@ -15,7 +15,7 @@
 
 namespace redlatch::detail {
 
-/// Whether a hold stands, by the word of the nodes. With an error, they could not tell.
+/// Whether a hold stands, as the nodes say. With an error, they could not tell.
 using hold_status = outcome<bool>;
 
 /// Asks whether some holds stand, and renews those that do. It packs their keys into as few
@@ -82,7 +82,8 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     return ttl_.value_or(hold.spec->ttl);
   }
 
-  // The renewer gives up on a silent link while there is still time to try a new one.
+  // If a renewal waited for all of `io_timeout` on a dead link, the hold could end meanwhile. So it
+  // waits for half of the time that is left. `extend` and `verify` need no such limit.
   [[nodiscard]] clock::duration timeout_for(const hold& hold) const {
     const clock::duration term =
         hold.short_grant ? longest_grant : hold.spec->ttl - nodes_.options.clock_offset;
@@ -109,11 +110,19 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
                                        [self = shared_from_this(), batch = std::move(batch),
                                         recheck](const node_result& result) {
                                          if (recheck != 0 && result.yes()) {
-                                           self->nodes_.grouping = key_grouping::none;
+                                           self->on_key_found_alone();
                                          }
                                          self->on_node_result(batch, result);
                                        },
                                    .wanted = [this] { return !would_undo_a_release(); }});
+  }
+
+  // A key that the batch missed was found by a request of its own. Unless a repair has just put it
+  // there, that shows a proxy.
+  void on_key_found_alone() {
+    if (nodes_.last_repair < sent_at_) {
+      nodes_.grouping = key_grouping::none;
+    }
   }
 
   // Under `min_hold` a released token stays on the server, where a renewal would find it.
@@ -179,6 +188,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     const node_set lacking = std::exchange(key.lacking, 0);
     if (lacking != 0 && ttl_of(*hold).count() > 0 && hold->held() &&
         hold->validity.stands(nodes_.now())) {
+      nodes_.last_repair = nodes_.now();
       releaser_.send_token(hold, {.request = nodes_.store().repair(*hold, *key.key),
                                   .deadline = nodes_.io_deadline(),
                                   .nodes = lacking});

@@ -23,15 +23,18 @@ class renewer {
           owned_holds& owned)
       : nodes_{nodes}, observer_{outside}, metrics_{counts}, releaser_{releaser}, owned_{owned} {}
 
-  /// Takes on a hold that has just been won. A short grant is extended to the ttl here, so that the
-  /// request is written before the acquire returns.
+  /// Takes on a hold that has just been won. Short grants are extended to the ttl together,
+  /// at the end of this turn of the loop. That request is written before any acquire returns.
   void begin(const hold_ptr& hold, clock::time_point now) {
     hold->enter(hold_phase::held);
     hold->acquired = now;
     hold->renew_at = hold->short_grant ? never : regular_renewal(*hold, now);
     plan(hold);
     if (hold->short_grant) {
-      renew({hold});
+      if (granted_.empty()) {
+        nodes_.loop.post([this] { extend_grants(); });
+      }
+      granted_.push_back(hold);
     }
   }
 
@@ -92,12 +95,14 @@ class renewer {
   [[nodiscard]] hold_ptr any() const { return holds_.empty() ? nullptr : holds_.first().hold; }
 
  private:
-  // Any more would bunch a million holds into bursts, which take memory and hold up callers.
+  // How early a renewal may go, to share a request. If it were more, the renewals of a million
+  // holds would come in bursts, which take memory and hold up callers.
   static constexpr std::chrono::milliseconds most_early{20};
   // So that one turn of the loop never keeps callers waiting for long.
   static constexpr std::size_t holds_per_turn = 1000;
 
-  // An extended hold keeps the pace too, since a renewal is also how a loss is noticed.
+  // A third of the ttl after the last confirmed request. A hold that `extend` has made longer is
+  // renewed just as often, since a renewal is also how a loss is noticed.
   [[nodiscard]] clock::time_point regular_renewal(const hold& hold,
                                                   clock::time_point now) const noexcept {
     const clock::duration usable = hold.spec->ttl - nodes_.options.clock_offset;
@@ -183,6 +188,11 @@ class renewer {
     std::make_shared<renew_op>(nodes_, releaser_, std::nullopt, listener)->start(std::move(holds));
   }
 
+  void extend_grants() {
+    std::erase_if(granted_, [](const hold_ptr& each) { return !each->held(); });
+    renew(std::exchange(granted_, {}));
+  }
+
   void on_status(const hold_ptr& hold, const hold_status& status) {
     if (!apply(*hold, status)) {
       return;
@@ -220,6 +230,7 @@ class renewer {
   release_queue& releaser_;
   owned_holds& owned_;
   hold_heap holds_;
+  std::vector<hold_ptr> granted_;  // In this turn of the loop.
   timer timer_;
 };
 

@@ -69,6 +69,13 @@ class node_group {
            quorum_count{size()}.majority();
   }
 
+  /// Whether a majority have answered some request after `time`, so that they are at worst slow.
+  /// On Cluster an answer may be another server's, and shows nothing.
+  [[nodiscard]] bool answered_since(clock::time_point time) const {
+    return !cluster &&
+           majority([time](const node_health& each) { return each.last_answer > time; });
+  }
+
   /// Whether a wait should go on through an outage. If no server has ever answered, the URL is
   /// probably mistyped.
   [[nodiscard]] bool outage_may_end() const {
@@ -97,6 +104,8 @@ class node_group {
   key_grouping grouping;
   /// How long after its restart a node may be hiding a holder.
   clock::duration longest_ttl;
+  /// When a hold was last written back to a node that lacked it.
+  clock::time_point last_repair{};
   /// Owns the quorum requests that are open, so that those which never finish end with the group.
   std::list<std::shared_ptr<void>> open_requests;
 

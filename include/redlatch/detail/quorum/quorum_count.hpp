@@ -18,8 +18,8 @@ constexpr bool has(node_set nodes, std::size_t node) noexcept { return (nodes & 
 struct quorum_count {
   std::size_t nodes = 1;
   std::size_t yes = 0;
-  std::size_t recently_restarted =
-      0;  ///< Of those that said yes, the ones that may have forgotten a holder.
+  /// Of those that said yes, the ones that may have forgotten a holder.
+  std::size_t recently_restarted = 0;
   std::size_t no = 0;
   std::size_t failed = 0;
 

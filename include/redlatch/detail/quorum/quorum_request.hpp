@@ -18,10 +18,12 @@ namespace redlatch::detail {
 
 /// How long a quorum request waits for nodes that have not answered.
 enum class wait_for : std::uint8_t {
-  decision,            ///< Until their answers can change nothing.
-  stragglers_briefly,  ///< The same, but only briefly once a majority has answered and some said
-                       ///< no.
-  all_briefly,         ///< The same, and that long even if the result is certain to be no.
+  /// Until their answers can change nothing.
+  decision,
+  /// The same, but only briefly once a majority has answered and some said no.
+  stragglers_briefly,
+  /// It makes that brief wait even if the result is certain to be no.
+  all_briefly,
 };
 
 /// Sends one `store_request` to the nodes in parallel, and counts their results. It lives until the

@@ -216,7 +216,8 @@ class io_driver {
     }
   }
 
-  // A thread that is woken to drive may be in a signal handler, so the I/O thread follows it up.
+  // A thread that is woken to drive may be busy in a signal handler. So the I/O thread also wakes
+  // soon, and drives if nobody else does.
   void choose_next_driver() {
     const bool caller_takes_over =
         !high_concurrency_ && async_calls_ == 0 && sleepers_.wake_to_drive();

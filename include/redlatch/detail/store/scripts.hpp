@@ -12,8 +12,9 @@
 #include <redlatch/detail/store/kinds.hpp>
 #include <redlatch/detail/store/lua_files.hpp>
 
-// Assembles the scripts from the files in lua/. Each script may run twice for one token with the
-// same effect as once. It answers yes with an integer or a string, and no with an array.
+// Assembles the scripts from the files in lua/. Unless its request says that it is not
+// `idempotent`, a script may run twice with the same effect as once. `store_request` says how a
+// script answers yes and no.
 
 namespace redlatch::detail {
 

@@ -1,0 +1,149 @@
+// The promises on a server that is far away, in an outage that is partial, and under bursts.
+
+#include <redlatch/detail/lock/expiry_queue.hpp>
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+using pressure = two_clients;
+
+TEST_F(pressure, a_short_wait_on_a_far_server_that_said_busy_is_no_error) {
+  take(bob, bobs);
+  redis().latency = 160ms;
+  for (const auto timeout : {10ms, 300ms}) {
+    const auto& wait = finish(alice.acquire(alices, timeout));
+    EXPECT_FALSE(wait.value);
+    EXPECT_EQ(wait.code(), std::nullopt);
+    run_for(2s);
+  }
+}
+
+TEST_F(pressure, a_try_does_not_wait_for_releases_that_began_after_it) {
+  const spec_ptr pool = alice.define("pool", {}, kind::semaphore, 20);
+  const spec_ptr bobs_pool = bob.define("pool", {}, kind::semaphore, 20);
+  std::vector<hold_ptr> permits(20);
+  for (hold_ptr& each : permits) {
+    each = take(alice, pool);
+  }
+  for (int index = 0; index < 20; ++index) {
+    bob.acquire(bobs_pool);
+  }
+  run_for(10ms);
+  detail::start_release(alice.core, permits.front());
+  const auto& tried = alice.acquire(pool, 0s);
+  for (std::size_t index = 1; index < permits.size(); ++index) {
+    run_for(round_trip / 2);
+    detail::start_release(alice.core, permits[index]);
+  }
+  ASSERT_TRUE(tried.done);
+  EXPECT_LE(tried.took, 2 * round_trip);
+}
+
+TEST_F(pressure, a_multi_mutex_gives_up_at_outage_timeout_when_only_its_script_fails) {
+  engine& client = connect({.outage_timeout = 2s});
+  redis().intercept = [](const command& words) {
+    const bool all = words[0].starts_with("EVAL") && words[2] == "2";
+    return all ? std::optional{detail::testing::error_reply("ERR rate limit")} : std::nullopt;
+  };
+  auto& wait = client.acquire(client.define_all({"job", "other"}));
+  EXPECT_LT(requests_during([&] { run_for(2500ms); }), 150U);
+  EXPECT_EQ(wait.code(), errc::unavailable);
+  EXPECT_GE(wait.took, 2s);
+  EXPECT_EQ(redis().call({"DBSIZE"}).integer, 0);
+}
+
+TEST_F(pressure, a_wait_that_outlasts_outages_starts_over_also_beside_a_later_waiter) {
+  finish(alice.release(take(alice, alices)));
+  redis().down = true;
+  const spec_ptr patient = alice.define("job", {.outlast_outages = true});
+  alice.acquire(patient);
+  run_for(20s);
+  alice.acquire(patient);
+  run_for(25s);
+  EXPECT_EQ(alice.core.metrics.snapshot().errors, 1U);
+}
+
+TEST_F(pressure, grants_that_come_together_are_extended_together) {
+  const hold_ptr writer = take(alice, alice.define("job", {}, kind::writer));
+  const spec_ptr reader = bob.define("job", {}, kind::reader);
+  for (int index = 1; index < 300; ++index) {
+    bob.acquire(reader);
+  }
+  auto& last = bob.acquire(reader);
+  run_for(50ms);
+  alice.release(writer);
+  EXPECT_EQ(requests_during([&] { finish(last); }), 3U);
+  bob.paused = true;
+  run_for(10s);
+  EXPECT_EQ(redis().call({"ZCARD", "job"}).integer, 301);
+}
+
+TEST_F(pressure, requests_that_confirm_grants_go_first_but_are_limited_too) {
+  using enum detail::acquire_priority;
+  detail::acquire_window window{true};
+  int open = 0;
+  for (; window.admits(granted); ++open) {
+    window.on_sent();
+  }
+  EXPECT_EQ(open, 2048);
+  std::vector<detail::acquire_priority> order;
+  for (const auto level : {background, normal, granted}) {
+    window.wait(level, [&, level] { order.push_back(level); });
+  }
+  window.on_answered();
+  EXPECT_THAT(order, ::testing::ElementsAre(granted));
+  while (--open > 0) {
+    window.on_answered();
+  }
+  EXPECT_THAT(order, ::testing::ElementsAre(granted, normal, background));
+}
+
+TEST_F(pressure, many_holds_that_have_just_been_handed_over_are_not_at_risk) {
+  detail::expiry_queue queue{0s};
+  for (int index = 0; index < 10'000; ++index) {
+    const hold_ptr hold = detail::new_hold(alice.core.nodes, alices);
+    hold->validity.begin(now + 1500ms);
+    hold->short_grant = true;
+    hold->signal = std::make_unique<detail::loss_signal>();
+    queue.add(hold);
+  }
+  int fired = 0;
+  queue.expire(now + 999ms, [&](detail::hold&) { ++fired; });
+  EXPECT_EQ(fired, 0);
+  queue.expire(now + 1499ms, [&](detail::hold&) { ++fired; });
+  EXPECT_EQ(fired, 10'000);
+}
+
+TEST_F(pressure, a_repair_is_not_taken_for_a_proxy_that_routes_by_the_first_key) {
+  engine& client = connect({.restart_guard = false}, 3);
+  const hold_ptr both = take(client, client.define_all({"job", "other"}));
+  servers[2].call({"DEL", "other"});
+  for (int round = 0; round < 4; ++round) {
+    detail::start_extend(client.core, both, 30s, [](const auto&) {});
+    run_for(round_trip * 3 / 4);
+  }
+  run_for(10ms);
+  EXPECT_EQ(servers[2].get("other"), client.token(both));
+  EXPECT_EQ(client.core.nodes.grouping, detail::key_grouping::any);
+}
+
+TEST_F(pressure, a_hold_that_is_entered_again_while_it_is_being_detached_stays) {
+  const hold_ptr held = take(bob, bobs);
+  const detail::acquire_arguments enter{.spec = alice.define("job", {}, kind::recursive_mutex),
+                                        .who = {.id = 1}};
+  const auto acquire_as_owner = [&](auto done) { detail::start_acquire(alice.core, enter, done); };
+  auto& first = alice.start<hold_ptr>(acquire_as_owner);
+  run_for(10ms);
+  bob.release(held);
+  const hold_ptr hold = finish(first).value;
+  auto& detached =
+      alice.start<std::string>([&](auto done) { detail::start_detach(alice.core, hold, done); });
+  ASSERT_EQ(alice.start<hold_ptr>(acquire_as_owner).value, hold);
+  EXPECT_EQ(finish(detached).code(), errc::unsupported);
+  EXPECT_TRUE(stands(hold));
+}
+
+}  // namespace
+}  // namespace redlatch::machines
