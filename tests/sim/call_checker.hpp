@@ -129,7 +129,7 @@ class call_checker {
 
   void check_error(const call_record& call, const failure& error) const {
     bool has_cause = error.code == errc::lease_lost && !call.is_acquire();
-    if (error.code == errc::unavailable) {
+    if (error.code == errc::unavailable || error.code == errc::outcome_unknown) {
       has_cause = call.began <= std::max(settled_since(), past_.forced(*call.lock));
     } else if (error.code == errc::wrong_type || error.code == errc::invalid_argument) {
       has_cause = std::ranges::any_of(call.lock->names,

@@ -5,9 +5,12 @@
 
 #include <redlatch/detail/lock/acquire_call.hpp>
 #include <redlatch/detail/lock/admin_ops.hpp>
+#include <redlatch/detail/lock/claim_op.hpp>
 #include <redlatch/detail/lock/define_lock.hpp>
 #include <redlatch/detail/lock/downgrade_op.hpp>
 #include <redlatch/detail/lock/expiry_queue.hpp>
+#include <redlatch/detail/lock/guarded_checks.hpp>
+#include <redlatch/detail/lock/guarded_op.hpp>
 #include <redlatch/detail/lock/lease_ops.hpp>
 
 namespace redlatch::sim {
@@ -148,6 +151,25 @@ void engine::adopt(const lock_plan& lock, const std::string& token, completion d
                       passing_to<hold_ptr>(std::move(done)));
 }
 
+void engine::run_guarded(const hold_ptr& hold, bool commits, std::vector<command> commands,
+                         std::vector<command> own, completion done) {
+  (commits ? detail::start_commit : detail::start_execute)(
+      state_->core, hold,
+      detail::checked_batch(state_->core.nodes, *hold->spec, std::move(commands), std::move(own)),
+      [then = std::move(done)](detail::outcome<std::vector<reply>> got) {
+        then({.error = got.error, .yes = !got.error, .replies = std::move(got.value)});
+      });
+}
+
+void engine::claim(const lock_plan& lock, const detail::claim_arguments& arguments,
+                   completion done) {
+  detail::start_claim(
+      state_->core, state_->spec_of(lock), arguments,
+      [then = std::move(done)](detail::outcome<detail::claim_reply> got) {
+        then({.error = got.error, .hold = got.value.hold, .replies = std::move(got.value.record)});
+      });
+}
+
 void engine::force_unlock(const std::string& name, completion done) {
   detail::start_force_unlock(state_->core, name, passing_to<bool>(std::move(done)));
 }
@@ -177,11 +199,17 @@ std::string engine::leftovers() const {
   std::string text;
   text += core.renewer.any() ? " holds" : "";
   text += !core.running.empty() ? " operations" : "";
+  text += !core.guarded_calls.empty() ? " guarded calls" : "";
   text += !core.releaser.idle() ? " releases" : "";
   text += !core.nodes.open_requests.empty() ? " requests" : "";
   text += core.nodes.loop.next_timer() != detail::never ? " timers" : "";
   text += state_->expiries.next_due() != detail::never ? " stop tokens" : "";
   return text;
+}
+
+detail::tick_record next_attempt(const detail::tick_schedule& schedule,
+                                 const detail::tick_record& last, std::int64_t now_us) {
+  return schedule.next_attempt(last, now_us);
 }
 
 std::string describe(const command& words) {

@@ -10,8 +10,10 @@
 #include <vector>
 
 #include <redlatch/connection.hpp>
+#include <redlatch/detail/api/claim_arguments.hpp>
 #include <redlatch/detail/api/kind.hpp>
 #include <redlatch/detail/api/node.hpp>
+#include <redlatch/detail/api/tick_schedule.hpp>
 #include <redlatch/detail/quorum/environment.hpp>
 #include <redlatch/options.hpp>
 
@@ -23,12 +25,16 @@ namespace redlatch::sim {
 
 using detail::failure;
 
+/// The recipe that a lock serves.
+enum class job : std::uint8_t { none, once, periodic };
+
 /// A lock object that every process has.
 struct lock_plan {
   detail::kind kind{};
   std::vector<std::string> names{};
   std::int64_t permits = 0;
   lock_options options{};
+  sim::job job = job::none;
 
   [[nodiscard]] bool exclusive() const {
     return kind != detail::kind::reader && kind != detail::kind::semaphore;
@@ -50,6 +56,7 @@ class engine {
     hold_ptr hold{};
     std::uint64_t fence = 0;
     bool yes = false;
+    std::vector<reply> replies{};
   };
   using completion = std::function<void(outcome)>;
 
@@ -70,6 +77,10 @@ class engine {
   void downgrade(const hold_ptr& hold, const lock_plan& reader, completion done);
   void detach(const hold_ptr& hold, completion done);
   void adopt(const lock_plan& lock, const std::string& token, completion done);
+  void run_guarded(const hold_ptr& hold, bool commits, std::vector<command> commands,
+                   std::vector<command> own, completion done);
+  /// The first request of `once`. The replies are its record.
+  void claim(const lock_plan& lock, const detail::claim_arguments& arguments, completion done);
   void force_unlock(const std::string& name, completion done);
 
   [[nodiscard]] std::string token(const hold_ptr& hold) const;
@@ -84,6 +95,9 @@ class engine {
   struct state;
   std::unique_ptr<state> state_;
 };
+
+detail::tick_record next_attempt(const detail::tick_schedule& schedule,
+                                 const detail::tick_record& last, std::int64_t now_us);
 
 /// A command for the trace, with a script's name in place of its hash or text.
 std::string describe(const command& words);

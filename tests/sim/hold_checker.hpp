@@ -163,7 +163,10 @@ class hold_checker {
   [[nodiscard]] instant kept_until(std::size_t server, const hold_record& hold,
                                    const std::string& name) const {
     for (const stored_holder& each : holders_on(servers_.all[server], name, world_.now())) {
-      if (each.token == hold.token) {
+      const bool numbered = hold.lock().permits > 0 && world_.plan.nodes() > 1;
+      if (each.token == hold.token &&
+          (!numbered ||
+           has_own_permit_number(servers_.all[server], name, hold.token, world_.now()))) {
         return each.until;
       }
     }

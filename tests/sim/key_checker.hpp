@@ -32,11 +32,13 @@ class key_checker {
     }
   }
 
-  /// For when all work has ended and every ttl has passed. Only fence counters may be left.
-  void check_nothing_left() const {
+  /// For when all work has ended and every ttl has passed. Other keys than those of locks and
+  /// queues stay for up to an hour.
+  void check_nothing_left(bool after_an_hour) const {
     for (server& each : servers_.all) {
       for (const auto& [key, value] : each.data.keys.all(each.ms_at(world_.now()))) {
-        if (key.find("#redlatch:fence:") == std::string::npos) {
+        if (after_an_hour || past_.names.contains(key) ||
+            key.find("#redlatch:queue:") != std::string::npos) {
           throw violation{"leftover", {key}, "the key " + key + " has outlived every ttl"};
         }
       }
@@ -70,7 +72,7 @@ class key_checker {
     const history::token_origin& origin = past_.origin_of(token);
     const auto found = std::ranges::find_if(past_.open_calls, [&](const call_record& each) {
       return each.by == origin.by && each.began <= origin.drawn && each.lock->has(name) &&
-             (each.is_acquire() || each.verb == "downgrade");
+             (each.is_acquire() || each.verb == "downgrade" || each.verb == "claim");
     });
     return found != past_.open_calls.end() ? &*found : nullptr;
   }

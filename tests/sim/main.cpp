@@ -31,6 +31,7 @@ struct arguments {
   std::optional<duration> time;
   std::uint64_t seeds = no_limit;
   std::uint64_t holds = no_limit;
+  bool busy = false;
   bool whole_trace = false;
   bool keep_going = false;
 };
@@ -71,6 +72,8 @@ arguments parse(std::span<char*> words) {
       given.seeds = to_number(value());
     } else if (name == "--holds") {
       given.holds = to_number(value());
+    } else if (name == "--busy") {
+      given.busy = true;
     } else if (name == "--trace") {
       given.whole_trace = true;
     } else if (name == "--keep-going") {
@@ -155,7 +158,7 @@ class runner {
   void run_seed(std::uint64_t seed) {
     crash_report =
         "seed " + std::to_string(seed) + " FAILED: crash: the program ended on a signal\n";
-    const plan mix = planner{seed}.result;
+    const plan mix = planner{seed, given_.busy}.result;
     const run_result result = simulation{seed, mix, given_.whole_trace}.run();
     holds_ += result.holds;
     faults_ += result.faults;

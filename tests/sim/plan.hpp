@@ -58,6 +58,10 @@ struct plan {
   std::size_t workers_each = 0;
   std::vector<std::string> names{};
   std::vector<lock_plan> locks{};
+  /// The work includes guarded commands, `once` and `periodic`.
+  bool guarded = false;
+  /// Most holds last long enough to be renewed.
+  bool long_holds = false;
   /// The usual limit of a hold's length, and of a pause between two.
   duration pace{};
   /// Past this many commands, workers rest until the next second.
@@ -96,7 +100,8 @@ inline std::int64_t draw_ppm(faults::dice& dice) {
 /// Draws a `plan`.
 class planner {
  public:
-  explicit planner(std::uint64_t seed) : dice_{seed, 2} {
+  /// With `busy`, every other seed is one with many short holds.
+  planner(std::uint64_t seed, bool busy) : dice_{seed, 2}, crowded_{dice_.one_in(busy ? 2 : 25)} {
     draw_servers();
     draw_client();
     draw_clocks();
@@ -110,6 +115,13 @@ class planner {
   void draw_servers() {
     result.layout = one_of(dice_, {layout::single, layout::single, layout::replicated,
                                    layout::cluster, layout::redlock});
+    if (crowded_ && result.layout == layout::redlock) {
+      result.layout = layout::cluster;
+    }
+    result.long_holds = !crowded_ && dice_.one_in(3);
+    if (result.long_holds && dice_.one_in(2)) {
+      result.layout = layout::redlock;
+    }
     std::size_t count = result.layout == layout::single ? 1 : 2;
     if (result.layout == layout::redlock) {
       count = one_of<std::size_t>(dice_, {3, 3, 3, 4, 5});
@@ -125,14 +137,17 @@ class planner {
     options.connect_timeout = options.io_timeout;
     options.outage_timeout = one_of(dice_, {3'000ms, 30'000ms});
     options.min_replicas = result.layout == layout::replicated && !dice_.one_in(4) ? 1 : 0;
-    options.scripting = !dice_.one_in(10);
+    options.scripting = crowded_ || !dice_.one_in(10);
     options.hand_over = !dice_.one_in(8);
     options.wait_for_server = dice_.one_in(4);
     options.restart_guard = !dice_.one_in(5);
     result.processes = 2 + dice_.below(4);
-    result.workers_each = one_of<std::size_t>(dice_, {1, 2, 3, 5});
-    result.pace = one_of<duration>(dice_, {1ms, 1ms, 10ms, 10ms, 100ms, 1s});
-    if (result.pace == 1ms && result.nodes() == 1 && options.scripting && dice_.one_in(2)) {
+    result.workers_each = result.long_holds ? 1 : one_of<std::size_t>(dice_, {1, 2, 3, 5});
+    result.pace = result.long_holds ? one_of<duration>(dice_, {100ms, 2s})
+                                    : one_of<duration>(dice_, {1ms, 1ms, 10ms, 10ms, 100ms});
+    result.guarded = !crowded_ && result.nodes() == 1 && dice_.one_in(3);
+    if (crowded_) {
+      result.pace = 1ms;
       result.commands_each_second *= 10;
     }
   }
@@ -158,13 +173,15 @@ class planner {
     lock_options options;
     const milliseconds shortest =
         result.latency <= 20us && result.client.min_replicas == 0 ? min_ttl : 500ms;
-    options.ttl = one_of(dice_, {shortest, 1'000ms, 3'000ms, 10'000ms, 30'000ms}) +
-                  (3 * result.client.clock_offset);
+    options.ttl =
+        (result.long_holds ? one_of(dice_, {shortest, 2'000ms, 4'000ms})
+                           : one_of(dice_, {shortest, 1'000ms, 3'000ms, 10'000ms, 30'000ms})) +
+        (3 * result.client.clock_offset);
     options.auto_renew = !dice_.one_in(8);
     if (dice_.one_in(10)) {
       options.max_hold = options.ttl;
     }
-    options.min_hold = dice_.one_in(10) ? one_of(dice_, {20ms, 400ms}) : 0ms;
+    options.min_hold = dice_.one_in(min_hold_rarity_) ? one_of(dice_, {5ms, 20ms, 400ms}) : 0ms;
     options.fenced = result.client.scripting && dice_.one_in(3);
     options.wait_for_release = !dice_.one_in(4);
     options.retry = dice_.one_in(4) ? retry_policy{10ms, 400ms} : retry_policy{};
@@ -207,7 +224,8 @@ class planner {
           add_lock(kind::semaphore, name, permits_);
           break;
         case 5:
-          add_lock(kind::semaphore, name, one_of<std::int64_t>(dice_, {1, 2, 5}));
+          add_lock(kind::semaphore, name, permits_);
+          add_lock(kind::semaphore, name, 5);
           break;
         default:
           add_lock(kind::redisson_mutex, name);
@@ -220,9 +238,14 @@ class planner {
     result.names = {"{x}one", "{x}two", "three", "four"};
     result.names.resize(one_of<std::size_t>(dice_, {1, 2, 3, 4}));
     const bool only_string_keys = dice_.one_in(4);
+    min_hold_rarity_ = crowded_ ? 100 : one_of<std::size_t>(dice_, {2, 10, 100});
     for (const std::string& name : result.names) {
       permits_ = one_of<std::int64_t>(dice_, {1, 2, 3});
-      if (!result.client.scripting) {
+      if (result.guarded && !only_string_keys && dice_.one_in(2)) {
+        add_lock(kind::mutex, name);
+        result.locks.back().job = one_of(dice_, {job::once, job::periodic});
+        result.locks.back().options.min_hold = 0ms;
+      } else if (!result.client.scripting) {
         add_family(name, 0);
       } else if (only_string_keys) {
         add_family(name, dice_.below(3));
@@ -259,25 +282,31 @@ class planner {
     const auto rarity = one_of<std::size_t>(dice_, {2, 4, 8});
     for (std::size_t index = 0; index < fault_names.size(); ++index) {
       const auto which = static_cast<fault>(index);
-      const bool rare_layout = which == fault::failover || which == fault::migration;
-      if (can_happen(which) && (rare_layout ? !dice_.one_in(4) : dice_.one_in(rarity))) {
+      const bool restarts = which == fault::restart || which == fault::restart_empty;
+      const bool typical =
+          which == fault::failover || which == fault::migration || (restarts && result.nodes() > 1);
+      if (can_happen(which) && (typical ? !dice_.one_in(4) : dice_.one_in(rarity))) {
         result.faults.push_back(which);
       }
     }
     result.fault_gap = one_of<duration>(dice_, {100ms, 1s, 4s});
     result.longest_fault = one_of<duration>(dice_, {100ms, 2s, 10s});
-    result.faults_end = one_of<duration>(dice_, {5s, 20s});
-    result.work_ends = result.faults_end + result.longest_fault + 5s;
+    result.faults_end = result.long_holds ? 60s : one_of<duration>(dice_, {3s, 12s});
+    result.work_ends = result.faults_end + result.longest_fault + 3s;
   }
 
   faults::dice dice_;
+  /// Many short holds, on a deployment where each takes few commands.
+  bool crowded_;
   std::int64_t permits_ = 0;
+  std::size_t min_hold_rarity_ = 1;
 };
 
 inline std::string describe(const lock_plan& lock) {
   constexpr std::array kinds{"mutex",  "recursive_mutex", "fair_mutex", "multi_mutex",
                              "reader", "writer",          "semaphore",  "redisson_mutex"};
   std::string text = kinds.at(static_cast<std::size_t>(lock.kind));
+  text += std::array{"", " of once", " of periodic"}.at(static_cast<std::size_t>(lock.job));
   text += lock.permits > 0 ? " of " + std::to_string(lock.permits) : "";
   for (const std::string& name : lock.names) {
     text += ' ' + name;

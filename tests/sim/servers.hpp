@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -50,6 +51,10 @@ class servers {
   std::size_t announced_master = 0;
   /// Nothing reaches the replica before this.
   instant replica_lags_until{};
+
+  /// If set, these see each command of a client.
+  std::function<void(server&, const link&, const command&)> before_command;
+  std::function<void(server&)> after_command;
 
   /// A request to connect has arrived.
   void accept(const link_ptr& from) {
@@ -142,6 +147,9 @@ class servers {
   reply run(link& from, const link::sent_command& next) {
     server& self = all[from.server];
     const memory::server_time now = self.time_at(world_.now());
+    if (before_command) {
+      before_command(self, from, next.words);
+    }
     reply result = world_.plan.layout == layout::cluster
                        ? run_in_cluster(from, next, now)
                        : self.data.execute(from.session, next.words, now);
@@ -153,6 +161,9 @@ class servers {
                  describe(next.words) + " => " + describe(result);
         },
         next.words, result);
+    if (after_command) {
+      after_command(self);
+    }
     for (const memory::published_message& each : std::exchange(self.data.messages, {})) {
       publish(self, each);
     }

@@ -52,8 +52,10 @@ class simulation {
       run_and_audit(audit_interval);
     }
     run_and_audit((2 * world_.plan.client.longest_ttl) + 90s);
-    keys_.check_nothing_left();
     work_.check_nothing_left();
+    keys_.check_nothing_left(false);
+    run_and_audit(62min);
+    keys_.check_nothing_left(true);
   }
 
   void run_and_audit(duration time) {
@@ -73,7 +75,8 @@ class simulation {
   hold_checker holds_{world_, servers_, past_};
   call_checker calls_{world_, past_};
   key_checker keys_{world_, servers_, past_};
-  workload work_{{world_, past_, holds_, calls_}, network_, servers_};
+  write_checker writes_{world_, servers_};
+  workload work_{{world_, past_, holds_, calls_, writes_}, network_, servers_};
   fault_source faults_{world_, network_, servers_, work_};
 };
 

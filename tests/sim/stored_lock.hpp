@@ -47,6 +47,23 @@ inline std::vector<stored_holder> holders_on(server& where, const std::string& k
   return found;
 }
 
+/// Over Redlock: whether a semaphore's holder has a permit number that no other holder has there.
+inline bool has_own_permit_number(server& where, const std::string& key, std::string_view token,
+                                  instant now) {
+  const auto& members =
+      std::get<memory::sorted_set_value>(where.data.keys.find(key, where.ms_at(now))->data);
+  const auto number_of = [&members](std::string_view holder) {
+    const auto found = std::ranges::find(members, '#' + std::string{holder},
+                                         &memory::sorted_set_value::value_type::second);
+    return found != members.end() ? found->first : 0;
+  };
+  const double own = number_of(token);
+  return own != 0 &&
+         std::ranges::count_if(holders_on(where, key, now), [&](const stored_holder& each) {
+           return number_of(each.token) == own;
+         }) == 1;
+}
+
 /// The tokens in a lock's queue, from the first.
 inline std::vector<std::string_view> waiters_on(server& where, const std::string& key,
                                                 instant now) {
