@@ -19,11 +19,12 @@ template <class T, class Callback>
 struct callback_receiver final : receiver<T> {
   explicit callback_receiver(Callback given) : callback{std::move(given)} {}
 
-  void complete() noexcept override {  // NOLINT(bugprone-exception-escape): documented to terminate
+  // NOLINTNEXTLINE(bugprone-exception-escape): documented to terminate
+  void complete(std::exception_ptr error, [[maybe_unused]] stored<T> value) noexcept override {
     if constexpr (std::is_void_v<T>) {
-      callback(this->error);
+      callback(error);
     } else {
-      callback(this->error, std::move(this->value));
+      callback(error, std::move(value));
     }
   }
 

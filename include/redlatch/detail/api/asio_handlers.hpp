@@ -5,26 +5,17 @@
 #include <memory>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 #include <redlatch/detail/api/asio_library.hpp>
+#include <redlatch/detail/util/indexed_set.hpp>
 
 namespace redlatch::detail {
 
 /// An Asio handler whose operation has not completed yet.
-class waiting_handler {
+class waiting_handler : public indexed {
  public:
-  waiting_handler() = default;
-  waiting_handler(const waiting_handler&) = delete;
-  waiting_handler& operator=(const waiting_handler&) = delete;
-  virtual ~waiting_handler() = default;
-
   /// Cancels the operation, and destroys the handler without a call.
   virtual void abandon() noexcept = 0;
-
- private:
-  friend class waiting_handlers;
-  std::size_t index_ = 0;
 };
 
 /// The handlers that wait for one execution context. Nothing may be posted to a context that has
@@ -35,8 +26,7 @@ class waiting_handlers {
   bool add(std::shared_ptr<waiting_handler> handler) {
     const std::scoped_lock guard{mutex_};
     if (!ended_) {
-      handler->index_ = waiting_.size();
-      waiting_.push_back(std::move(handler));
+      waiting_.add(std::move(handler));
     }
     return !ended_;
   }
@@ -49,9 +39,7 @@ class waiting_handlers {
     if (ended_) {
       return;
     }
-    waiting_.back()->index_ = handler.index_;
-    std::swap(waiting_[handler.index_], waiting_.back());
-    waiting_.pop_back();
+    waiting_.remove(handler);
     ++posting_;
     // An executor that has shut down destroys the handler at once, and that is the user's code.
     lock.unlock();
@@ -76,7 +64,7 @@ class waiting_handlers {
  private:
   std::mutex mutex_;
   std::condition_variable posted_;
-  std::vector<std::shared_ptr<waiting_handler>> waiting_;
+  indexed_set<std::shared_ptr<waiting_handler>> waiting_;
   std::size_t posting_ = 0;
   bool ended_ = false;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <optional>
 #include <type_traits>
@@ -53,9 +54,16 @@ class asio_receiver final : public receiver<T>,
     return made;
   }
 
-  void complete() noexcept override {  // NOLINT(bugprone-exception-escape): documented to terminate
+  // NOLINTNEXTLINE(bugprone-exception-escape): documented to terminate
+  void complete(std::exception_ptr error, stored<T> value) noexcept override {
+    const auto take_call = [&] {
+      return call{asio::get_associated_allocator(*handler_),
+                  {this, end_of_call{this->shared_from_this()}},
+                  std::move(error),
+                  std::move(value)};
+    };
     if constexpr (has_context<executor>) {
-      waiting_in_->hand_over(*this, [this] {
+      waiting_in_->hand_over(*this, [&] {
         const executor target = work_->get_executor();
         asio::post(target, take_call());
       });
@@ -79,10 +87,7 @@ class asio_receiver final : public receiver<T>,
   // goes when the call does, whether it ran or not.
   struct end_of_call {
     std::shared_ptr<asio_receiver> kept;
-    void operator()(asio_receiver* ended) const noexcept {
-      ended->value = {};
-      ended->forget_handler();
-    }
+    void operator()(asio_receiver* ended) const noexcept { ended->forget_handler(); }
   };
 
   struct call {
@@ -93,20 +98,17 @@ class asio_receiver final : public receiver<T>,
       const auto self = std::move(of);
       Handler handler = std::move(*self->handler_);
       if constexpr (std::is_void_v<T>) {
-        std::move(handler)(std::move(self->error));
+        std::move(handler)(std::move(error));
       } else {
-        std::move(handler)(std::move(self->error), std::move(self->value));
+        std::move(handler)(std::move(error), std::move(value));
       }
     }
 
     allocator_type allocator;
     std::unique_ptr<asio_receiver, end_of_call> of;
+    std::exception_ptr error;
+    stored<T> value;
   };
-
-  call take_call() {
-    return {asio::get_associated_allocator(*handler_),
-            {this, end_of_call{this->shared_from_this()}}};
-  }
 
   void forget_handler() noexcept {
     handler_.reset();

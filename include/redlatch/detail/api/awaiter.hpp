@@ -50,8 +50,12 @@ class awaiter {
  private:
   struct resumer final : receiver<T> {
     std::atomic<void*> coroutine{nullptr};
+    std::exception_ptr error;
+    stored<T> value{};
 
-    void complete() noexcept override {
+    void complete(std::exception_ptr thrown, stored<T> result) noexcept override {
+      error = std::move(thrown);
+      value = std::move(result);
       if (void* const address = coroutine.exchange(nullptr)) {
         std::coroutine_handle<>::from_address(address).resume();
       }

@@ -103,12 +103,10 @@ class coroutine_task final : public task<T>, public coroutine_state {
     const auto self = std::move(self_);
     auto to = std::move(receiver_);
     std::exchange(frame_, nullptr).destroy();
-    to->error = error;
-    to->value = std::move(value);
     if (has_suspended) {
-      to->complete();
+      to->complete(std::move(error), std::move(value));
     } else {
-      complete_on_new_thread(std::move(to));
+      complete_on_new_thread(std::move(to), std::move(error), std::move(value));
     }
   }
 

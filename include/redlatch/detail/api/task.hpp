@@ -23,17 +23,14 @@ struct receiver_base {
   receiver_base& operator=(const receiver_base&) = delete;
   virtual ~receiver_base() = default;
 
-  /// Called once, with no mutex held, after `error` or the value has been set.
-  virtual void complete() noexcept = 0;
-
-  std::exception_ptr error;
   /// `complete` only passes the result on to an executor, so even the I/O thread may call it.
   bool only_posts = false;
 };
 
 template <class T>
 struct receiver : receiver_base {
-  stored<T> value{};
+  /// Called once, with no mutex held.
+  virtual void complete(std::exception_ptr error, stored<T> value) noexcept = 0;
 };
 
 class task_base {
@@ -56,30 +53,32 @@ class task : public task_base {
  public:
   /// Blocks.
   virtual stored<T> run() = 0;
-  /// Keeps `self`, which owns the task, until it has completed.
+  /// Keeps `self`, which owns the task, until it has completed. The caller has a share too.
   virtual void start(std::shared_ptr<task> self, std::shared_ptr<receiver<T>> to) = 0;
 };
 
 /// For a result that no client has made, so that there is no thread of a client to give it on.
-inline void complete_on_new_thread(std::shared_ptr<receiver_base> to) {
-  using pointer = std::shared_ptr<receiver_base>;
+template <class T>
+void complete_on_new_thread(std::shared_ptr<receiver<T>> to, std::exception_ptr error,
+                            stored<T> value = {}) {
   if (to->only_posts) {
-    to->complete();
+    to->complete(std::move(error), std::move(value));
     return;
   }
-  auto* const kept = new pointer{std::move(to)};
-  try {
-    start_detached_thread(
-        [](void* argument) -> void* {
-          (*static_cast<pointer*>(argument))->complete();
-          delete static_cast<pointer*>(argument);
-          return nullptr;
-        },
-        kept);
-  } catch (...) {
-    delete kept;
-    throw;
-  }
+  struct result {
+    std::shared_ptr<receiver<T>> to;
+    std::exception_ptr error;
+    stored<T> value;
+  };
+  std::unique_ptr<result> kept{new result{std::move(to), std::move(error), std::move(value)}};
+  start_detached_thread(
+      [](void* argument) -> void* {
+        const std::unique_ptr<result> given{static_cast<result*>(argument)};
+        given->to->complete(std::move(given->error), std::move(given->value));
+        return nullptr;
+      },
+      kept.get());
+  static_cast<void>(kept.release());  // The thread owns it now.
 }
 
 /// A task whose result is known already.
@@ -97,9 +96,7 @@ class ready_task final : public task<T> {
   }
 
   void start(std::shared_ptr<task<T>> /*self*/, std::shared_ptr<receiver<T>> to) override {
-    to->value = std::move(value_);
-    to->error = error_;
-    complete_on_new_thread(std::move(to));
+    complete_on_new_thread(std::move(to), std::move(error_), std::move(value_));
   }
 
   void cancel() noexcept override {}

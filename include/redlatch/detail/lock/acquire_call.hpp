@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <list>
 #include <memory>
 #include <utility>
 
@@ -25,7 +24,7 @@ struct acquire_arguments {
 
 /// One call by the user that acquires. It runs the state machine that suits the lock, begins the
 /// hold, and counts and reports how the call ended.
-class acquire_call final : public cancellable, public std::enable_shared_from_this<acquire_call> {
+class acquire_call final : public cancellable {
  public:
   acquire_call(lock_core& core, acquire_arguments arguments, completion<hold_ptr> on_done)
       : core_{core},
@@ -33,8 +32,8 @@ class acquire_call final : public cancellable, public std::enable_shared_from_th
         started_at_{core.nodes.now()},
         on_done_{std::move(on_done)} {}
 
+  /// It must be in `lock_core::running`.
   void start() {
-    position_ = core_.running.insert(core_.running.end(), shared_from_this());
     if (core_.releaser.is_releasing(*arguments_.spec, started_at_)) {
       // That release may not have been sent yet. It is posted already, so this goes out behind it.
       may_meet_own_key_ = true;
@@ -122,8 +121,7 @@ class acquire_call final : public cancellable, public std::enable_shared_from_th
 
   void finish(outcome<hold_ptr> result) {
     assert(on_done_);
-    const auto self = std::move(*position_);
-    core_.running.erase(position_);
+    const auto self = core_.running.remove(*this);
     const lock_spec& spec = *arguments_.spec;
     const auto waited = core_.nodes.now() - started_at_;
     if (result.value) {
@@ -149,7 +147,6 @@ class acquire_call final : public cancellable, public std::enable_shared_from_th
   clock::time_point started_at_;
   completion<hold_ptr> on_done_;
   std::shared_ptr<cancellable> op_;
-  std::list<std::shared_ptr<cancellable>>::iterator position_;
   std::unique_ptr<timer> pause_;
   bool cancelled_ = false;
   bool may_meet_own_key_ = false;
@@ -185,6 +182,7 @@ inline cancel_handle start_acquire(lock_core& core, acquire_arguments arguments,
   if (cancelled) {
     call->cancel();
   }
+  core.running.add(call);
   call->start();
   return call;
 }

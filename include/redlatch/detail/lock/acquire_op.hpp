@@ -66,7 +66,7 @@ class acquire_op final : public waiter,
     if (state_ == state::asking || state_ == state::fencing) {
       poll_again_ = true;
     } else if (core_.nodes.now() < split_votes_.resumes()) {
-      core_.nodes.loop.set(pause_, split_votes_.resumes(), [this] { poll(); });
+      split_votes_.on_resume(core_.nodes.loop, [this] { poll(); });
     } else if (state_ == state::waiting || grant_) {
       ask(grant_ ? acquire_priority::granted : acquire_priority::normal);
     }
@@ -96,7 +96,7 @@ class acquire_op final : public waiter,
 
   void ask(acquire_priority level) {
     assert(state_ == state::waiting || state_ == state::throttled);
-    pause_.cancel();
+    split_votes_.cancel();
     asked_at_ = core_.nodes.now();
     if (core_.window.admits(level)) {
       send();
@@ -104,11 +104,13 @@ class acquire_op final : public waiter,
     }
     state_ = state::throttled;
     set_limit();
-    core_.window.wait(level, [self = shared_from_this()] {
-      if (self->state_ == state::throttled) {
-        self->send();
-      }
-    });
+    core_.window.wait(level, shared_from_this());
+  }
+
+  void on_turn() override {
+    if (state_ == state::throttled) {
+      send();
+    }
   }
 
   void send() {
@@ -300,7 +302,7 @@ class acquire_op final : public waiter,
     assert(state_ != state::finished);
     state_ = state::finished;
     limit_timer_.cancel();
-    pause_.cancel();
+    split_votes_.cancel();
     if (list_ != nullptr) {
       core_.waiters.leave(*list_, list_position_, next_must_poll);
     }
@@ -319,7 +321,7 @@ class acquire_op final : public waiter,
     if (state_ == state::finished) {
       return;
     }
-    leave(poll_again_ || state_ != state::waiting || pause_.due() != never);
+    leave(poll_again_ || state_ != state::waiting || split_votes_.cancel());
     core_.releaser.abandon(identity_.current(), [self = shared_from_this(), why = std::move(why)] {
       std::exchange(self->on_done_, nullptr)({.error = why});
     });
@@ -338,7 +340,6 @@ class acquire_op final : public waiter,
   clock::time_point first_deadline_ = never;  // Of all the requests of the first attempt.
   split_vote_backoff split_votes_;
   timer limit_timer_;
-  timer pause_;
   state state_ = state::waiting;
   bool first_attempt_pending_ = true;  // It has yet to learn whether the lock is busy.
   bool poll_again_ = false;            // There was news while its request was open.

@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <functional>
+#include <memory>
 #include <utility>
+
+#include <redlatch/detail/lock/wait_list.hpp>
 
 namespace redlatch::detail {
 
@@ -28,9 +30,9 @@ class acquire_window {
     return open_ < (level == acquire_priority::granted ? 2 * size_ : size_);
   }
 
-  /// Calls `on_turn` when there is room, after all those with a higher priority.
-  void wait(acquire_priority level, std::function<void()> on_turn) {
-    waiting_.at(static_cast<std::size_t>(level)).push_back(std::move(on_turn));
+  /// Gives a waiter its turn when there is room, after all those with a higher priority.
+  void wait(acquire_priority level, std::shared_ptr<waiter> next) {
+    waiting_.at(static_cast<std::size_t>(level)).push_back(std::move(next));
   }
 
   void on_sent() noexcept { ++open_; }
@@ -43,7 +45,7 @@ class acquire_window {
       while (!queue.empty() && admits(level)) {
         const auto next = std::move(queue.front());
         queue.pop_front();
-        next();
+        next->on_turn();
       }
     }
   }
@@ -51,7 +53,7 @@ class acquire_window {
  private:
   std::size_t size_;
   std::size_t open_ = 0;
-  std::array<std::deque<std::function<void()>>, 3> waiting_;  // By priority.
+  std::array<std::deque<std::shared_ptr<waiter>>, 3> waiting_;  // By priority.
 };
 
 }  // namespace redlatch::detail

@@ -24,7 +24,7 @@ class check_op final : public cancellable {
       throw error{errc::closed, "redlatch: the client has been closed"};
     }
     const auto op = std::make_shared<check_op>(core, std::move(on_done));
-    op->position_ = core.running.insert(core.running.end(), op);
+    core.running.add(op);
     for (std::size_t node = 0; node < core.nodes.size(); ++node) {
       op->commands_.emplace_back(core, op->requests_, node)
           .start([self = op.get(), node](const result& got) { self->on_connected(node, got); });
@@ -137,8 +137,7 @@ class check_op final : public cancellable {
   }
 
   void finish() {
-    const auto self = std::move(*position_);
-    core_.running.erase(position_);
+    const auto self = core_.running.remove(*this);
     if (reached_ == 0) {
       failure cause = unreachable_.front().second;
       cause.text.insert(0, "redlatch: cannot check " + core_.nodes.address + ": ");
@@ -167,7 +166,6 @@ class check_op final : public cancellable {
   std::size_t reached_ = 0;
   std::vector<std::pair<std::string, failure>> unreachable_;
   completion<std::vector<finding>> on_done_;
-  std::list<std::shared_ptr<cancellable>>::iterator position_;
 };
 
 }  // namespace redlatch::detail

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <list>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -22,7 +21,7 @@ class close_op final : public cancellable {
       detail::cancel(each);
     }
     const auto op = std::make_shared<close_op>(core, grace, std::move(on_done));
-    op->position_ = core.running.insert(core.running.end(), op);
+    core.running.add(op);
     op->check();
   }
 
@@ -55,15 +54,13 @@ class close_op final : public cancellable {
       core_.nodes.loop.set(timer_, now + check_interval, [this] { check(); });
       return;
     }
-    const auto self = std::move(*position_);
-    core_.running.erase(position_);
+    const auto self = core_.running.remove(*this);
     on_done_({});
   }
 
   lock_core& core_;
   clock::time_point grace_end_;
   completion<nothing> on_done_;
-  std::list<std::shared_ptr<cancellable>>::iterator position_;
   timer timer_;
   state state_ = state::waiting_for_holders;
 };

@@ -45,7 +45,7 @@ struct lock_core {
   detail::renewer renewer{nodes, observer, metrics, releaser, owned};
   hold_registry holds{nodes, metrics, waiters, releaser, renewer, owned};
   /// Owns the operations that can go on for long. Each removes itself when it completes.
-  std::list<std::shared_ptr<cancellable>> running;
+  indexed_set<std::shared_ptr<cancellable>> running;
   /// Who gets the notices of a channel that belongs to no lock.
   std::map<std::string, std::function<void(const notice&)>> channel_listeners;
   /// For each hold with guarded commands open, what begins each call. The first is running.

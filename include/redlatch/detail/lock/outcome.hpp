@@ -5,6 +5,7 @@
 #include <optional>
 
 #include <redlatch/detail/api/handles.hpp>
+#include <redlatch/detail/util/indexed_set.hpp>
 #include <redlatch/error.hpp>
 
 namespace redlatch::detail {
@@ -21,13 +22,8 @@ template <class T>
 using completion = std::function<void(outcome<T>)>;
 
 /// An operation that can be ended early.
-class cancellable {
+class cancellable : public indexed {
  public:
-  cancellable() = default;
-  cancellable(const cancellable&) = delete;
-  cancellable& operator=(const cancellable&) = delete;
-  virtual ~cancellable() = default;
-
   /// It still completes, soon. Nothing happens if it is ending already.
   virtual void cancel() = 0;
 };

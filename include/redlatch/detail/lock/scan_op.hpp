@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <list>
 #include <map>
 #include <memory>
 #include <string>
@@ -29,7 +28,7 @@ class scan_op final : public cancellable {
     }
     const auto op = std::make_shared<scan_op>(core, prefix, wanted, std::move(on_done));
     check_admin_call(core, op->key_prefix_);
-    op->position_ = core.running.insert(core.running.end(), op);
+    core.running.add(op);
     op->begin_node();
     return op;
   }
@@ -156,8 +155,7 @@ class scan_op final : public cancellable {
   }
 
   void finish(std::optional<failure> error) {
-    const auto self = std::move(*position_);
-    core_.running.erase(position_);
+    const auto self = core_.running.remove(*this);
     std::vector<lock_info> locks;
     locks.reserve(found_.size());
     for (auto& [key, info] : found_) {
@@ -171,7 +169,6 @@ class scan_op final : public cancellable {
   target wanted_;
   quorum_count failed_nodes_;
   completion<std::vector<lock_info>> on_done_;
-  std::list<std::shared_ptr<cancellable>>::iterator position_;
   std::map<std::string, lock_info> found_;  // `SCAN` may give a key more than once.
   std::size_t node_ = 0;
   std::vector<int> slots_;  // One for each of the node's servers that is left; the last is next.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <list>
 #include <memory>
 #include <utility>
 
@@ -13,7 +12,7 @@ class sleep_op final : public cancellable {
  public:
   static cancel_handle start(lock_core& core, clock::duration length, completion<nothing> on_done) {
     const auto op = std::make_shared<sleep_op>(core, std::move(on_done));
-    op->position_ = core.running.insert(core.running.end(), op);
+    core.running.add(op);
     core.nodes.loop.set(op->timer_, core.nodes.now() + (core.closed ? clock::duration{} : length),
                         [self = op.get()] { self->finish(); });
     return op;
@@ -30,14 +29,12 @@ class sleep_op final : public cancellable {
 
  private:
   void finish() {
-    const auto self = std::move(*position_);
-    core_.running.erase(position_);
+    const auto self = core_.running.remove(*this);
     on_done_({});
   }
 
   lock_core& core_;
   completion<nothing> on_done_;
-  std::list<std::shared_ptr<cancellable>>::iterator position_;
   timer timer_;
 };
 

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <memory>
+#include <utility>
 
+#include <redlatch/detail/quorum/event_loop.hpp>
 #include <redlatch/detail/util/backoff.hpp>
 
 namespace redlatch::detail {
@@ -12,27 +16,48 @@ namespace redlatch::detail {
 class split_vote_backoff {
  public:
   /// Whether to try at once for the other permit number that a semaphore has offered.
-  constexpr bool try_other_permit() noexcept { return ++retries_ <= 16; }
+  bool try_other_permit() noexcept { return ++retries_ <= 16; }
 
   /// Whether a single try should go on. Without that, rivals could all fail on a free lock.
-  constexpr bool try_again() noexcept { return ++retries_ <= 4; }
+  bool try_again() noexcept { return ++retries_ <= 4; }
 
   /// Starts a pause of at least one `round_trip`, which grows to `most`.
-  constexpr void pause(clock::time_point now, clock::duration round_trip, clock::duration most,
-                       std::uint64_t random) noexcept {
-    // If the process or the link stood still, the round trip was long, and a pause as long would
-    // leave a free lock idle. So it counts only up to a limit.
-    using std::chrono::milliseconds;
-    const auto least = std::clamp<clock::duration>(round_trip, milliseconds{1}, milliseconds{250});
-    resumes_ = now + pauses_.next(least, std::max(least, most), random);
+  void pause(clock::time_point now, clock::duration round_trip, clock::duration most,
+             std::uint64_t random) {
+    if (!pauses_) {
+      pauses_ = std::make_unique<pauses>();
+    }
+    const auto least = std::max<clock::duration>(round_trip, std::chrono::milliseconds{1});
+    pauses_->resumes = now + pauses_->lengths.next(least, std::max(least, most), random);
   }
 
-  [[nodiscard]] constexpr clock::time_point resumes() const noexcept { return resumes_; }
+  [[nodiscard]] clock::time_point resumes() const noexcept {
+    return pauses_ ? pauses_->resumes : clock::time_point{};
+  }
+
+  /// Runs `action` when the present pause ends.
+  void on_resume(event_loop& loop, std::function<void()> action) {
+    loop.set(pauses_->end, pauses_->resumes, std::move(action));
+  }
+
+  /// Undoes `on_resume`, and returns whether there was one.
+  bool cancel() noexcept {
+    const bool was_set = pauses_ && pauses_->end.due() != never;
+    if (was_set) {
+      pauses_->end.cancel();
+    }
+    return was_set;
+  }
 
  private:
+  struct pauses {
+    backoff lengths;
+    clock::time_point resumes;
+    timer end;
+  };
+
+  std::unique_ptr<pauses> pauses_;  // Few waits ever pause, and a client may have very many.
   int retries_ = 0;
-  backoff pauses_;
-  clock::time_point resumes_{};
 };
 
 }  // namespace redlatch::detail

@@ -26,6 +26,8 @@ class waiter {
   virtual void rejoin() = 0;
   /// The lock was handed to this waiter at some time after `sent_at`.
   virtual void on_grant(clock::time_point sent_at) = 0;
+  /// The `acquire_window` has room for its request.
+  virtual void on_turn() = 0;
   /// The list's outage has begun.
   virtual void on_outage() = 0;
   [[nodiscard]] virtual const hold& identity() const = 0;

@@ -2,6 +2,7 @@
 
 #include <hiredis/hiredis.h>
 
+#include <charconv>
 #include <cstddef>
 #include <memory>
 #include <new>
@@ -25,17 +26,30 @@ inline constexpr int max_reply_depth = 7;
 
 /// Appends a command in RESP. hiredis would allocate a buffer for each, only to have it copied.
 inline void append_command(std::string& output, const command& words) {
-  const auto header = [&output](char type, std::size_t size) {
-    output += type;
-    output += std::to_string(size);
-    output += "\r\n";
+  constexpr std::size_t framing = 25;  // A type, the digits of a size, and two line ends.
+  std::size_t most = framing;
+  for (const std::string& word : words) {
+    most += framing + word.size();
+  }
+  const std::size_t used = output.size();
+  output.resize(used + most);
+  char* end = output.data() + used;
+  const auto end_line = [&end] {
+    *end++ = '\r';
+    *end++ = '\n';
+  };
+  const auto header = [&](char type, std::size_t size) {
+    *end++ = type;
+    end = std::to_chars(end, end + 20, size).ptr;
+    end_line();
   };
   header('*', words.size());
   for (const std::string& word : words) {
     header('$', word.size());
-    output += word;
-    output += "\r\n";
+    end += word.copy(end, word.size());
+    end_line();
   }
+  output.resize(static_cast<std::size_t>(end - output.data()));
 }
 
 /// Whether this is an error reply of that kind.

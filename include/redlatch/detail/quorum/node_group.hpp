@@ -5,7 +5,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,6 +18,7 @@
 #include <redlatch/detail/store/script_store.hpp>
 #include <redlatch/detail/store/transaction_store.hpp>
 #include <redlatch/detail/util/checks.hpp>
+#include <redlatch/detail/util/indexed_set.hpp>
 
 namespace redlatch::detail {
 
@@ -107,7 +107,7 @@ class node_group {
   /// When a hold was last written back to a node that lacked it.
   clock::time_point last_repair{};
   /// Owns the quorum requests that are open, so that those which never finish end with the group.
-  std::list<std::shared_ptr<void>> open_requests;
+  indexed_set<std::unique_ptr<indexed>> open_requests;
 
  private:
   store_settings settings() {

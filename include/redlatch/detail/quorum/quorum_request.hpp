@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <list>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,7 +28,7 @@ enum class wait_for : std::uint8_t {
 
 /// Sends one `store_request` to the nodes in parallel, and counts their results. It lives until the
 /// last is in, which may be long after the decision.
-class quorum_request {
+class quorum_request final : public indexed {
  public:
   struct parameters {
     store_request request;
@@ -48,14 +48,14 @@ class quorum_request {
         given_{std::move(given)},
         sent_at_{nodes.now()},
         count_{static_cast<std::size_t>(std::popcount(given_.nodes))},
-        per_node_(count_.nodes) {}
+        several_(count_.nodes > 1 ? count_.nodes : 0) {}
 
   /// No callback runs inside this call.
   static void start(node_group& nodes, parameters given) {
     given.nodes = given.nodes != 0 ? given.nodes : nodes.everyone();
-    auto made = std::make_shared<quorum_request>(nodes, std::move(given));
+    auto made = std::make_unique<quorum_request>(nodes, std::move(given));
     quorum_request& self = *made;
-    self.position_ = nodes.open_requests.emplace(nodes.open_requests.end(), std::move(made));
+    nodes.open_requests.add(std::move(made));
     self.send();
   }
 
@@ -134,7 +134,7 @@ class quorum_request {
       decide_or_wait();
     }
     if (count_.pending() == 0) {
-      nodes_.open_requests.erase(position_);  // Destroys this.
+      nodes_.open_requests.remove(*this);  // Destroys this.
     }
   }
 
@@ -171,9 +171,10 @@ class quorum_request {
   parameters given_;
   clock::time_point sent_at_;
   quorum_count count_;
-  std::vector<to_node> per_node_;
+  to_node single_;  // Spares the usual case an allocation.
+  std::vector<to_node> several_;
+  std::span<to_node> per_node_ = several_.empty() ? std::span{&single_, 1} : std::span{several_};
   timer straggler_limit_;
-  std::list<std::shared_ptr<void>>::iterator position_;
 };
 
 }  // namespace redlatch::detail

@@ -2,7 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
-#include <functional>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -38,23 +38,37 @@ class call_inbox {
     }
   }
 
-  /// Starts the calls in order of arrival, and after each calls `step` with the number so far.
-  template <class Step>
-  void start_all(Step step) {
-    queued_call* first = nullptr;
-    for (queued_call* each = last_.load() != nullptr ? last_.exchange(nullptr) : nullptr;
-         each != nullptr;) {
-      queued_call* const earlier = std::exchange(each->next_, first);
-      first = std::exchange(each, earlier);
+  // The others need the mutex.
+
+  /// Starts at most `limit` calls, in order of arrival. Returns how many.
+  std::size_t start(std::size_t limit) noexcept {
+    std::size_t started = start_taken(limit);
+    if (started < limit && last_.load() != nullptr) {
+      for (queued_call* each = last_.exchange(nullptr); each != nullptr;) {
+        queued_call* const earlier = std::exchange(each->next_, taken_);
+        taken_ = std::exchange(each, earlier);
+      }
+      started += start_taken(limit - started);
     }
-    for (std::size_t started = 0; first != nullptr;) {
-      std::exchange(first, first->next_)->start_locked();
-      step(++started);
-    }
+    return started;
   }
 
+  void start_all() noexcept { start(SIZE_MAX); }
+
+  /// Whether `start` has left some.
+  [[nodiscard]] bool has_backlog() const noexcept { return taken_ != nullptr; }
+
  private:
-  std::atomic<queued_call*> last_{nullptr};
+  std::size_t start_taken(std::size_t limit) noexcept {
+    std::size_t started = 0;
+    for (; taken_ != nullptr && started < limit; ++started) {
+      std::exchange(taken_, taken_->next_)->start_locked();
+    }
+    return started;
+  }
+
+  std::atomic<queued_call*> last_{nullptr};  // The newest first.
+  queued_call* taken_ = nullptr;             // The oldest first.
 };
 
 /// A thread inside a blocking call. Its fields are guarded by the engine's mutex.

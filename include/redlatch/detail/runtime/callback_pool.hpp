@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -47,11 +48,16 @@ class callback_pool {
                             [&] { return std::cmp_equal(ids.size(), own); });
   }
 
-  void post(callback_queue which, job work) {
-    const std::scoped_lock guard{shared_->mutex};
+  /// Moves the jobs into a queue.
+  void post(callback_queue which, std::span<job> jobs) {
+    const auto now = clock::now();
+    std::unique_lock lock{shared_->mutex};
     queue& to = shared_->queues.at(static_cast<std::size_t>(which));
-    to.jobs.emplace_back(clock::now(), std::move(work));
+    for (job& each : jobs) {
+      to.jobs.emplace_back(now, std::move(each));
+    }
     if (to.running < to.allowed) {
+      lock.unlock();  // Or the thread would wake only to wait for the mutex.
       shared_->work.notify_one();
     }
   }
@@ -63,14 +69,14 @@ class callback_pool {
         shared_->queues, [](const queue& each) { return each.running > 0 || !each.jobs.empty(); });
   }
 
-  /// To be called every millisecond or so while it returns true, which means that jobs are waiting.
+  /// To be called every millisecond or so while it returns true, which means that jobs are late.
   bool grow_if_blocked() noexcept {
     std::unique_lock lock{shared_->mutex};
     const auto now = clock::now();
     std::size_t wanted = 0;
     bool waiting = false;
     for (queue& each : shared_->queues) {
-      waiting = waiting || !each.jobs.empty();
+      waiting = waiting || each.late(now) || (each.urgent && !each.jobs.empty());
       wanted += each.running + each.threads_wanted(now);
     }
     std::size_t missing = wanted - std::min(wanted, shared_->threads.size());
@@ -101,15 +107,17 @@ class callback_pool {
 
     [[nodiscard]] bool ready() const noexcept { return !jobs.empty() && running < allowed; }
 
+    [[nodiscard]] bool late(clock::time_point now) const noexcept {
+      return !jobs.empty() && now - jobs.front().first > std::chrono::milliseconds{1};
+    }
+
     // Doubling gets past many blocked callbacks in a few steps.
     std::size_t threads_wanted(clock::time_point now) {
       using std::chrono::milliseconds;
-      const auto age = jobs.empty() ? clock::duration{} : now - jobs.front().first;
-      const bool late = age > milliseconds{1};
-      if (running >= allowed && late && (urgent || now - last_start > milliseconds{20})) {
+      if (running >= allowed && late(now) && (urgent || now - last_start > milliseconds{20})) {
         allowed = std::min(2 * allowed, limit);
       }
-      return urgent || late ? std::min(jobs.size(), allowed - running) : 0;
+      return urgent || late(now) ? std::min(jobs.size(), allowed - running) : 0;
     }
   };
 

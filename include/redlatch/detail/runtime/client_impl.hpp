@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -86,8 +87,8 @@ class client_impl final : public client_jobs {
  private:
   using lock_list = std::vector<lock_info>;
 
-  core_task<lock_list, lock_list>::starter scanner(std::string_view prefix,
-                                                   scan_op::target wanted) {
+  std::function<cancel_handle(const task_context&, completion<lock_list>)> scanner(
+      std::string_view prefix, scan_op::target wanted) {
     return [this, prefix = bounded_copy(prefix), wanted](const task_context&,
                                                          completion<lock_list> done) {
       return scan_op::start(core_, prefix, wanted, std::move(done));

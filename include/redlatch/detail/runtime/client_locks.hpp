@@ -76,13 +76,13 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
   }
 
   operation<lease> async_acquire(const spec_ptr& spec) override {
-    return make_operation<lease, hold_ptr>(context(), async_starter(spec, forever), &to_lease);
+    return make_operation<lease, hold_ptr>(context(), async_starter{spec, forever}, &to_lease);
   }
 
   operation<std::optional<lease>> async_try_acquire(const spec_ptr& spec, clock::duration timeout,
                                                     std::stop_token stop) override {
     return make_operation<std::optional<lease>, hold_ptr>(
-        context(std::move(stop)), async_starter(spec, timeout), &to_optional_lease);
+        context(std::move(stop)), async_starter{spec, timeout}, &to_optional_lease);
   }
 
   operation<std::optional<lease>> adopt(const spec_ptr& spec, std::string_view token,
@@ -202,13 +202,15 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
     return access::make<lease>(client, std::move(hold));
   }
 
-  static core_task<lease, hold_ptr>::starter async_starter(const spec_ptr& spec,
-                                                           clock::duration timeout) {
-    return [spec, timeout](const task_context& task, completion<hold_ptr> done) {
-      return start_acquire(task.runtime->core, {spec, timeout, owner_kind::async_lease},
+  struct async_starter {
+    spec_ptr spec;
+    clock::duration timeout;
+
+    cancel_handle operator()(const task_context& task, completion<hold_ptr> done) {
+      return start_acquire(task.runtime->core, {std::move(spec), timeout, owner_kind::async_lease},
                            std::move(done), task.stop.stop_requested());
-    };
-  }
+    }
+  };
 
   // Returns whether this thread had a `lock()` to undo.
   bool unlock_and_wait(const lock_spec& spec, bool destroyed) noexcept {

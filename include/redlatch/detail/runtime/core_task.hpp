@@ -1,10 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <exception>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <stop_token>
 #include <utility>
 
@@ -27,15 +25,15 @@ struct task_context {
   bool owns_lease = false;
 };
 
-/// The part of a `core_task` that does not depend on the type of its result.
+/// The part of a `core_task` that does not depend on the type of its result. A client may have very
+/// many open waits, so it is kept small.
 class core_task_base : protected queued_call {
  public:
   core_task_base(const core_task_base&) = delete;
   core_task_base& operator=(const core_task_base&) = delete;
 
  protected:
-  explicit core_task_base(task_context context)
-      : context_{std::move(context)}, weak_client_{context_.client} {}
+  explicit core_task_base(task_context context) : context_{std::move(context)} {}
 
   ~core_task_base() override {
     if (context_.owns_lease && !runtime().forked()) {
@@ -50,8 +48,8 @@ class core_task_base : protected queued_call {
 
   /// Starts the operation, under the mutex. It leads to `complete_locked`, unless it throws.
   virtual cancel_handle begin() = 0;
-  /// Gives the receiver the value, or throws the error.
-  virtual void take_result() = 0;
+  /// Gives the receiver the result. The task may end inside this, when it lets go of `self`.
+  virtual void deliver(std::shared_ptr<core_task_base> self) noexcept = 0;
 
   void before_start() noexcept {
     if (std::exchange(context_.owns_lease, false)) {
@@ -59,47 +57,39 @@ class core_task_base : protected queued_call {
     }
   }
 
+  /// The caller keeps the task alive meanwhile, and the task keeps its client.
   void start_async(std::shared_ptr<core_task_base> self, std::shared_ptr<receiver_base> to) {
-    try {
-      runtime().refuse_child();
-    } catch (const error&) {
-      to->error = std::current_exception();
-      complete_on_new_thread(std::move(to));
-      return;
-    }
     before_start();
-    client_ptr client = context_.client;  // The task may be over before `post` returns.
+    only_posts_ = to->only_posts;
     receiver_ = std::move(to);
     if (context_.stop.stop_possible()) {
       on_stop_ = std::make_unique<std::stop_callback<canceller>>(context_.stop, canceller{self});
     }
     self_ = std::move(self);
     runtime().driver.post(*this);
-    drop_without_blocking(client);
   }
 
   /// Any thread may call this, at any time.
   void cancel_async() noexcept {
-    cancelled_ = true;
-    client_ptr client = weak_client_.lock();
-    if (client && !runtime().forked()) {
-      runtime().driver.locked([this] { detail::cancel(handle_); });
+    if (!runtime().forked()) {
+      runtime().driver.locked([this] {
+        cancelled_ = true;
+        detail::cancel(handle_);
+      });
     }
-    drop_without_blocking(client);
   }
 
   void complete_locked() {
-    runtime().driver.finish_async([this] {
-      if (receiver_->only_posts) {
-        finish();
-      } else {
-        runtime().watcher.post(callback_queue::completions, [this] { finish(); });
-      }
+    handle_.reset();
+    runtime().driver.finish_async(only_posts_, [this] {
+      on_stop_.reset();
+      deliver(std::move(self_));
     });
   }
 
   task_context context_;
   std::shared_ptr<receiver_base> receiver_;
+  std::exception_ptr error_;
 
  private:
   struct canceller {
@@ -120,56 +110,46 @@ class core_task_base : protected queued_call {
         detail::cancel(handle_);
       }
     } catch (...) {
-      receiver_->error = std::current_exception();
+      error_ = std::current_exception();
       complete_locked();
     }
   }
 
-  // The user's handler may wait for the client to end, so the task lets go of it first.
-  void finish() noexcept {
-    auto self = std::move(self_);
-    on_stop_.reset();
-    try {
-      if (!receiver_->error) {
-        take_result();
-      }
-    } catch (...) {
-      receiver_->error = std::current_exception();
-    }
-    const auto to = std::move(receiver_);
-    drop_without_blocking(context_.client);
-    self.reset();
-    to->complete();
-  }
-
-  std::weak_ptr<client_interface> weak_client_;
   std::shared_ptr<core_task_base> self_;
   std::unique_ptr<std::stop_callback<canceller>> on_stop_;
   cancel_handle handle_;
-  std::atomic<bool> cancelled_ = false;
+  bool only_posts_ = false;
+  bool cancelled_ = false;
 };
 
 /// Makes a `start_x` function, which gives a `Value`, the body of an `operation<T>`.
-template <class T, class Value>
+///  - `Start` takes the context and a `completion<Value>`, and returns a `cancel_handle`. It runs
+///    under the mutex, once.
+///  - `Finish` makes the `T` from the client and the value. It runs outside the mutex, and may
+///    throw.
+template <class T, class Value, class Start, class Finish>
 class core_task final : public task<T>, public core_task_base {
  public:
-  /// Runs under the mutex, once.
-  using starter = std::function<cancel_handle(const task_context&, completion<Value>)>;
-  /// Runs outside the mutex, and may throw.
-  using finisher = stored<T> (*)(const client_ptr&, Value&&);
-
-  core_task(task_context context, starter start, finisher finishing)
-      : core_task_base{std::move(context)}, start_{std::move(start)}, finish_{finishing} {}
+  core_task(task_context context, Start start, Finish finish)
+      : core_task_base{std::move(context)}, start_{std::move(start)}, finish_{std::move(finish)} {}
 
   stored<T> run() override {
     runtime().refuse_child();
     before_start();
-    const auto start = [this](completion<Value> done) { return start_(context_, std::move(done)); };
-    return finish_(context_.client,
-                   runtime().template wait<Value>(start, context_.stop, &context_.subject));
+    const std::function<cancel_handle(completion<Value>)> start = [this](completion<Value> done) {
+      return start_(context_, std::move(done));
+    };
+    return finish_(context_.client, runtime().template wait<Value>(std::cref(start), context_.stop,
+                                                                   &context_.subject));
   }
 
   void start(std::shared_ptr<task<T>> self, std::shared_ptr<receiver<T>> to) override {
+    try {
+      runtime().refuse_child();
+    } catch (const error&) {
+      complete_on_new_thread(std::move(to), std::current_exception());
+      return;
+    }
     start_async({std::move(self), this}, std::move(to));
   }
 
@@ -177,36 +157,46 @@ class core_task final : public task<T>, public core_task_base {
 
  private:
   cancel_handle begin() override {
-    return std::exchange(start_, nullptr)(context_, [this](outcome<Value> result) {
-      result_ = std::move(result);
+    return start_(context_, [this](outcome<Value> result) {
+      if (result.error) {
+        error_ = std::make_exception_ptr(error{result.error->code, result.error->text});
+      }
+      value_ = std::move(result.value);
       complete_locked();
     });
   }
 
-  void take_result() override {
-    if (result_.error) {
-      throw error{result_.error->code, result_.error->text};
+  // The user's handler may wait for the client to end, so the task lets go of it first.
+  void deliver(std::shared_ptr<core_task_base> self) noexcept override {
+    std::exception_ptr thrown = std::move(error_);
+    stored<T> result{};
+    try {
+      if (!thrown) {
+        result = finish_(context_.client, std::move(value_));
+      }
+    } catch (...) {
+      thrown = std::current_exception();
     }
-    static_cast<receiver<T>&>(*receiver_).value =
-        finish_(context_.client, std::move(result_.value));
+    const auto to = std::move(receiver_);
+    self.reset();
+    static_cast<receiver<T>&>(*to).complete(std::move(thrown), std::move(result));
   }
 
-  starter start_;
-  finisher finish_;
-  outcome<Value> result_;
+  Start start_;
+  [[no_unique_address]] Finish finish_;
+  Value value_{};
 };
 
 /// An operation whose result is made from the value by `finish`.
-template <class T, class Value>
-operation<T> make_operation(task_context context, typename core_task<T, Value>::starter start,
-                            typename core_task<T, Value>::finisher finish) {
-  return operation<T>{
-      std::make_shared<core_task<T, Value>>(std::move(context), std::move(start), finish)};
+template <class T, class Value, class Start, class Finish>
+operation<T> make_operation(task_context context, Start start, Finish finish) {
+  return operation<T>{std::make_shared<core_task<T, Value, Start, Finish>>(
+      std::move(context), std::move(start), std::move(finish))};
 }
 
 /// An operation whose result is the value itself.
-template <class T>
-operation<T> make_operation(task_context context, typename core_task<T, stored<T>>::starter start) {
+template <class T, class Start>
+operation<T> make_operation(task_context context, Start start) {
   return make_operation<T, stored<T>>(
       std::move(context), std::move(start),
       [](const client_ptr&, stored<T>&& value) { return std::move(value); });

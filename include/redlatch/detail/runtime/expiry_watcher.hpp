@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <stop_token>
 #include <thread>
 #include <utility>
@@ -71,9 +73,12 @@ class expiry_watcher final : public observer {
   }
 
   /// Has the pool run a job. The job may destroy this.
-  void post(callback_queue which, callback_pool::job work) {
+  void post(callback_queue which, callback_pool::job work) { post_all(which, {&work, 1}); }
+
+  /// The same for several, which it moves from.
+  void post_all(callback_queue which, std::span<callback_pool::job> jobs) {
     const std::scoped_lock guard{mutex_};
-    post_locked(which, std::move(work));
+    post_locked(which, jobs);
   }
 
   /// For a clock that may have skipped: fires the tokens that are due. Returns when more will be.
@@ -118,6 +123,9 @@ class expiry_watcher final : public observer {
   }
 
  private:
+  /// How often the thread looks whether the pool must grow.
+  enum class pace : std::uint8_t { none, slow, fast };
+
   struct stop_signal final : loss_signal {
     std::stop_source source;
     bool firing = false;
@@ -134,18 +142,33 @@ class expiry_watcher final : public observer {
     }
   }
 
-  void post_locked(callback_queue which, callback_pool::job work) {
-    pool_->post(which, std::move(work));
+  void post_locked(callback_queue which, std::span<callback_pool::job> jobs) {
+    pool_->post(which, jobs);
     // A stop token cannot wait for the next regular look at the pool.
-    if (!std::exchange(jobs_may_wait_, true) || which == callback_queue::stop_tokens) {
+    const bool urgent = which == callback_queue::stop_tokens;
+    if (urgent || std::max(pace_, wanted_pace_) == pace::none) {
       changed_.notify_one();
     }
+    wanted_pace_ = std::max(wanted_pace_, urgent ? pace::fast : pace::slow);
   }
 
   void fire(const hold& hold) {
     if (stop_signal& signal = signal_of(hold); !std::exchange(signal.firing, true)) {
-      post_locked(callback_queue::stop_tokens,
-                  [source = signal.source]() mutable { source.request_stop(); });
+      callback_pool::job stop = [source = signal.source]() mutable { source.request_stop(); };
+      post_locked(callback_queue::stop_tokens, {&stop, 1});
+    }
+  }
+
+  // It looks once more after the last job, so that a steady flow of jobs need not wake it for each.
+  void look_at_pool(std::unique_lock<std::mutex>& lock) {
+    const bool posted = std::exchange(wanted_pace_, pace::none) != pace::none;
+    if (posted || pace_ != pace::none) {
+      pace_ = pace::slow;
+      // Starting threads takes time, and the event loop must not wait for that.
+      lock.unlock();
+      const bool late = pool_->grow_if_blocked();
+      lock.lock();
+      pace_ = std::max(late ? pace::fast : pace::none, posted ? pace::slow : pace::none);
     }
   }
 
@@ -154,18 +177,14 @@ class expiry_watcher final : public observer {
     std::unique_lock lock{mutex_};
     while (!stopping_) {
       expiry_.expire(environment_.now(), [this](const hold& hold) { fire(hold); });
-      if (std::exchange(jobs_may_wait_, false)) {
-        // Starting threads takes time, and the event loop must not wait for that.
-        lock.unlock();
-        const bool waiting = pool_->grow_if_blocked();
-        lock.lock();
-        jobs_may_wait_ = jobs_may_wait_ || waiting;
-      }
+      look_at_pool(lock);
+      const pace next = std::max(pace_, wanted_pace_);
       const auto now = environment_.now();
       const auto due = expiry_.next_due();
       // Timed waits stand still during suspend, so look at the clock every so often.
-      wake_at_ = std::min({due, due == never ? never : now + milliseconds{100},
-                           jobs_may_wait_ ? now + milliseconds{1} : never});
+      wake_at_ =
+          std::min({due, due == never ? never : now + milliseconds{100},
+                    next == pace::none ? never : now + milliseconds{next == pace::fast ? 1 : 5}});
       if (!stopping_) {
         changed_.wait_for(
             lock, std::min<clock::duration>(time_until(wake_at_, now), std::chrono::hours{1}));
@@ -178,7 +197,8 @@ class expiry_watcher final : public observer {
   steady_condition changed_;
   expiry_queue expiry_;
   clock::time_point wake_at_ = never;
-  bool jobs_may_wait_ = false;
+  pace pace_ = pace::none;
+  pace wanted_pace_ = pace::none;  // By the jobs that came after the last look.
   bool client_closing_ = false;
   bool stopping_ = false;
   std::shared_ptr<event_queue> events_;

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
-#include <functional>
 #include <mutex>
 #include <thread>
 #include <type_traits>
@@ -17,6 +16,7 @@
 #include <redlatch/detail/os/wakeup_fd.hpp>
 #include <redlatch/detail/quorum/event_loop.hpp>
 #include <redlatch/detail/runtime/blocked_call.hpp>
+#include <redlatch/detail/runtime/deliveries.hpp>
 
 namespace redlatch::detail {
 
@@ -31,7 +31,7 @@ namespace redlatch::detail {
 /// stand still. So its signals are blocked then, and it drives only for a moment.
 class io_driver {
  public:
-  explicit io_driver(event_loop& loop) : loop_{loop} {}
+  io_driver(event_loop& loop, expiry_watcher& watcher) : loop_{loop}, watcher_{watcher} {}
 
   void start() {
     thread_ = start_thread("redlatch-watch",
@@ -63,7 +63,7 @@ class io_driver {
       ~section() { driver.unlock_and_schedule(held); }
     };
     section entered{*this};  // NOLINT(misc-const-correctness): its destructor unlocks
-    inbox_.start_all([](std::size_t) {});
+    inbox_.start_all();
     return function();
   }
 
@@ -102,10 +102,10 @@ class io_driver {
   void begin_async() noexcept { ++async_calls_; }
 
   /// `deliver` runs once the mutex is released.
-  void finish_async(std::function<void()> deliver) {
+  void finish_async(bool only_posts, callback_pool::job deliver) {
     --async_calls_;
     ++undelivered_;
-    deliveries_.push_back(std::move(deliver));
+    deliveries_.add(only_posts, std::move(deliver));
   }
 
   /// Ends the I/O thread's sleep and the driver's poll. It needs the mutex.
@@ -149,13 +149,18 @@ class io_driver {
   [[nodiscard]] bool busy() const noexcept { return loop_.open_requests() > 0 || polls_.busy; }
   [[nodiscard]] bool calls_wait() const noexcept { return !sleepers_.empty() || async_calls_ > 0; }
 
+  // A release is no request until the next `prepare`, so calls that have just `started` count too.
+  [[nodiscard]] poll_policy::load load(bool fresh, std::size_t started = 0) const noexcept {
+    return {fresh, std::max(loop_.open_requests(), started), sleepers_.size() + async_calls_};
+  }
+
   template <class Start>
   void drive_or_sleep(blocked_call& me, Start&& start) {
     bool sleeps = false;
     {
       const blocked_signals no_signals;
       lock_type held{mutex_};
-      inbox_.start_all([](std::size_t) {});
+      inbox_.start_all();
       start();
       if (driver_ == nullptr && !me.done) {
         drive(held, me, [&me] { return !me.done && clock::now() < me.drives_until; });
@@ -175,7 +180,7 @@ class io_driver {
   // Releases the mutex, after seeing to it that somebody acts on what was changed under it.
   void unlock_and_schedule(lock_type& held) noexcept {
     if (driver_ == nullptr) {
-      inbox_.start_all([](std::size_t) {});
+      inbox_.start_all();
       prepare(polls_);
       choose_next_driver();
     } else if (!driver_woken_ && !short_polls_ && must_wake_driver()) {
@@ -185,7 +190,8 @@ class io_driver {
     unlock_and_wake(held);
   }
 
-  // This thread writes what it has added, so the driver need wake only to poll differently.
+  // This thread writes what it has added, so the driver need wake only to poll differently, or to
+  // take over the writing when calls come so fast that they had better go out together.
   bool must_wake_driver() {
     if (loop_.dirty()) {
       prepare(other_polls_);
@@ -193,7 +199,7 @@ class io_driver {
       const auto same = [](const pollfd& a, const pollfd& b) {
         return a.fd == b.fd && a.events == b.events;
       };
-      if (other_polls_.wake_at < poll_ends_at_ ||
+      if (other_polls_.wake_at < poll_ends_at_ || poll_policy::is_concurrent(load(true)) ||
           !std::ranges::equal(other_polls_.descriptors, polls_.descriptors, same)) {
         return true;
       }
@@ -203,16 +209,14 @@ class io_driver {
 
   void unlock_and_wake(lock_type& held) noexcept {
     const std::vector<blocked_call*> woken = sleepers_.take_woken();
-    const std::vector<std::function<void()>> deliveries = std::exchange(deliveries_, {});
+    deliveries due = std::exchange(deliveries_, {});
     held.unlock();
     for (blocked_call* each : woken) {
       each->wake_up.post();
     }
-    for (const auto& deliver : deliveries) {
-      deliver();
-    }
-    if (!deliveries.empty()) {
-      undelivered_ -= deliveries.size();
+    if (due.size() > 0) {
+      due.run(watcher_);
+      undelivered_ -= due.size();
     }
   }
 
@@ -257,20 +261,14 @@ class io_driver {
   }
 
   void start_queued_calls() {
-    bool fresh = std::exchange(polls_outdated_, false);
-    const auto send_some = [&](std::size_t started) {
-      fresh = true;
-      if (started % poll_policy::batch_size == 0) {
-        prepare(polls_);
-      }
-    };
-    inbox_.start_all(send_some);
-    policy_.observe(
-        {fresh || loop_.dirty(), loop_.open_requests(), sleepers_.size() + async_calls_},
-        clock::now());
+    const std::size_t started = inbox_.start(policy_.calls_per_turn());
+    const bool fresh = std::exchange(polls_outdated_, false) || started > 0 || loop_.dirty();
+    policy_.observe(load(fresh, started), clock::now());
     update(high_concurrency_, policy_.high_concurrency());
     update(short_polls_, policy_.short_polls());
-    inbox_.start_all(send_some);
+    if (!short_polls_) {
+      inbox_.start_all();
+    }
   }
 
   // Finished calls are woken only after `prepare`, so what they left to send is written by then.
@@ -278,9 +276,10 @@ class io_driver {
     prepare(polls_);
     const clock::duration longest =
         short_polls_ ? clock::duration{poll_policy::batching_time} : longest_sleep;
-    const auto timeout = me.done ? clock::duration::zero()
-                                 : std::min({time_until(polls_.wake_at, polls_.now),
-                                             time_until(me.drives_until, clock::now()), longest});
+    const auto timeout = me.done || inbox_.has_backlog()
+                             ? clock::duration::zero()
+                             : std::min({time_until(polls_.wake_at, polls_.now),
+                                         time_until(me.drives_until, clock::now()), longest});
     poll_ends_at_ = polls_.now + timeout;
     unlock_and_wake(held);
     policy_.wait(timeout, [this](clock::duration limit) {
@@ -321,6 +320,7 @@ class io_driver {
   }
 
   event_loop& loop_;
+  expiry_watcher& watcher_;
   std::mutex mutex_;
   wakeup_fd wakeup_;
   poll_set polls_;        // The driver's.
@@ -330,7 +330,7 @@ class io_driver {
   blocked_calls sleepers_;
   call_inbox inbox_;
   std::size_t async_calls_ = 0;
-  std::vector<std::function<void()>> deliveries_;
+  deliveries deliveries_;
   std::atomic<std::size_t> undelivered_ = 0;
   // The driver's polls are short, so it need not be woken, and it will soon empty the inbox.
   std::atomic<bool> short_polls_ = false;

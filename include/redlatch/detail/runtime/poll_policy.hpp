@@ -15,8 +15,6 @@ class poll_policy {
  public:
   /// How long others' commands may wait for the reply in flight, so as to go out together.
   static constexpr std::chrono::microseconds batching_time{50};
-  /// So many calls go out at once, so that the server works while the next ones are begun.
-  static constexpr std::size_t batch_size = 16;
   /// How long a lone caller looks for its reply before it sleeps.
   static constexpr std::chrono::microseconds spin_time{75};
 
@@ -50,13 +48,23 @@ class poll_policy {
     std::size_t other_calls = 0;
   };
 
+  static constexpr bool is_concurrent(load seen) noexcept {
+    return seen.fresh && seen.open >= several_calls && seen.other_calls + 1 >= several_calls;
+  }
+
   constexpr void observe(load seen, clock::time_point now) noexcept {
     seen_ = seen;
-    if (seen.fresh && seen.open >= several_calls && seen.other_calls + 1 >= several_calls) {
+    if (is_concurrent(seen)) {
       concurrent_until_ = now + concurrency_time;
     }
     high_concurrency_ = now < concurrent_until_;
     quiet_turns_ = seen.fresh ? 0 : std::min(quiet_turns_ + 1, eager_turns);
+  }
+
+  /// How many calls to start before the next write and read. The server then works on one part of
+  /// the calls while this thread begins the next, and each part stays in the processor's cache.
+  [[nodiscard]] constexpr std::size_t calls_per_turn() const noexcept {
+    return std::clamp(seen_.other_calls / 3, fewest_per_turn, most_per_turn);
   }
 
   /// Several calls have been in flight at once, a moment ago.
@@ -112,6 +120,8 @@ class poll_policy {
 
  private:
   static constexpr std::size_t several_calls = 3;
+  static constexpr std::size_t fewest_per_turn = 16;
+  static constexpr std::size_t most_per_turn = 100;
   static constexpr std::size_t many_calls = 24;
   static constexpr std::chrono::milliseconds concurrency_time{1};
   static constexpr int eager_turns = 16;

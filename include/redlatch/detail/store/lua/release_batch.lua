@@ -11,10 +11,17 @@ for index = 1, #ARGV do
 end
 local nobody_waits = call('EXISTS', unpack(companions)) == 0
 
+-- One MGET is cheaper than a GET for each key, but older ACL lines do not allow it.
+local locks, values = {}, nil
+for index = 1, #ARGV do locks[index] = KEYS[3 * index - 2] end
+local asked, allowed = pcall(redis.acl_check_cmd, 'MGET', locks[1])
+if asked and allowed then values = call('MGET', unpack(locks)) end
+
 local freed, left = {}, {}
-for index, token in ipairs(ARGV) do
-  local key, queue, waiters = KEYS[3 * index - 2], KEYS[3 * index - 1], KEYS[3 * index]
-  if try('GET', key) == token and (nobody_waits or call('EXISTS', queue, waiters) == 0) then
+for index = 1, #ARGV do
+  local key = locks[index]
+  local is_ours = (values and values[index] or try('GET', key)) == ARGV[index]
+  if is_ours and (nobody_waits or call('EXISTS', KEYS[3 * index - 1], KEYS[3 * index]) == 0) then
     freed[#freed + 1] = key
   else
     left[#left + 1] = index - 1
