@@ -239,6 +239,63 @@ void check_wait(const history& past, const wait_record& wait, std::vector<violat
   }
 }
 
+void report_job(const history& past, rule broken, const job_list& list, const entry& made,
+                instant when, const std::string& what, std::vector<violation>& found) {
+  found.push_back({broken, when,
+                   std::string{job_names.at(static_cast<std::size_t>(list.of))} + " beside " +
+                       past.names.at(list.beside).key + ", step " + std::to_string(made.step) +
+                       ", call " + std::to_string(made.call) + ": " + what,
+                   just(list.beside)});
+}
+
+// A server that forgets writes forgets locks and receipts with them, so no lapse excuses a step
+// that is there twice.
+void check_copy(const history& past, list_copy copy, std::vector<violation>& found) {
+  std::ranges::sort(copy.entries);
+  const auto twice = std::ranges::adjacent_find(copy.entries, {}, &entry::step);
+  if (twice != copy.entries.end()) {
+    report_job(past, rule::done_twice, copy.list, *twice, copy.to,
+               "done again by call " + std::to_string(twice[1].call), found);
+  }
+  for (const job_record& each : past.jobs) {
+    if (each.list != copy.list) {
+      continue;
+    }
+    const bool there = std::ranges::binary_search(copy.entries, each.made);
+    const auto may_have_lost_it = [&](const lapse& one) {
+      return (one.names & just(copy.list.beside)) != 0 && one.to > each.asked && one.from < copy.to;
+    };
+    const auto may_have_lost_its_receipt = [&](const fault_record& one) {
+      return one.does >= harm::restart && one.to > copy.from && one.from < each.ended;
+    };
+    if (each.told == job_record::outcome::stored && !there && each.ended < copy.from &&
+        std::ranges::none_of(past.lapses, may_have_lost_it)) {
+      report_job(past, rule::wrong_outcome, each.list, each.made, each.ended,
+                 "confirmed, but missing", found);
+    }
+    if (each.told == job_record::outcome::not_stored && there &&
+        std::ranges::none_of(past.faults, may_have_lost_its_receipt)) {
+      report_job(past, rule::wrong_outcome, each.list, each.made, each.ended, "refused, but stored",
+                 found);
+    }
+  }
+}
+
+// A tick's work returns once its entry is stored. If nothing disturbs the runner, that finishes it.
+void check_ticks(const history& past, std::vector<violation>& found) {
+  std::map<std::int64_t, const job_record*> latest;
+  for (const job_record& each : past.jobs) {
+    if (each.list.of != job::tick || each.told != job_record::outcome::stored) {
+      continue;
+    }
+    const job_record* earlier = std::exchange(latest[each.made.step / steps_per_tick], &each);
+    if (earlier != nullptr && time_disturbed(past, earlier->by, earlier->asked, each.ended) == 0s) {
+      report_job(past, rule::done_twice, each.list, each.made, each.ended, "it had finished",
+                 found);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<violation> check(const history& past) {
@@ -252,6 +309,10 @@ std::vector<violation> check(const history& past) {
   check_revivals(past, found);
   check_progress(past, found);
   check_losses(past, found);
+  check_ticks(past, found);
+  for (const list_copy& each : past.copies) {
+    check_copy(past, each, found);
+  }
   for (const wait_record& each : past.waits) {
     check_wait(past, each, found);
   }

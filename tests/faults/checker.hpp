@@ -18,6 +18,8 @@ enum class rule {
   progress,       ///< Once faults stop, every thread gets every kind of lock.
   idle,           ///< Once faults stop, a free lock with a waiter is soon taken.
   needless_loss,  ///< No renewed hold is lost without a cause that the manual admits.
+  done_twice,     ///< No guarded write is repeated or stale, and no key or tick is done twice.
+  wrong_outcome,  ///< A job's caller is told the truth about what was stored.
   leftovers,      ///< Idle clients leave no key and no subscription.
 };
 

@@ -175,6 +175,55 @@ TEST_F(checker, a_lost_hold_needs_a_cause) {
   EXPECT_THAT(broken(), IsEmpty());
 }
 
+TEST_F(checker, no_step_of_a_job_is_stored_twice_even_in_a_lapse) {
+  past.lapses = {{at(0), at(100)}};
+  past.copies = {{.from = at(50), .to = at(51), .entries = {{0, 1}, {1, 2}}}};
+  EXPECT_THAT(broken(), IsEmpty());
+  past.copies[0].entries.push_back({0, 3});
+  EXPECT_THAT(broken(), ElementsAre(rule::done_twice));
+}
+
+TEST_F(checker, a_confirmed_write_is_in_every_later_copy_until_a_lapse) {
+  past.jobs = {
+      {.made = {0, 1}, .asked = at(10), .ended = at(20), .told = job_record::outcome::stored}};
+  past.copies = {{.from = at(15), .to = at(16)},
+                 {.from = at(30), .to = at(31), .entries = {{0, 1}}}};
+  EXPECT_THAT(broken(), IsEmpty());
+  past.copies.push_back({.from = at(50), .to = at(51), .entries = {{0, 2}}});
+  past.lapses = {{at(0), at(5)}, {at(40), at(41), second}, {at(60), at(61)}};
+  EXPECT_THAT(broken(), ElementsAre(rule::wrong_outcome));
+  past.lapses.push_back({at(40), at(41), first});
+  EXPECT_THAT(broken(), IsEmpty());
+}
+
+TEST_F(checker, a_refused_write_is_not_stored_unless_the_server_forgot_it_meanwhile) {
+  past.jobs = {{.made = {0, 1}, .asked = at(10), .ended = at(40)}};
+  past.copies = {{.from = at(20), .to = at(21), .entries = {{0, 1}}}};
+  EXPECT_THAT(broken(), IsEmpty());
+  past.jobs[0].told = job_record::outcome::not_stored;
+  past.faults = {{at(22), at(30), "", harm::outage}};
+  EXPECT_THAT(broken(), ElementsAre(rule::wrong_outcome));
+  past.faults[0].does = harm::restart;
+  EXPECT_THAT(broken(), IsEmpty());
+}
+
+TEST_F(checker, a_tick_whose_work_returned_is_run_again_only_after_a_disturbance) {
+  const auto run = [&](std::int64_t tick, int attempt, int begin) {
+    past.jobs.push_back({.list = {job::tick},
+                         .made = {(tick * steps_per_tick) + attempt, begin},
+                         .asked = at(begin),
+                         .ended = at(begin + 1),
+                         .told = job_record::outcome::stored});
+  };
+  run(1, 2, 10);
+  run(2, 1, 20);
+  EXPECT_THAT(broken(), IsEmpty());
+  run(2, 2, 30);
+  EXPECT_THAT(broken(), ElementsAre(rule::done_twice));
+  past.faults = {{at(21), at(25), "", harm::outage}};
+  EXPECT_THAT(broken(), IsEmpty());
+}
+
 TEST_F(checker, nothing_may_be_left_behind) {
   past.leftovers = {"key first"};
   EXPECT_THAT(broken(), ElementsAre(rule::leftovers));

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -89,6 +90,52 @@ struct wait_record {
   instant to{};
 };
 
+/// The three jobs. Each appends to a list on the server, by a guarded command.
+enum class job : std::uint8_t { sale, once, tick };
+inline constexpr std::array<std::string_view, 3> job_names{"sale", "once", "tick"};
+
+/// More than the attempts at one tick.
+inline constexpr std::int64_t steps_per_tick = 4;
+
+/// What a job appends to its list.
+struct entry {
+  /// What may be done only once: the list's length as the seller read it, the key of `once`, or a
+  /// tick's time times `steps_per_tick` plus its attempt.
+  std::int64_t step = 0;
+  /// The number of the call that made it. For `once`, this is also the result.
+  std::int64_t call = 0;
+
+  auto operator<=>(const entry&) const = default;
+};
+
+/// A job's list on the master of one of the history's names.
+struct job_list {
+  job of = job::sale;
+  std::size_t beside = 0;
+
+  bool operator==(const job_list&) const = default;
+};
+
+/// What a caller was told of an entry: its own, or the one whose result `once` gave it.
+struct job_record {
+  enum class outcome : std::uint8_t { unknown, stored, not_stored };
+
+  taker by{};
+  job_list list{};
+  entry made{};
+  instant asked{};
+  instant ended{};
+  outcome told = outcome::unknown;
+};
+
+/// A list as its master had it, at some time from `from` to `to`.
+struct list_copy {
+  job_list list{};
+  instant from{};
+  instant to{};
+  std::vector<entry> entries{};
+};
+
 /// Some of the workers, one bit each.
 using worker_set = std::uint64_t;
 inline constexpr worker_set every_worker = ~worker_set{0};
@@ -132,6 +179,8 @@ struct history {
   std::vector<lock_name> names{};
   std::vector<hold_record> holds{};
   std::vector<wait_record> waits{};
+  std::vector<job_record> jobs{};
+  std::vector<list_copy> copies{};
   std::vector<fault_record> faults{};
   /// Times in which the machine was too busy to run a thread that was due.
   std::vector<fault_record> stalls{};

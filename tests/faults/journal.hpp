@@ -71,6 +71,13 @@ class journal {
 
   void add_wait(const wait_record& wait) { shared_->waits.at(shared_->wait_count++) = wait; }
 
+  /// Adds a job's call, and gives it its number unless it has one.
+  job_record& add_job(job_record fresh) {
+    const std::uint32_t index = shared_->job_count++;
+    fresh.made.call = fresh.made.call != 0 ? fresh.made.call : index + 1;
+    return shared_->jobs.at(index) = fresh;
+  }
+
   /// The store keeps a counter for each name, and turns away any fence below the largest that it
   /// has seen. This reads the counter of the hold's first name, and replaces it if given a value.
   std::optional<std::uint32_t> visit_store(const hold_record& visitor,
@@ -87,7 +94,7 @@ class journal {
     }
   }
 
-  /// Copies the holds, the waits and the store's counters. Nobody may be recording.
+  /// Copies the records and the store's counters. Nobody may be recording.
   void read_into(history& past) const {
     past.holds.assign(shared_->holds.begin(),
                       shared_->holds.begin() + std::min(shared_->count.load(), capacity));
@@ -95,6 +102,7 @@ class journal {
     std::ranges::copy_if(
         shared_->waits, std::back_inserter(past.waits),
         [](const wait_record& each) { return each.behind != 0 && each.from < each.to; });
+    past.jobs.assign(shared_->jobs.begin(), shared_->jobs.begin() + shared_->job_count.load());
     for (std::size_t name = 0; name < past.names.size(); ++name) {
       past.names[name].stored = shared_->store.at(name).load().value;
     }
@@ -118,6 +126,8 @@ class journal {
     std::array<hold_record, capacity> holds;
     std::atomic<std::uint32_t> wait_count;
     std::array<wait_record, 1U << 16U> waits;
+    std::atomic<std::uint32_t> job_count;
+    std::array<job_record, 1U << 18U> jobs;
   };
 
   content* shared_ = nullptr;

@@ -32,6 +32,8 @@ struct setup {
     return shape == topology::sentinel || shape == topology::cluster;
   }
 
+  [[nodiscard]] bool runs_jobs() const { return shape != topology::redlock; }
+
   /// Some holds must be able to outlast an election.
   [[nodiscard]] std::chrono::milliseconds longest_ttl() const { return elects() ? 5000ms : 900ms; }
 };
@@ -104,6 +106,21 @@ inline std::vector<lock_name> names_for(const setup& on) {
   }
   return names;
 }
+
+/// The groups whose slots the jobs share, so that resharding moves them too. Ticks use the last.
+inline constexpr std::array<std::size_t, 4> job_groups{1, 3, 5, slow_group};
+
+inline job_list list_of(job which, std::size_t group) {
+  return {which, name_index(group, role::first)};
+}
+
+/// The name of a job's lock. Its list's key adds `list_suffix`.
+inline std::string job_name(const job_list& list) {
+  return group_prefix(list.beside / role_names.size())
+      .append(job_names.at(static_cast<std::size_t>(list.of)));
+}
+
+inline constexpr const char* list_suffix = ":list";
 
 /// A name that one process uses once, with a ttl longer than the round. If its key stays, it is an
 /// orphan, and the name says whose and since when.

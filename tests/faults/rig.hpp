@@ -76,6 +76,22 @@ class rig {
     return names;
   }
 
+  /// Copies the jobs' lists from their masters.
+  void copy_lists() {
+    for (const std::size_t group : job_groups) {
+      for (const job which : {job::sale, job::once, job::tick}) {
+        list_copy copy{.list = list_of(which, group), .from = clock::now()};
+        const std::string key = job_name(copy.list) + list_suffix;
+        for (const std::string& text :
+             servers.master_of(key).call({"LRANGE", key, "0", "-1"}).texts()) {
+          copy.entries.push_back({std::stoll(text), std::stoll(text.substr(text.find(' ')))});
+        }
+        copy.to = clock::now();
+        past.copies.push_back(std::move(copy));
+      }
+    }
+  }
+
   /// Says that writes to these names until now may be lost whatever the client does.
   void excuse(instant from, name_set names) { past.lapses.push_back({from, clock::now(), names}); }
 

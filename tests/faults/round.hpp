@@ -86,6 +86,9 @@ class round {
         if (on_servers) {
           settle(false);
         }
+        if (each.does >= harm::restart && site_.on.runs_jobs()) {
+          site_.copy_lists();  // The fault may erase them.
+        }
         strike(each, luck, on_servers);
       }
       lists_open_ -= first ? 1 : 0;
@@ -170,6 +173,9 @@ class round {
     if (!idle) {
       throw std::runtime_error{"the workers were still busy a minute after the faults stopped"};
     }
+    if (site_.on.runs_jobs()) {
+      site_.copy_lists();
+    }
     const instant limit = clock::now() + test::patience;
     for (past.leftovers = leftovers(); !past.leftovers.empty() && clock::now() < limit;
          past.leftovers = leftovers()) {
@@ -201,10 +207,15 @@ class round {
     std::vector<std::string> found;
     for (const test::server& each : site_.servers.servers()) {
       for (const std::string& key : each.keys()) {
-        // A fence counter is meant to stay for an hour. A Cluster replica will not say for how
-        // long.
-        const bool counter = key.find("#redlatch:fence:") != std::string::npos;
-        if ((!counter && !is_admitted_orphan(key)) || each.try_call({"PTTL", key}).integer == -1) {
+        // Fence counters, receipts and records are meant to stay until they expire. A Cluster
+        // replica will not say when that is.
+        const auto is_a = [&](const char* role) {
+          return key.find(std::string{"#redlatch:"} + role) != std::string::npos;
+        };
+        const bool may_stay =
+            is_a("fence") || is_a("receipt") || is_a("record") || is_admitted_orphan(key);
+        if (!key.ends_with(list_suffix) &&
+            (!may_stay || each.try_call({"PTTL", key}).integer == -1)) {
           found.push_back("key " + key + " on " + each.address());
         }
       }

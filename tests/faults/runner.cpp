@@ -88,11 +88,15 @@ struct totals {
   std::uint64_t updates = 0;
   std::uint64_t stale = 0;
   std::uint64_t excused = 0;
+  std::uint64_t jobs = 0;
 
   void add(const history& past, std::size_t excused_now) {
     ++rounds;
     faults += past.faults.size();
     excused += excused_now;
+    for (const job_record& each : past.jobs) {
+      jobs += each.told == job_record::outcome::stored ? 1U : 0U;
+    }
     for (const hold_record& each : past.holds) {
       holds += each.was_valid() ? 1U : 0U;
       lost += each.lost ? 1U : 0U;
@@ -109,8 +113,8 @@ void print_row(std::string_view title, const Cells&... cells) {
 }
 
 void print_totals(std::string_view title, const totals& sum) {
-  print_row(title, sum.rounds, sum.holds, sum.faults, sum.lost, sum.updates, sum.stale,
-            sum.excused);
+  print_row(title, sum.rounds, sum.holds, sum.faults, sum.lost, sum.updates, sum.stale, sum.excused,
+            sum.jobs);
 }
 
 /// Plays rounds on each deployment in turn, a few side by side, until the targets are met or one
@@ -135,7 +139,8 @@ class campaign {
                 << (terminal_ ? "" : "\n") << std::flush;
     }
     std::cout << line_start();
-    print_row("deployment", "rounds", "holds", "faults", "lost", "updates", "stale", "excused");
+    print_row("deployment", "rounds", "holds", "faults", "lost", "updates", "stale", "excused",
+              "jobs");
     for (std::size_t index = 0; index < each_.size(); ++index) {
       print_totals(orders_.deployments[index]->name, each_[index]);
     }
@@ -188,6 +193,15 @@ class campaign {
     history past = game.play();
     const std::vector<violation> found = check(past);
     std::string complaints = game.mishap();
+    for (const job which : {job::sale, job::once, job::tick}) {
+      const auto shows_it = [which](const list_copy& each) {
+        return each.list.of == which && !each.entries.empty();
+      };
+      if (orders_.deployments[index]->runs_jobs() && std::ranges::none_of(past.copies, shows_it)) {
+        complaints.append("nothing was stored by the job ")
+            .append(job_names.at(static_cast<std::size_t>(which))) += '\n';
+      }
+    }
     for (std::size_t at = 0; at < std::min(found.size(), violations_shown); ++at) {
       complaints += explain(past, found[at]);
     }

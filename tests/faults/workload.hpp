@@ -39,6 +39,10 @@ class canceller {
   std::stop_source source_;
 };
 
+inline bool is_explained(const error& failure) {
+  return failure.code() == errc::unavailable || failure.code() == errc::lease_lost;
+}
+
 /// Runs `action`. False if it throws an error that a fault explains; any other propagates.
 template <class Action>
 bool succeeds(Action action) {
@@ -46,7 +50,7 @@ bool succeeds(Action action) {
     action();
     return true;
   } catch (const error& failure) {
-    if (failure.code() != errc::unavailable && failure.code() != errc::lease_lost) {
+    if (!is_explained(failure)) {
       throw;
     }
     return false;
