@@ -54,6 +54,7 @@ TEST_F(texts, error_replies_of_every_server_version_are_classified) {
       {"BUSY running a script", errc::unavailable},
       {"CLUSTERDOWN Hash slot not served", errc::unavailable},
       {"NOREPLICAS Not enough good replicas to write.", errc::unavailable},
+      {"ERR WAIT cannot be used with replica instances. Please also note", errc::unavailable},
       {"MASTERDOWN Link is down", errc::unavailable},
       {"ERR Script attempted to access a non local key in a cluster node", errc::unavailable},
       {"ERR max number of clients reached", errc::unavailable},

@@ -65,6 +65,9 @@ inline error_kind kind_by_wording(std::string_view error) {
   if (says({"non local key"})) {
     return error_kind::migrating;
   }
+  if (says({"cannot be used with replica"})) {  // From `WAIT`.
+    return error_kind::demoted;
+  }
   if (says({"acl failure in script", "the user executing the script"})) {
     return error_kind::denied;
   }
