@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -57,11 +59,11 @@ class [[nodiscard]] claim {
   claim() noexcept = default;
 
   /// Whether the work has been done, so that there is a result.
-  [[nodiscard]] bool done() const noexcept { return done_; }
+  [[nodiscard]] bool done() const noexcept { return done_ && done_->load(); }
 
   /// The result. Throws `errc::invalid_argument` unless `done()`.
   [[nodiscard]] const std::string& result() const& {
-    if (!done_) {
+    if (!done()) {
       throw error{errc::invalid_argument, "redlatch: the claim has no result; ask done() first"};
     }
     return result_;
@@ -80,13 +82,8 @@ class [[nodiscard]] claim {
   /// replies, and fails as `lease::commit` does: after a loss it throws `errc::lease_lost` and
   /// stores nothing. Afterwards the claim is `done()`.
   std::vector<reply> finish(std::string_view result, std::vector<command> commands = {}) {
-    std::vector<reply> replies = async_finish(result, std::move(commands)).get();
-    result_ = result;
-    done_ = true;
-    return replies;
+    return async_finish(result, std::move(commands)).get();
   }
-
-  /// The same, but the claim may go before it completes, so that does not become `done()`.
   operation<std::vector<reply>> async_finish(std::string_view result,
                                              std::vector<command> commands = {}) {
     if (result.size() > max_result_size) {
@@ -98,22 +95,27 @@ class [[nodiscard]] claim {
       return detail::failed_operation<std::vector<reply>>(
           errc::lease_lost, "redlatch: the claim holds nothing: it is done, released or moved");
     }
-    return owner->commit(lease_, std::move(commands), record_.writes(remember_, &result));
+    result_ = result;
+    return owner->commit(lease_, std::move(commands), record_.writes(remember_, &result), done_);
   }
 
  private:
   friend detail::access;
 
-  explicit claim(std::string result) : result_{std::move(result)}, done_{true} {}
+  explicit claim(std::string result)
+      : result_{std::move(result)}, done_{std::make_shared<std::atomic<bool>>(true)} {}
 
   claim(redlatch::lease held, detail::once_record record, std::chrono::milliseconds remember)
-      : lease_{std::move(held)}, record_{std::move(record)}, remember_{remember} {}
+      : lease_{std::move(held)},
+        record_{std::move(record)},
+        remember_{remember},
+        done_{std::make_shared<std::atomic<bool>>(false)} {}
 
   redlatch::lease lease_;
   detail::once_record record_;
   std::chrono::milliseconds remember_{};
   std::string result_;
-  bool done_ = false;
+  std::shared_ptr<std::atomic<bool>> done_;  // The claim may move or go while it is being finished.
 };
 
 }  // namespace redlatch

@@ -69,11 +69,8 @@ class basic_election {
     co_return info.owners.empty() ? std::nullopt : std::optional{info.owners.front().owner};
   }
 
-// GCC warns of a coroutine's own frame if `Lead` is local to the user's file.
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wsubobject-linkage"
-#endif
+  REDLATCH_BEGIN_COROUTINES
+
   // NOLINTBEGIN(performance-unnecessary-value-param): a coroutine must own its arguments
   template <class Lead>
   static operation<void> campaign(std::shared_ptr<basic_mutex<Connection>> lock, Lead lead,
@@ -117,9 +114,8 @@ class basic_election {
     }
   }
   // NOLINTEND(performance-unnecessary-value-param)
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic pop
-#endif
+
+  REDLATCH_END_COROUTINES
 
   basic_client<Connection> client_;
   std::shared_ptr<basic_mutex<Connection>> mutex_;

@@ -117,7 +117,7 @@ class [[nodiscard]] lease {
 
   /// The same. It empties the lease at once. If it is never started, it only releases.
   operation<std::vector<reply>> async_commit(std::vector<command> commands) {
-    return handle_ ? client_->commit(*this, std::move(commands), {})
+    return handle_ ? client_->commit(*this, std::move(commands), {}, nullptr)
                    : detail::failed_operation<std::vector<reply>>(errc::lease_lost, is_empty);
   }
 

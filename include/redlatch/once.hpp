@@ -124,6 +124,14 @@ class basic_once {
       }
       return record[detail::result_field].type == reply_type::string;
     }
+
+    [[nodiscard]] detail::once_record next_attempt(const detail::lock_handle& lock,
+                                                   const std::vector<reply>& record) const {
+      return {lock.client().record_key(*lock.spec()),
+              arguments.fingerprint.empty() ? record[detail::fingerprint_field].text
+                                            : arguments.fingerprint,
+              static_cast<int>(detail::number_in(record[detail::attempt_field])) + 1};
+    }
   };
 
   template <class Duration>
@@ -143,103 +151,132 @@ class basic_once {
         {"HGET", record, "result"}, {"HGET", record, "fingerprint"}, {"HGET", record, "attempt"}};
   }
 
+  template <class Work>
+  static decltype(auto) perform(Work& work, claim& mine) {
+    if constexpr (std::is_invocable_v<Work&>) {
+      return work();
+    } else {
+      return work(mine);
+    }
+  }
+
+  REDLATCH_BEGIN_COROUTINES
+
   // NOLINTBEGIN(performance-unnecessary-value-param): a coroutine must own its arguments
   static operation<claim> take(call asked) {
     const detail::lock_handle lock = asked.open();
-    detail::client_interface& owner = lock.client();
-    const auto deadline = detail::deadline_after(owner.now(), asked.arguments.timeout);
-    detail::first_look found = co_await owner.try_claim(lock.spec(), asked.arguments);
-    const bool counted = detail::access::handle_of(found.held) != nullptr;
-    detail::once_record record{owner.record_key(*lock.spec()), asked.arguments.fingerprint};
-    std::exception_ptr thrown;
-    try {
-      if (!asked.is_done(lock, found.record) && !counted) {
-        found.held = co_await wait_for_runner(asked, lock, deadline);
-        found.record = co_await detail::execute_own(found.held, reads(record.key));
+    const bool waits = asked.arguments.timeout > clock::duration::zero();
+    const auto deadline = detail::deadline_after(lock.client().now(), asked.arguments.timeout);
+    // A timeout of zero would be a single try, which may take all of `io_timeout`.
+    const auto time_left = [&] {
+      const auto left = detail::time_until(deadline, lock.client().now());
+      return waits && left == clock::duration::zero() ? clock::duration{1} : left;
+    };
+    // Waiters read the result in turn. If the wait ends behind many of them, the result may be
+    // there already, so there is one more look.
+    for (bool timed_out = false;; asked.arguments.timeout = time_left()) {
+      detail::first_look found = co_await lock.client().try_claim(lock.spec(), asked.arguments);
+      if (asked.is_done(lock, found.record)) {
+        co_return detail::access::make<claim>(std::move(found.record[detail::result_field].text));
       }
-      if (!asked.is_done(lock, found.record)) {
-        record.attempt =
-            static_cast<int>(detail::number_in(found.record[detail::attempt_field])) + 1;
-        if (record.fingerprint.empty()) {
-          record.fingerprint = found.record[detail::fingerprint_field].text;
-        }
-        if (!counted) {
-          co_await detail::execute_own(found.held, record.writes(asked.arguments.record_ttl));
-        }
-        co_return detail::access::make<claim>(std::move(found.held), std::move(record),
+      if (!detail::is_empty(found.held)) {
+        co_return detail::access::make<claim>(std::move(found.held),
+                                              asked.next_attempt(lock, found.record),
                                               asked.of.options_.remember);
       }
-    } catch (...) {
-      thrown = std::current_exception();
+      std::optional<lease> held;
+      if (!timed_out) {
+        held = co_await wait_for_runner(asked, lock, time_left());
+      }
+      if (held) {
+        std::optional<claim> got = co_await take_over(asked, lock, *held, deadline);
+        if (got) {
+          co_return std::move(*got);
+        }
+      } else if (std::exchange(timed_out, true) || !waits) {
+        asked.fail(lock, errc::timed_out, "another caller is still working on this key");
+      }
     }
-    co_await detail::release_then_throw(found.held, thrown);
-    co_return detail::access::make<claim>(std::move(found.record[detail::result_field].text));
   }
 
-  static operation<lease> wait_for_runner(const call& asked, const detail::lock_handle& lock,
-                                          clock::time_point deadline) {
-    auto left = detail::time_until(deadline, lock.client().now());
-    // A timeout of zero would be a single try, which may take all of `io_timeout`.
-    left = left < clock::duration{1} && asked.arguments.timeout > left ? clock::duration{1} : left;
+  static operation<std::optional<lease>> wait_for_runner(const call& asked,
+                                                         const detail::lock_handle& lock,
+                                                         clock::duration timeout) {
     std::optional<lease> held;
     if (asked.arguments.by == detail::owner_kind::lease) {
-      held = lock.try_acquire(left, asked.stop);
+      held = lock.try_acquire(timeout, asked.stop);
     } else {
-      held = co_await lock.async_try_acquire(left, asked.stop);
+      held = co_await lock.async_try_acquire(timeout, asked.stop);
     }
     const std::stop_token cancelled = co_await this_stop_token;
     if (!held && (asked.stop.stop_requested() || cancelled.stop_requested())) {
       asked.fail(lock, errc::cancelled, "the wait for its result was cancelled");
     }
-    if (!held) {
-      asked.fail(lock, errc::timed_out, "another caller is still working on this key");
+    co_return held;
+  }
+
+  // Reads the record under the lock, and counts an attempt if there is no result. Empty if an
+  // outage came between, and there is time to start over.
+  static operation<std::optional<claim>> take_over(const call& asked,
+                                                   const detail::lock_handle& lock, lease& held,
+                                                   clock::time_point deadline) {
+    std::optional<claim> got;
+    std::exception_ptr thrown;
+    try {
+      std::vector<reply> read =
+          co_await detail::execute_own(held, reads(lock.client().record_key(*lock.spec())));
+      if (!asked.is_done(lock, read)) {
+        detail::once_record next = asked.next_attempt(lock, read);
+        co_await detail::execute_own(held, next.writes(asked.arguments.record_ttl));
+        co_return detail::access::make<claim>(std::move(held), std::move(next),
+                                              asked.of.options_.remember);
+      }
+      got = detail::access::make<claim>(std::move(read[detail::result_field].text));
+    } catch (const error& failed) {
+      if (!detail::may_pass(failed)) {
+        thrown = std::current_exception();
+      } else if (lock.client().now() >= deadline) {
+        // The caller has sent no command, so to it this is neither a loss nor an unknown outcome.
+        thrown = std::make_exception_ptr(error{errc::unavailable, failed.what()});
+      }
     }
-    co_return std::move(*held);
+    co_await held.async_release();
+    if (thrown) {
+      std::rethrow_exception(thrown);
+    }
+    co_return got;
   }
 
   template <class Work>
   static operation<std::string> complete(operation<claim> beginning, Work work) {
     claim mine = co_await std::move(beginning);
-    std::string result;
+    if (mine.done()) {
+      co_return mine.result();
+    }
+    using returned = decltype(perform(work, mine));
     std::exception_ptr thrown;
     try {
-      if (!mine.done()) {
+      std::string result;
+      if constexpr (std::is_void_v<returned>) {
+        perform(work, mine);
+      } else if constexpr (std::is_same_v<returned, operation<void>>) {
+        co_await perform(work, mine);
+      } else if constexpr (std::is_same_v<returned, operation<std::string>>) {
         result = co_await perform(work, mine);
+      } else {
+        result = std::string{perform(work, mine)};
       }
       if (!mine.done()) {
         co_await mine.async_finish(result);
       }
+      co_return mine.result();
     } catch (...) {
       thrown = std::current_exception();
     }
-    co_await detail::release_then_throw(mine.lease(), thrown);
-    if (mine.done()) {
-      co_return mine.result();
+    if (!detail::is_empty(mine.lease())) {
+      co_await mine.lease().async_release();
     }
-    co_return result;
-  }
-
-  template <class Work>
-  static operation<std::string> perform(Work& work, claim& mine) {
-    const auto invoke = [&]() -> decltype(auto) {
-      if constexpr (std::is_invocable_v<Work&>) {
-        return work();
-      } else {
-        return work(mine);
-      }
-    };
-    using returned = decltype(invoke());
-    if constexpr (std::is_void_v<returned>) {
-      invoke();
-      co_return std::string{};
-    } else if constexpr (std::is_same_v<returned, operation<void>>) {
-      co_await invoke();
-      co_return std::string{};
-    } else if constexpr (std::is_same_v<returned, operation<std::string>>) {
-      co_return co_await invoke();
-    } else {
-      co_return std::string{invoke()};
-    }
+    std::rethrow_exception(thrown);
   }
 
   static operation<bool> drop(call asked) {
@@ -247,6 +284,8 @@ class basic_once {
     co_return co_await lock.client().forget_record(lock.spec());
   }
   // NOLINTEND(performance-unnecessary-value-param)
+
+  REDLATCH_END_COROUTINES
 
   detail::client_ptr client_;
   std::string name_;

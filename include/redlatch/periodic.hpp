@@ -127,7 +127,22 @@ class basic_periodic {
 
     operation<std::vector<reply>> finish(lease& held, detail::tick_record done) const {
       done.finished = done.due;
-      return lock.client().commit(held, {}, writes(done));
+      return lock.client().commit(held, {}, writes(done), nullptr);
+    }
+
+    [[nodiscard]] tick describe(const detail::tick_record& attempt, const lease& held,
+                                std::stop_token over) const {
+      return {.due = std::chrono::system_clock::time_point{milliseconds{attempt.due}},
+              .attempt = static_cast<int>(attempt.attempt),
+              .missed = schedule.missed(attempt),
+              .stop_token = std::move(over),
+              .fence = static_cast<std::uint64_t>(attempt.fence),
+              .lease = &held};
+    }
+
+    [[nodiscard]] clock::time_point report(const std::string& thrown) const {
+      lock.client().report_error(*lock.spec(), "the work of a tick threw: " + thrown);
+      return after_failure();
     }
 
     // It gives the other processes the first chance, and the cause some time to pass.
@@ -137,10 +152,7 @@ class basic_periodic {
     }
   };
 
-  static bool may_pass(const error& thrown) noexcept {
-    return thrown.code() == errc::unavailable || thrown.code() == errc::lease_lost ||
-           thrown.code() == errc::outcome_unknown;
-  }
+  REDLATCH_BEGIN_COROUTINES
 
   // NOLINTBEGIN(performance-unnecessary-value-param): a coroutine must own its arguments
   template <class Work>
@@ -161,12 +173,17 @@ class basic_periodic {
       try {
         wake_at = co_await take_turn(*of, *held, work, ended.get_token(), worked_under);
       } catch (const error& failed) {
-        thrown = may_pass(failed) ? nullptr : std::current_exception();
+        thrown = detail::may_pass(failed) ? nullptr : std::current_exception();
         wake_at = of->after_failure();
       } catch (...) {
         thrown = std::current_exception();
       }
-      co_await detail::release_then_throw(*held, thrown);
+      if (!detail::is_empty(*held)) {
+        co_await held->async_release();
+      }
+      if (thrown) {
+        std::rethrow_exception(thrown);
+      }
       co_await of->lock.client().sleep_until(wake_at, ended.get_token());
     }
   }
@@ -191,48 +208,36 @@ class basic_periodic {
     const detail::tick_record next = of.schedule.next_attempt(last, now_us);
     const std::int64_t now = now_us / 1000;
     const milliseconds left{of.schedule.latest(now) + of.schedule.period - now};
-    if (next.attempt != 0 && !stop.stop_requested()) {
-      co_await detail::execute_own(held, of.writes(next));
-      const bool returned = co_await perform(of, held, work, next, stop);
-      if (!returned || !held.valid()) {
-        co_return of.after_failure();
-      }
-      worked_under = next.fence;
-      co_await of.finish(held, next);
+    const clock::time_point wake_at = read_at + (left < longest_sleep ? left : longest_sleep);
+    if (next.attempt == 0 || stop.stop_requested()) {
+      co_return wake_at;
     }
-    co_return read_at + (left < longest_sleep ? left : longest_sleep);
-  }
-
-  // Says whether the work returned.
-  template <class Work>
-  static operation<bool> perform(const job& of, const lease& held, Work& work,
-                                 detail::tick_record record, std::stop_token stop) {
+    co_await detail::execute_own(held, of.writes(next));
     const std::stop_source over;
     const relay on_loss{held.stop_token(), detail::stopper{over}};
     const relay on_stop{stop, detail::stopper{over}};
-    const tick current{.due = std::chrono::system_clock::time_point{milliseconds{record.due}},
-                       .attempt = static_cast<int>(record.attempt),
-                       .missed = of.schedule.missed(record),
-                       .stop_token = over.get_token(),
-                       .fence = static_cast<std::uint64_t>(record.fence),
-                       .lease = &held};
-    std::string cause = "the work of a tick threw";
+    const tick current = of.describe(next, held, over.get_token());
     try {
       if constexpr (std::is_same_v<std::invoke_result_t<Work&, const tick&>, operation<void>>) {
         co_await work(current);
       } else {
         work(current);
       }
-      co_return true;
     } catch (const std::exception& thrown) {
-      cause.append(": ").append(thrown.what());
+      co_return of.report(thrown.what());
     } catch (...) {
-      cause.append(" something that is no std::exception");
+      co_return of.report("something that is no std::exception");
     }
-    of.lock.client().report_error(*of.lock.spec(), cause);
-    co_return false;
+    if (!held.valid()) {
+      co_return of.after_failure();
+    }
+    worked_under = next.fence;
+    co_await of.finish(held, next);
+    co_return wake_at;
   }
   // NOLINTEND(performance-unnecessary-value-param)
+
+  REDLATCH_END_COROUTINES
 
   std::shared_ptr<const job> job_;
 };

@@ -125,6 +125,15 @@ TEST_P(with_faults, a_moving_slot_delays_commands_and_never_splits_them) {
   EXPECT_EQ(nodes.master_of("{s}").call({"GET", "{s}paid"}).text, std::to_string(paid));
 }
 
+TEST(once_on_the_wire, a_begin_whose_own_write_has_no_known_outcome_starts_over) {
+  const server redis;
+  proxy link{redis.port()};
+  const once pay{client{link.url("scripting=false")}, "pay"};
+  link.cut_after("HSET");
+  EXPECT_EQ(pay.run("k", patience, [] { return "r"; }), "r");
+  EXPECT_FALSE(link.armed());
+}
+
 TEST(sentinel, a_claim_is_finished_on_the_next_master) {
   deployment nodes{{.shape = topology::sentinel, .replicas = 2}};
   const once pay{client{nodes.url("min_replicas=1&io_timeout=8s")}, "pay", {.lock = {.ttl = 1min}}};

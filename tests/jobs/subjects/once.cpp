@@ -58,6 +58,7 @@ TEST_P(run_once, a_claim_that_is_dropped_thrown_out_of_or_lost_passes_on) {
   claim last = waiter.get();
   EXPECT_EQ(last.attempt(), 5);
   EXPECT_THAT(shown(started(last.async_finish("r", {{"INCR", key("n")}})).get()), ElementsAre("1"));
+  EXPECT_EQ(last.result(), "r");
   EXPECT_EQ(theirs.begin("k", 0s).result(), "r");
 }
 
@@ -105,6 +106,23 @@ TEST_F(in_the_kit, a_dead_runner_counts_as_an_attempt_however_short_the_memory) 
   auto next = started(pay.async_begin("k", 1h));
   redis.advance(61s);
   EXPECT_EQ(next.get().attempt(), 2);
+}
+
+TEST_F(in_the_kit, a_wait_that_ends_behind_other_waiters_still_gets_a_result_that_is_there) {
+  claim first = once{alice, "pay"}.begin("k", 1s);
+  auto slow_reader = started(mutex{alice, "pay#once:k"}.async_acquire());
+  redis.advance(1s);
+  auto waiter = started(once{bob, "pay"}.async_begin("k", 1h));
+  redis.advance(1s);
+  first.finish("r");
+  const lease in_the_way = slow_reader.get();
+  redis.advance(1h);
+  EXPECT_EQ(waiter.get().result(), "r");
+}
+
+TEST_F(in_the_kit, the_work_may_finish_the_claim_by_the_asynchronous_call) {
+  const auto work = [](claim& mine) -> operation<void> { co_await mine.async_finish("own"); };
+  EXPECT_EQ(started(once{alice, "pay"}.async_run("k", 1s, work)).get(), "own");
 }
 
 TEST_F(in_the_kit, the_work_may_be_an_operation_and_the_once_may_go_first) {

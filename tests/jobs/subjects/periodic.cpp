@@ -165,8 +165,9 @@ TEST_F(in_the_kit, work_that_ends_in_an_outage_is_recorded_afterwards_and_not_re
 TEST_F(in_the_kit, a_late_starter_skips_a_finished_tick_and_counts_those_that_nobody_ran) {
   tick_log log;
   const auto work = [&](const tick& now) -> operation<void> {
+    const bool stands = co_await now.lease->async_verify();
+    EXPECT_TRUE(stands);
     log.add(now);
-    co_return;
   };
   for (const auto pause : {20min, 300min, 0min}) {
     {

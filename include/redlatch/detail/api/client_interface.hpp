@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -99,9 +100,10 @@ class client_interface {
   /// The library's `own` commands follow the user's, are not checked, and throw if they fail.
   virtual operation<replies> execute(const hold_ptr& hold, std::vector<command> commands,
                                      std::vector<command> own) = 0;
-  /// The same, but it leaves out the replies to `own`.
+  /// The same, but it leaves out the replies to `own`. It sets `succeeded`, unless that is null.
   virtual operation<replies> commit(lease& given, std::vector<command> commands,
-                                    std::vector<command> own) = 0;
+                                    std::vector<command> own,
+                                    std::shared_ptr<std::atomic<bool>> succeeded) = 0;
 
   /// Throws unless the lock can serve a `once` or a `periodic`, and `time` is in range.
   virtual void check_job(const lock_spec& spec, std::string_view what,

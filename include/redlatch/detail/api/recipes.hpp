@@ -2,15 +2,15 @@
 
 #include <cstdint>
 #include <cstdlib>
-#include <exception>
 #include <stop_token>
 #include <utility>
 #include <vector>
 
 #include <redlatch/lease.hpp>
 
-// What `election`, `once` and `periodic` share. The templates cost nothing in a file that uses none
-// of those.
+// What `election`, `once` and `periodic` share. If their coroutines left a release to a lease's
+// destructor, a blocking call could return before it. A `catch` block cannot await, so they keep
+// the exception, await the release, and throw again.
 
 namespace redlatch::detail {
 
@@ -22,20 +22,16 @@ struct stopper {
 
 /// `lease::async_execute` for the library's own commands, which may name a record. An error reply
 /// throws.
-template <class Lease>
-operation<std::vector<reply>> execute_own(const Lease& held, std::vector<command> commands) {
+inline operation<std::vector<reply>> execute_own(const lease& held, std::vector<command> commands) {
   return access::client_of(held)->execute(access::handle_of(held), {}, std::move(commands));
 }
 
-/// Ends a coroutine's use of a lease. If it left that to the destructor, a blocking call could
-/// return before the release. A `catch` block cannot await, so the exception is thrown again here.
-template <class Lease>
-// NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine must own its arguments
-operation<void> release_then_throw(Lease& held, std::exception_ptr thrown) {
-  co_await held.async_release();
-  if (thrown) {
-    std::rethrow_exception(thrown);
-  }
+inline bool is_empty(const lease& held) noexcept { return access::handle_of(held) == nullptr; }
+
+/// Whether guarded commands that failed in this way may work under a new hold.
+inline bool may_pass(const error& thrown) noexcept {
+  return thrown.code() == errc::unavailable || thrown.code() == errc::lease_lost ||
+         thrown.code() == errc::outcome_unknown;
 }
 
 /// The number that a reply has as its text, or 0.

@@ -15,3 +15,14 @@
 
 // Marks what all shared libraries of a process must share, even those built with hidden visibility.
 #define REDLATCH_SHARED [[gnu::visibility("default")]]
+
+// These go round coroutines that take a user's function. If that is local to the user's file, GCC
+// warns of the coroutine's own frame.
+#if defined(__GNUC__) && !defined(__clang__)
+#define REDLATCH_BEGIN_COROUTINES \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wsubobject-linkage\"")
+#define REDLATCH_END_COROUTINES _Pragma("GCC diagnostic pop")
+#else
+#define REDLATCH_BEGIN_COROUTINES
+#define REDLATCH_END_COROUTINES
+#endif

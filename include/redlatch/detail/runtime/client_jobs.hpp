@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <exception>
+#include <memory>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -24,21 +26,36 @@ class client_jobs : public client_leases {
   operation<replies> execute(const hold_ptr& hold, std::vector<command> commands,
                              std::vector<command> own) override {
     try {
-      return guarded(&start_execute,
-                     checked_batch(core_.nodes, *hold->spec, std::move(commands), std::move(own)),
-                     context({}, hold));
+      auto batch = checked_batch(core_.nodes, *hold->spec, std::move(commands), std::move(own));
+      return make_operation<replies>(
+          context({}, hold),
+          [this, batch = std::move(batch)](const task_context& task, completion<replies> done) {
+            start_execute(core_, task.subject, batch, std::move(done));
+            return cancel_handle{};
+          });
     } catch (const error&) {
       return ready_operation<replies>({}, std::current_exception());
     }
   }
 
-  operation<replies> commit(lease& given, std::vector<command> commands,
-                            std::vector<command> own) override {
+  operation<replies> commit(lease& given, std::vector<command> commands, std::vector<command> own,
+                            std::shared_ptr<std::atomic<bool>> succeeded) override {
     try {
       // If the commands are refused, the lease must keep its hold, so they are checked first.
       auto batch = checked_batch(core_.nodes, *access::handle_of(given)->spec, std::move(commands),
                                  std::move(own));
-      return guarded(&start_commit, std::move(batch), take_over(given));
+      return make_operation<replies>(
+          take_over(given), [this, batch = std::move(batch), flag = std::move(succeeded)](
+                                const task_context& task, completion<replies> done) {
+            start_commit(core_, task.subject, batch,
+                         [flag, then = std::move(done)](outcome<replies> result) {
+                           if (flag && !result.error) {
+                             *flag = true;
+                           }
+                           then(std::move(result));
+                         });
+            return cancel_handle{};
+          });
     } catch (const error&) {
       return ready_operation<replies>({}, std::current_exception());
     }
@@ -102,17 +119,6 @@ class client_jobs : public client_leases {
       core_.metrics.failed(spec, {},
                            core_.nodes.about_lock(spec.key, {errc::server, printable(text, 500)}));
     });
-  }
-
- private:
-  static operation<replies> guarded(decltype(&start_execute) start, guarded_op::batch_ptr batch,
-                                    task_context with) {
-    return make_operation<replies>(
-        std::move(with),
-        [start, batch = std::move(batch)](const task_context& task, completion<replies> done) {
-          start(task.runtime->core, task.subject, batch, std::move(done));
-          return cancel_handle{};
-        });
   }
 };
 
