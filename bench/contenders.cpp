@@ -7,6 +7,8 @@
 
 #include <redlatch/client.hpp>
 
+#include "measure.hpp"
+
 #ifdef REDLATCH_BENCH_PEER
 #include <sw/redis++/patterns/redlock.h>
 #include <sw/redis++/redis++.h>
@@ -76,14 +78,15 @@ redlatch::client connect(const std::string& url, const redlatch::client_options&
   return redlatch::client{url, options};
 }
 
-contender ours(const std::vector<int>& ports) {
+contender ours(const std::vector<int>& ports, bool wait_for_release) {
   std::string url = ports.size() > 1 ? "redis+redlock://" : "redis://";
   for (const int port : ports) {
     url += (url.ends_with('/') ? "127.0.0.1:" : ",127.0.0.1:") + std::to_string(port);
   }
-  return [client = connect(url)](const std::string& name, std::chrono::milliseconds ttl) {
-    return erase(
-        std::make_shared<redlatch::mutex>(client, name, redlatch::lock_options{.ttl = ttl}));
+  return [client = connect(url), wait_for_release](const std::string& name,
+                                                   std::chrono::milliseconds ttl) {
+    return erase(std::make_shared<redlatch::mutex>(
+        client, name, redlatch::lock_options{.ttl = ttl, .wait_for_release = wait_for_release}));
   };
 }
 
@@ -127,6 +130,26 @@ contender peer([[maybe_unused]] const std::vector<int>& ports, [[maybe_unused]] 
 #else
   return nullptr;
 #endif
+}
+
+std::function<double()> threaded_rate(const contender& library, const std::string& prefix,
+                                      std::size_t threads, std::chrono::milliseconds period) {
+  std::vector<any_lock> locks;
+  locks.reserve(threads);
+  for (std::size_t index = 0; index < threads; ++index) {
+    locks.push_back(library(prefix + std::to_string(index), usual_ttl));
+  }
+  return [locks, period] {
+    std::atomic<long> cycles = 0;
+    const thread_group running{locks.size(), [&](std::size_t index, const std::stop_token& stop) {
+                                 for (; !stop.stop_requested();
+                                      cycles.fetch_add(1, std::memory_order_relaxed)) {
+                                   locks[index]();
+                                 }
+                               }};
+    std::this_thread::sleep_for(period / 8);
+    return rate_during(cycles, period) / 1000;
+  };
 }
 
 }  // namespace bench

@@ -31,7 +31,7 @@ inline constexpr std::chrono::seconds usual_ttl{30};
 redlatch::client connect(const std::string& url, const redlatch::client_options& options = {});
 
 /// Our `mutex`, over Redlock if there are several loopback ports.
-contender ours(const std::vector<int>& ports);
+contender ours(const std::vector<int>& ports, bool wait_for_release = true);
 
 /// Plain hiredis, with a connection for each lock: `SET NX PX`, then a compare-and-delete
 /// `EVALSHA`. It cannot wait.
@@ -43,5 +43,9 @@ std::function<bool()> recipe_seller(int port, const std::string& name, const std
 
 /// redis-plus-plus's `RedMutex` with a pool of `connections`, or nothing if it is not installed.
 contender peer(const std::vector<int>& ports, int connections = 1);
+
+/// A trial that gives the thousands of cycles a second, with each thread on a name of its own.
+std::function<double()> threaded_rate(const contender& library, const std::string& prefix,
+                                      std::size_t threads, std::chrono::milliseconds period);
 
 }  // namespace bench

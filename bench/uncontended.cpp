@@ -33,33 +33,13 @@ void one_thread(benchmark::State& state) {
 }
 SCENARIO(one_thread);
 
-// Thousands of cycles a second, with each of 64 threads on a name of its own.
-std::function<double()> threaded_rate(const contender& library, const std::string& prefix) {
-  std::vector<any_lock> locks;
-  locks.reserve(64);
-  for (int index = 0; index < 64; ++index) {
-    locks.push_back(library(prefix + std::to_string(index), usual_ttl));
-  }
-  return [locks] {
-    std::atomic<long> cycles = 0;
-    const thread_group threads{locks.size(), [&](std::size_t index, const std::stop_token& stop) {
-                                 for (; !stop.stop_requested();
-                                      cycles.fetch_add(1, std::memory_order_relaxed)) {
-                                   locks[index]();
-                                 }
-                               }};
-    std::this_thread::sleep_for(50ms);
-    return rate_during(cycles, 400ms) / 1000;
-  };
-}
-
 void many_threads(benchmark::State& state) {
   const server redis;
   while (state.KeepRunning()) {
-    std::vector trials{threaded_rate(ours({redis.port()}), "ours:"),
-                       threaded_rate(recipe(redis.port()), "recipe:")};
+    std::vector trials{threaded_rate(ours({redis.port()}), "ours:", 64, 400ms),
+                       threaded_rate(recipe(redis.port()), "recipe:", 64, 400ms)};
     if (const contender other = peer({redis.port()}, 64)) {
-      trials.push_back(threaded_rate(other, "peer:"));
+      trials.push_back(threaded_rate(other, "peer:", 64, 400ms));
     }
     const auto rate = median_round(trials, 7);
     record(state, "ratio",
