@@ -15,6 +15,10 @@ namespace detail {
 template <class T, class Token>
 struct asio_adapter;
 
+/// Asio also asks whether what is awaited can be called with a pointer to its coroutine frame.
+template <class Token>
+concept asio_token = !std::is_pointer_v<Token> || std::is_function_v<std::remove_pointer_t<Token>>;
+
 template <class T, class Callback>
 struct callback_receiver final : receiver<T> {
   explicit callback_receiver(Callback given) : callback{std::move(given)} {}
@@ -22,9 +26,9 @@ struct callback_receiver final : receiver<T> {
   // NOLINTNEXTLINE(bugprone-exception-escape): documented to terminate
   void complete(std::exception_ptr error, [[maybe_unused]] stored<T> value) noexcept override {
     if constexpr (std::is_void_v<T>) {
-      callback(error);
+      callback(std::move(error));
     } else {
-      callback(error, std::move(value));
+      callback(std::move(error), std::move(value));
     }
   }
 
@@ -94,7 +98,7 @@ class [[nodiscard]] operation {
 
   /// Starts it with an Asio completion token, for the signature `void(std::exception_ptr, T)`. It
   /// needs `<redlatch/asio.hpp>`.
-  template <class Token>
+  template <detail::asio_token Token>
   auto operator()(Token&& token) {
     return detail::asio_adapter<T, Token>::start(take_task(), token);
   }

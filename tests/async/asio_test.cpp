@@ -191,6 +191,22 @@ TEST_F(boost_asio, a_timer_that_fires_at_any_instant_leaves_nothing) {
   EXPECT_TRUE(nothing_is_left());
 }
 
+TEST_F(boost_asio, threads_may_fire_stop_tokens_while_the_waits_end) {
+  std::atomic<int> ended = 0;
+  on_threads(4, [&](std::size_t) {
+    for (int step = 0; step < 100; ++step) {
+      std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
+      stock.async_acquire(stop.get_token())(net::bind_executor(
+          *loop, [&](const std::exception_ptr& thrown, auto) { ended += thrown ? 0 : 1; }));
+      std::this_thread::sleep_for(step * 2us);
+      stop.request_stop();
+    }
+  });
+  loop->run();
+  EXPECT_EQ(ended, 400);
+  EXPECT_TRUE(nothing_is_left());
+}
+
 TEST_F(boost_asio, a_context_that_is_destroyed_cancels_its_waits_and_destroys_their_handlers) {
   lease held = rival.acquire();
   int unused = 0;

@@ -9,18 +9,33 @@
 
 namespace redlatch::test {
 
+template <class T>
+struct result {
+  std::exception_ptr thrown;
+  detail::stored<T> value{};
+};
+
+/// Unlike with `std::future<T>`, no other thread keeps the exception. ThreadSanitizer cannot see
+/// how the standard library counts an exception's references, and would report its end as a race.
+template <class T>
+struct pending : std::future<result<T>> {
+  T get() {
+    result<T> got = std::future<result<T>>::get();
+    if (got.thrown) {
+      std::rethrow_exception(got.thrown);
+    }
+    return static_cast<T>(std::move(got.value));
+  }
+};
+
 /// Starts an operation with a callback, which fills the future. `handle` gets what cancels it.
 template <class T>
-std::future<T> started(operation<T> call, operation_handle* handle = nullptr) {
-  std::promise<T> result;
-  std::future<T> future = result.get_future();
+pending<T> started(operation<T> call, operation_handle* handle = nullptr) {
+  std::promise<result<T>> promise;
+  pending<T> future{promise.get_future()};
   operation_handle running =
-      call.start([to = std::move(result)](const std::exception_ptr& thrown, auto... value) mutable {
-        if (thrown) {
-          to.set_exception(thrown);
-        } else {
-          to.set_value(std::move(value)...);
-        }
+      call.start([to = std::move(promise)](std::exception_ptr thrown, auto... value) mutable {
+        to.set_value({std::move(thrown), std::move(value)...});
       });
   if (handle != nullptr) {
     *handle = std::move(running);

@@ -60,7 +60,9 @@ class core_task_base : protected queued_call {
   /// The caller keeps the task alive meanwhile, and the task keeps its client.
   void start_async(std::shared_ptr<core_task_base> self, std::shared_ptr<receiver_base> to) {
     before_start();
-    only_posts_ = to->only_posts;
+    // If another thread is inside the stop callback, removing that waits for it. The thread that
+    // drives must never wait for one of the user's, so such a task ends in the pool.
+    only_posts_ = to->only_posts && !context_.stop.stop_possible();
     receiver_ = std::move(to);
     if (context_.stop.stop_possible()) {
       on_stop_ = std::make_unique<std::stop_callback<canceller>>(context_.stop, canceller{self});
