@@ -38,8 +38,10 @@ class fault_source {
   }
 
   void on_request(const link_ptr& over) {
-    if (requests_until_fault_ == 0 || --requests_until_fault_ > 0 ||
-        world_.now() > world_.plan.faults_end) {
+    if (requests_until_fault_ == 0 || world_.now() > world_.plan.faults_end) {
+      return;
+    }
+    if (--requests_until_fault_ > 0) {
       return;
     }
     plan_next();

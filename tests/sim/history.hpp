@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -96,10 +95,8 @@ struct name_record {
 /// Whether two locks on one name wait for each other, rather than refuse each other.
 inline bool same_family(const lock_plan& a, const lock_plan& b) {
   const auto family = [](kind which) {
-    return which <= kind::multi_mutex
-               ? kind::mutex
-               : (which == kind::writer ? kind::reader
-                                        : which);  // NOLINT(*-nested-conditional-operator)
+    // The kinds up to `multi_mutex` share a string key.
+    return which == kind::writer ? kind::reader : std::max(which, kind::multi_mutex);
   };
   return family(a.kind) == family(b.kind) && a.permits == b.permits;
 }
@@ -125,9 +122,7 @@ struct history {
   }
 
   [[nodiscard]] token_origin& origin_of(std::string_view token) {
-    std::size_t index = 0;
-    std::from_chars(token.data(), token.data() + 8, index, 16);
-    return tokens.at(index);
+    return tokens.at(std::stoul(std::string{token.substr(0, 8)}, nullptr, 16));
   }
 
   /// The last time at which any of a lock's names was taken by force.

@@ -19,7 +19,7 @@ class job_caller : public caller {
   /// A write that the checker follows, with the recipe's `own` commands. `next` gets the outcome.
   template <class Next>
   void write(const held& mine, bool commits, write_record what, std::vector<command> own,
-             Next next) {
+             const Next& next) {
     const auto call =
         begin(commits ? "commit" : "execute", mine.record->lock(), guarded_limit(commits));
     what.hold = mine.record;
@@ -88,7 +88,7 @@ class job_caller : public caller {
 
   /// Runs a recipe's own commands. After an error it releases.
   template <class Next>
-  void run_own(const held& mine, std::vector<command> own, Next next) {
+  void run_own(const held& mine, std::vector<command> own, const Next& next) {
     home_.client.run_guarded(
         mine.hold, false, {}, std::move(own),
         ending(begin("execute", mine.record->lock(), guarded_limit(false)),
@@ -99,7 +99,7 @@ class job_caller : public caller {
 
   /// The work takes a while, and sometimes fails.
   template <class Finish>
-  void work(const held& mine, Finish finish) {
+  void work(const held& mine, const Finish& finish) {
     const duration time = world_.dice.one_in(30)
                               ? world_.any_time(10ms, 2 * mine.record->lock().options.ttl)
                               : short_time();

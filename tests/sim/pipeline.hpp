@@ -136,7 +136,7 @@ class pipeline {
     if (!batch.removes_late_token) {
       return;
     }
-    for (stalled_link& each : stalled_) {
+    for (const stalled_link& each : stalled_) {
       if (batch.follow_up) {
         context_.network.send(each.link, direction::to_server,
                               [&all = context_.servers, batch](const link_ptr& from) {

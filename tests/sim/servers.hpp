@@ -251,7 +251,7 @@ class servers {
     confirmed_ = writes;
     copy_on_its_way_ = false;
     for (const link_ptr& each : all[master].links) {
-      if (each->waits_for && *each->waits_for <= confirmed_) {
+      if (each->waits_for.value_or(confirmed_ + 1) <= confirmed_) {
         end_wait(each, 1);
       }
     }

@@ -145,7 +145,7 @@ struct command_call {
   /// The same, but an absent key is made. The caller must fill it.
   template <class Value>
   [[nodiscard]] Value& find_or_add() const {
-    Value* const found = find<Value>();
+    auto* const found = find<Value>();
     return found != nullptr ? *found : std::get<Value>(keys.put(key(), {.data = Value{}}).data);
   }
 

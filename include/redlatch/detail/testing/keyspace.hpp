@@ -23,7 +23,7 @@ using list_value = std::deque<std::string>;
 using sorted_set_value = std::vector<std::pair<double, std::string>>;
 
 /// What a key holds.
-struct stored_value {
+struct stored_value {  // NOLINT(bugprone-exception-escape): moving a deque may allocate
   std::variant<std::string, hash_value, list_value, sorted_set_value> data{};
   /// The last millisecond since 1970 in which the key exists.
   std::optional<std::int64_t> expires_at{};

@@ -58,7 +58,7 @@ class lua_runner {
     }
     lua_State* const lua = state_.get();
     if (luaL_loadbuffer(lua, source.data(), source.size(), "@user_script") != 0) {
-      std::string cause{text_at(-1)};
+      const std::string cause{text_at(-1)};
       lua_pop(lua, 1);
       refuse("ERR Error compiling script (new function): " + cause);
     }
