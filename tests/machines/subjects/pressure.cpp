@@ -80,6 +80,20 @@ TEST_F(pressure, grants_that_come_together_are_extended_together) {
   EXPECT_EQ(redis().call({"ZCARD", "job"}).integer, 301);
 }
 
+struct turn_taker final : detail::waiter {
+  explicit turn_taker(std::function<void()> given) : action{std::move(given)} {}
+  void on_turn() override { action(); }
+  void poll() override {}
+  void rejoin() override {}
+  void on_grant(clock::time_point /*sent_at*/) override {}
+  void on_outage() override {}
+  [[nodiscard]] const detail::hold& identity() const override { return nobody; }
+  [[nodiscard]] clock::time_point asking_since() const override { return detail::never; }
+
+  std::function<void()> action;
+  detail::hold nobody;
+};
+
 TEST_F(pressure, requests_that_confirm_grants_go_first_but_are_limited_too) {
   using enum detail::acquire_priority;
   detail::acquire_window window{true};
@@ -90,7 +104,7 @@ TEST_F(pressure, requests_that_confirm_grants_go_first_but_are_limited_too) {
   EXPECT_EQ(open, 2048);
   std::vector<detail::acquire_priority> order;
   for (const auto level : {background, normal, granted}) {
-    window.wait(level, [&, level] { order.push_back(level); });
+    window.wait(level, std::make_shared<turn_taker>([&, level] { order.push_back(level); }));
   }
   window.on_answered();
   EXPECT_THAT(order, ::testing::ElementsAre(granted));

@@ -27,7 +27,10 @@ class split_vote_backoff {
     if (!pauses_) {
       pauses_ = std::make_unique<pauses>();
     }
-    const auto least = std::max<clock::duration>(round_trip, std::chrono::milliseconds{1});
+    // If the process or the link stood still, the round trip was long, and a pause as long would
+    // leave a free lock idle. So it counts only up to a limit.
+    using std::chrono::milliseconds;
+    const auto least = std::clamp<clock::duration>(round_trip, milliseconds{1}, milliseconds{250});
     pauses_->resumes = now + pauses_->lengths.next(least, std::max(least, most), random);
   }
 
