@@ -101,6 +101,19 @@ TEST_F(guarded, a_receipt_that_may_have_expired_is_no_reason_to_send_again) {
   EXPECT_EQ(redis().get("n"), "1");
 }
 
+TEST_F(guarded, a_renewal_is_not_sent_again_behind_a_commit_under_min_hold) {
+  const spec_ptr lock = alice.define("cron", {.min_hold = 5s});
+  held = take(alice, lock);
+  redis().intercept = [armed = true](const command&) mutable {
+    return std::exchange(armed, false) ? std::optional{detail::testing::error_reply("NOSCRIPT")}
+                                       : std::nullopt;
+  };
+  detail::start_extend(alice.core, held, 30s, [](const auto&) {});
+  finish(commit());
+  run_for(5s);
+  EXPECT_FALSE(redis().has("cron"));
+}
+
 TEST_F(guarded, a_frozen_server_gives_an_unknown_outcome_at_the_deadline) {
   redis().frozen = true;
   const auto& result = finish(commit());
@@ -156,6 +169,26 @@ TEST_F(first_claim, that_is_sent_twice_counts_one_attempt) {
   redis().frozen = false;
   EXPECT_TRUE(finish(result).value.hold);
   EXPECT_EQ(result.value.record.at(detail::attempt_field).text, "0");
+}
+
+TEST_F(first_claim, that_arrives_late_does_not_shorten_its_hold) {
+  const hold_ptr held = finish(claim(alice)).value.hold;
+  const command late = redis().requests.back();
+  finish(alice.start<bool>([&](auto done) { detail::start_extend(alice.core, held, 1h, done); }));
+  redis().call(late);
+  EXPECT_GT(redis().ttl("job"), 3'590'000);
+}
+
+TEST_F(first_claim, is_left_out_while_the_window_of_acquires_is_full) {
+  redis().frozen = true;
+  for (int index = 0; index < 1024; ++index) {
+    claim(alice, 10ms);
+  }
+  const auto& one_more = claim(alice);
+  EXPECT_TRUE(one_more.done && !one_more.error && !one_more.value.hold);
+  EXPECT_EQ(alice.core.nodes.loop.open_requests(), 1024U);
+  run_for(first_attempt_time);
+  EXPECT_FALSE(claim(alice).done);
 }
 
 TEST_F(first_claim, ends_with_the_caller_s_wait_and_leaves_no_key) {

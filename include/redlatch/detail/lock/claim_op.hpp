@@ -36,8 +36,12 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
 
   void start() {
     const client_options& options = core_.nodes.options;
-    if (core_.closed || (!options.scripting && options.min_replicas > 0)) {
-      finish({});  // Only a write can confirm that replicas have a result.
+    // Without scripts this only reads, and only a write can confirm that replicas have a result.
+    // If the window is full, the caller's acquire waits for its turn there.
+    const bool of_use = options.scripting ? core_.window.admits(acquire_priority::normal)
+                                          : options.min_replicas == 0;
+    if (core_.closed || !of_use) {
+      finish({});
     } else {
       send();
     }
@@ -60,8 +64,12 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
         .deadline = std::min(limit, core_.nodes.io_deadline()),
         .on_decision = [self = shared_from_this()](const quorum_request& asked) {
           asked.for_each_result([&](const node_result& said) { self->on_result(asked, said); });
+          if (self->core_.nodes.options.scripting) {
+            self->core_.window.on_answered();
+          }
         }};
-    if (given.request.creates_holder) {
+    if (core_.nodes.options.scripting) {
+      core_.window.on_sent();
       core_.releaser.send_token(hold_, std::move(given));
     } else {
       quorum_request::start(core_.nodes, std::move(given));

@@ -125,10 +125,11 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     }
   }
 
-  // Under `min_hold` a released token stays on the server, where a renewal would find it.
+  // Under `min_hold` a token stays on the server after its release or commit. If a renewal were
+  // sent again behind that, it would give the token a whole ttl.
   [[nodiscard]] bool would_undo_a_release() const {
     return std::ranges::any_of(holds_, [](const hold_state& each) {
-      return each.hold->retired() && each.hold->spec->min_hold.count() > 0;
+      return each.hold->phase > hold_phase::held && each.hold->spec->min_hold.count() > 0;
     });
   }
 

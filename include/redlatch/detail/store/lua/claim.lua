@@ -17,7 +17,8 @@ end
 
 local attempts = tonumber(redis.call('HGET', record, 'attempt')) or 0
 if redis.pcall('GET', key) == token then
-  redis.call('PEXPIRE', key, ttl)
+  -- If this sending is late, the hold may have been extended, and must not be shortened.
+  redis.call('PEXPIRE', key, string.format('%d', math.max(redis.call('PTTL', key), tonumber(ttl))))
   return {false, known, tostring(math.max(attempts - 1, 0)), 1}
 end
 if (known and fingerprint ~= '' and known ~= fingerprint) or
