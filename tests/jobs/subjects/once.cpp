@@ -125,6 +125,25 @@ TEST_F(in_the_kit, the_work_may_finish_the_claim_by_the_asynchronous_call) {
   EXPECT_EQ(started(once{alice, "pay"}.async_run("k", 1s, work)).get(), "own");
 }
 
+TEST_F(in_the_kit, work_that_never_suspends_costs_no_thread) {
+  const once payments{alice, "pay"};
+  const auto work = []() -> operation<std::string> {
+    co_await lease{}.async_release();
+    co_return "paid";
+  };
+  std::atomic<int> threads = 0;
+  const auto counting = [&]() -> operation<std::string> {
+    std::string result = co_await work();
+    thread_local bool counted = false;
+    threads += std::exchange(counted, true) ? 0 : 1;
+    co_return result;
+  };
+  for (int key = 0; key < 100; ++key) {
+    EXPECT_EQ(started(payments.async_run(std::to_string(key), 1s, counting)).get(), "paid");
+  }
+  EXPECT_LT(threads, 50);  // The client's pool may grow a little on a busy machine.
+}
+
 TEST_F(in_the_kit, the_work_may_be_an_operation_and_the_once_may_go_first) {
   const auto work = [](claim& mine) -> operation<std::string> {
     std::vector<command> count{{"INCR", "n"}};

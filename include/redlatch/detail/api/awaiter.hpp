@@ -30,12 +30,15 @@ class awaiter {
 
   [[nodiscard]] bool await_ready() const noexcept { return false; }
 
-  void await_suspend(std::coroutine_handle<> coroutine) {
-    resumer_ = std::make_shared<resumer>();
-    resumer_->coroutine = coroutine.address();
+  /// Only if it is `nested` can this return false, when the result is there already.
+  bool await_suspend(std::coroutine_handle<> coroutine, bool nested = false) {
+    const auto to = resumer_ = std::make_shared<resumer>();
+    to->coroutine = coroutine.address();
+    to->is_nested = nested;
     // The coroutine may go on, and destroy this, before `start` returns.
     const auto work = task_;
-    work->start(work, resumer_);
+    work->start(work, to);
+    return !to->completed_in_start;
   }
 
   T await_resume() {
@@ -56,7 +59,8 @@ class awaiter {
     void complete(std::exception_ptr thrown, stored<T> result) noexcept override {
       error = std::move(thrown);
       value = std::move(result);
-      if (void* const address = coroutine.exchange(nullptr)) {
+      void* const address = coroutine.exchange(nullptr);
+      if (address != nullptr && !this->completed_in_start) {
         std::coroutine_handle<>::from_address(address).resume();
       }
     }

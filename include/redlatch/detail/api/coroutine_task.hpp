@@ -40,11 +40,16 @@ class nested_awaiter {
 
   [[nodiscard]] bool await_ready() const noexcept { return outer_.blocking; }
 
-  void await_suspend(std::coroutine_handle<> coroutine) {
-    outer_.has_suspended = true;
+  // If a result that is there already had to come later, each such step would cost a thread.
+  bool await_suspend(std::coroutine_handle<> coroutine) {
+    const bool had_suspended = std::exchange(outer_.has_suspended, true);
     on_stop_ =
         std::make_unique<std::stop_callback<canceller>>(outer_.stop.get_token(), canceller{task_});
-    inner_.await_suspend(coroutine);
+    if (inner_.await_suspend(coroutine, true)) {
+      return true;
+    }
+    outer_.has_suspended = had_suspended;
+    return false;
   }
 
   T await_resume() {

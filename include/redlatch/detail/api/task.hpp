@@ -25,6 +25,10 @@ struct receiver_base {
 
   /// `complete` only passes the result on to an executor, so even the I/O thread may call it.
   bool only_posts = false;
+  /// It belongs to a coroutine that returns an `operation`, and so may get a result inside `start`.
+  bool is_nested = false;
+  /// That has happened. The coroutine then goes on by itself, and `complete` must not resume it.
+  bool completed_in_start = false;
 };
 
 template <class T>
@@ -57,11 +61,13 @@ class task : public task_base {
   virtual void start(std::shared_ptr<task> self, std::shared_ptr<receiver<T>> to) = 0;
 };
 
-/// For a result that no client has made, so that there is no thread of a client to give it on.
+/// For a result that is known inside `start`. No client has made it, so there is no thread of a
+/// client to give it on.
 template <class T>
 void complete_on_new_thread(std::shared_ptr<receiver<T>> to, std::exception_ptr error,
                             stored<T> value = {}) {
-  if (to->only_posts) {
+  to->completed_in_start = to->is_nested;
+  if (to->only_posts || to->is_nested) {
     to->complete(std::move(error), std::move(value));
     return;
   }
