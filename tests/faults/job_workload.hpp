@@ -12,7 +12,8 @@
 
 namespace redlatch::faults {
 
-/// One thread's use of guarded commands, `once` or `periodic`, while the faults last.
+/// One thread's use of guarded commands, `once` or `periodic`, until it has succeeded after the
+/// faults.
 class job_workload {
  public:
   job_workload(workshop& shop, taker identity, std::uint64_t seed)
@@ -54,7 +55,7 @@ class job_workload {
     });
   }
 
-  void run_ticks(const std::stop_token& stop) {
+  void run_ticks() {
     list_ = list_of(job::tick, job_groups.back());
     const periodic ticks{shop_.locks, job_name(list_), 100ms, {.lock = {.ttl = 900ms}}};
     const auto attempt = [&](const tick& now) {
@@ -66,7 +67,7 @@ class job_workload {
         throw std::runtime_error{"this attempt fails"};
       }
     };
-    repeat([&] { ticks.run(attempt, stop); });
+    repeat([&] { ticks.run(attempt, done_.get_token()); });
   }
 
  private:
@@ -83,7 +84,7 @@ class job_workload {
 
   template <class Action>
   void repeat(Action action) {
-    while (shop_.book.stage() == phase::storm) {
+    while (!done_.stop_requested()) {
       try {
         action();
       } catch (const error& failure) {
@@ -118,16 +119,20 @@ class job_workload {
     return record.told == outcome::stored;
   }
 
-  static void tell(job_record& record, outcome told) {
+  void tell(job_record& record, outcome told) {
     record.ended = clock::now();
     std::atomic_signal_fence(std::memory_order_release);
     record.told = told;
+    if (told == outcome::stored && shop_.book.stage() != phase::storm) {
+      done_.request_stop();
+    }
   }
 
   workshop& shop_;
   taker me_;
   dice luck_;
   job_list list_;
+  std::stop_source done_;
 };
 
 }  // namespace redlatch::faults

@@ -118,6 +118,9 @@ class round {
       }
       due = clock::now() + 5ms;
       std::this_thread::sleep_for(5ms);
+      // A thread that wakes goes first, and would not notice that the others wait for a processor.
+      std::this_thread::yield();
+      std::this_thread::yield();
     }
   }
 

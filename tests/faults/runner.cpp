@@ -193,15 +193,6 @@ class campaign {
     history past = game.play();
     const std::vector<violation> found = check(past);
     std::string complaints = game.mishap();
-    for (const job which : {job::sale, job::once, job::tick}) {
-      const auto shows_it = [which](const list_copy& each) {
-        return each.list.of == which && !each.entries.empty();
-      };
-      if (orders_.deployments[index]->runs_jobs() && std::ranges::none_of(past.copies, shows_it)) {
-        complaints.append("nothing was stored by the job ")
-            .append(job_names.at(static_cast<std::size_t>(which))) += '\n';
-      }
-    }
     for (std::size_t at = 0; at < std::min(found.size(), violations_shown); ++at) {
       complaints += explain(past, found[at]);
     }

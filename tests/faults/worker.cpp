@@ -64,7 +64,6 @@ void work(const setup& on, const std::string& url, journal& book, std::uint8_t i
     });
   }
   start([&] { use_single_use_names(unguarded, book, {seed, thread_groups.size()}); });
-  std::stop_source faults_over;
   if (on.runs_jobs()) {
     const auto jobs = [&shop, index, seed](std::size_t thread) {
       return job_workload{
@@ -72,15 +71,12 @@ void work(const setup& on, const std::string& url, journal& book, std::uint8_t i
     };
     start([jobs] { jobs(1).sell(); });
     start([jobs] { jobs(2).pay(); });
-    start([jobs, stop = faults_over.get_token()] { jobs(3).run_ticks(stop); });
+    start([jobs] { jobs(3).run_ticks(); });
   }
   // The client outlives its work, since closing it would hide a subscription that it forgot.
   while (book.stage() != phase::over) {
     std::this_thread::sleep_for(20ms);
     shop.waits.cancel();
-    if (book.stage() != phase::storm) {
-      faults_over.request_stop();
-    }
     book.desk(index).wall_clock =
         std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
     book.desk(index).idle = busy == 0;
