@@ -92,6 +92,36 @@ TEST_F(not_blocking, the_next_acquire_never_finds_the_key_that_the_client_has_ju
   });
 }
 
+// Releases that are ready together share a request. Each must still get its own result.
+TEST_F(not_blocking, a_batch_of_releases_spares_a_successor_and_hands_over_to_a_waiter) {
+  for (const char* mget : {"+mget", "-mget"}) {
+    SCOPED_TRACE(mget);
+    redis.call({"ACL", "SETUSER", "default", mget});
+    std::vector<lease> held(2000);
+    for (std::size_t index = 0; index < held.size(); ++index) {
+      held[index] = mutex{alice, index == 1500 ? "stock" : std::to_string(index)}.acquire();
+    }
+    redis.call({"SET", "1501", "a successor"});
+    redis.call({"DEL", "1502", "1503"});
+    redis.call({"HSET", "1503", "another", "kind"});
+    auto waiter = started(rival.async_acquire());
+    ASSERT_TRUE(has_waiters(1));
+
+    redis.reset_calls();
+    std::vector<pending<release_result>> results(held.size());
+    std::ranges::transform(held, results.begin(),
+                           [](lease& each) { return started(each.async_release()); });
+    for (std::size_t index = 0; index < held.size(); ++index) {
+      const bool gone = index >= 1501 && index <= 1503;
+      ASSERT_EQ(results[index].get(), gone ? release_result::lost : release_result::released);
+    }
+    EXPECT_LT(redis.calls("evalsha"), 2000);
+    EXPECT_EQ(waiter.get().release(), release_result::released);
+    EXPECT_EQ(redis.call({"DEL", "1501", "1503"}).integer, 2);
+    EXPECT_TRUE(nothing_is_left());
+  }
+}
+
 struct exiting : testing::Test {
   /// Runs `body` in a process of its own, on a server that is some way off and knows no script.
   void expect_release_by(const std::function<void(const std::string&)>& body) const {

@@ -52,6 +52,23 @@ TEST(poll_policy, high_concurrency_stops_costing_soon_after_its_last_call) {
   EXPECT_FALSE(driver.short_polls());
 }
 
+TEST(poll_policy, two_callers_are_concurrent_but_one_with_several_requests_is_not) {
+  EXPECT_TRUE(poll_policy::is_concurrent({.fresh = true, .open = 2, .other_calls = 2}));
+  EXPECT_TRUE(
+      poll_policy::is_concurrent({.fresh = true, .open = 2, .other_calls = 1, .own_call = true}));
+  EXPECT_FALSE(poll_policy::is_concurrent({.fresh = true, .open = 5, .other_calls = 1}));
+  EXPECT_FALSE(poll_policy::is_concurrent({.fresh = true, .open = 5, .own_call = true}));
+}
+
+TEST(poll_policy, a_turn_starts_a_part_of_the_calls_within_limits) {
+  poll_policy driver;
+  EXPECT_EQ(driver.calls_per_turn(), 16);
+  driver.observe({.other_calls = 150}, first_call);
+  EXPECT_EQ(driver.calls_per_turn(), 50);
+  driver.observe({.other_calls = 100'000}, first_call);
+  EXPECT_EQ(driver.calls_per_turn(), 100);
+}
+
 TEST(poll_policy, the_driver_of_many_calls_does_not_yield) {
   poll_policy driver;
   driver.observe({.fresh = true, .open = 64, .other_calls = 64}, first_call);

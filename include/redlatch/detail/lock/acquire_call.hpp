@@ -16,10 +16,10 @@ struct acquire_arguments {
   /// Zero is a single try.
   clock::duration timeout = forever;
   owner_kind by = owner_kind::lease;
-  /// Only for the blocking calls.
-  owner who{};
   /// Somebody may cancel it, so that it is no deadlock to wait for a lock that `who` holds.
   bool may_be_cancelled = false;
+  /// Only for the blocking calls.
+  owner who{};
 };
 
 /// One call by the user that acquires. It runs the state machine that suits the lock, begins the

@@ -67,8 +67,8 @@ class acquire_op final : public waiter,
       poll_again_ = true;
     } else if (core_.nodes.now() < split_votes_.resumes()) {
       split_votes_.on_resume(core_.nodes.loop, [this] { poll(); });
-    } else if (state_ == state::waiting || grant_) {
-      ask(grant_ ? acquire_priority::granted : acquire_priority::normal);
+    } else if (state_ == state::waiting || grant_ != never) {
+      ask(grant_ != never ? acquire_priority::granted : acquire_priority::normal);
     }
   }
 
@@ -116,7 +116,7 @@ class acquire_op final : public waiter,
   void send() {
     state_ = state::asking;
     poll_again_ = false;
-    after_grant_message_ = std::exchange(grant_, std::nullopt).has_value();
+    after_grant_message_ = std::exchange(grant_, never) != never;
     is_first_request_ = first_deadline_ == never && list_ == nullptr;
     if (first_deadline_ == never) {
       first_deadline_ =
@@ -184,7 +184,7 @@ class acquire_op final : public waiter,
   }
 
   bool take_grant() {
-    const bool taken = grant_ && identity_.take_grant(core_, *grant_);
+    const bool taken = grant_ != never && identity_.take_grant(core_, grant_);
     if (taken) {
       finish_with_hold(false);
     }
@@ -335,7 +335,7 @@ class acquire_op final : public waiter,
 
   wait_list* list_ = nullptr;
   wait_list::position list_position_;
-  std::optional<clock::time_point> grant_;  // From a message that it has not acted on yet.
+  clock::time_point grant_ = never;  // From a message that it has not acted on yet.
   clock::time_point asked_at_{};
   clock::time_point first_deadline_ = never;  // Of all the requests of the first attempt.
   split_vote_backoff split_votes_;

@@ -65,7 +65,7 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
 
   hold_ptr acquire(const spec_ptr& spec, clock::duration timeout, const std::stop_token& stop,
                    owner_kind by) override {
-    acquire_arguments arguments{spec, timeout, by, this_thread_owner(), stop.stop_possible()};
+    acquire_arguments arguments{spec, timeout, by, stop.stop_possible(), this_thread_owner()};
     hold_ptr hold = runtime.wait<hold_ptr>(
         [&](completion<hold_ptr> done) {
           return start_acquire(core_, std::move(arguments), std::move(done), stop.stop_requested());
@@ -76,13 +76,13 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
   }
 
   operation<lease> async_acquire(const spec_ptr& spec) override {
-    return make_operation<lease, hold_ptr>(context(), async_starter{spec, forever}, &to_lease);
+    return make_operation<lease, hold_ptr>(context(), async_starter{spec, forever}, to_lease{});
   }
 
   operation<std::optional<lease>> async_try_acquire(const spec_ptr& spec, clock::duration timeout,
                                                     std::stop_token stop) override {
     return make_operation<std::optional<lease>, hold_ptr>(
-        context(std::move(stop)), async_starter{spec, timeout}, &to_optional_lease);
+        context(std::move(stop)), async_starter{spec, timeout}, to_optional_lease{});
   }
 
   operation<std::optional<lease>> adopt(const spec_ptr& spec, std::string_view token,
@@ -94,7 +94,7 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
           start_adopt(core_, spec, token, by, std::move(done));
           return cancel_handle{};
         },
-        &to_optional_lease);
+        to_optional_lease{});
   }
 
   operation<lease> downgrade(lease& writing, const lock_spec& writer, const spec_ptr& reader,
@@ -111,7 +111,7 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
           downgrade_op::start(core_, task.subject, reader, by, std::move(done));
           return cancel_handle{};
         },
-        &to_lease);
+        to_lease{});
   }
 
   bool lock(const spec_ptr& spec, clock::duration timeout) override {
@@ -188,19 +188,23 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
     return own;
   }
 
-  static std::optional<lease> to_optional_lease(const client_ptr& client, hold_ptr&& hold) {
-    order_after_acquire();
-    return hold ? std::optional{access::make<lease>(client, std::move(hold))} : std::nullopt;
-  }
-
-  static lease to_lease(const client_ptr& client, hold_ptr&& hold) {
-    if (!hold) {
-      throw error{errc::cancelled, "redlatch: the wait for a lock on " +
-                                       std::string{client->address()} + " was cancelled"};
+  struct to_optional_lease {
+    std::optional<lease> operator()(const client_ptr& client, hold_ptr&& hold) const {
+      order_after_acquire();
+      return hold ? std::optional{access::make<lease>(client, std::move(hold))} : std::nullopt;
     }
-    order_after_acquire();
-    return access::make<lease>(client, std::move(hold));
-  }
+  };
+
+  struct to_lease {
+    lease operator()(const client_ptr& client, hold_ptr&& hold) const {
+      if (!hold) {
+        throw error{errc::cancelled, "redlatch: the wait for a lock on " +
+                                         std::string{client->address()} + " was cancelled"};
+      }
+      order_after_acquire();
+      return access::make<lease>(client, std::move(hold));
+    }
+  };
 
   struct async_starter {
     spec_ptr spec;

@@ -151,7 +151,8 @@ class io_driver {
 
   // A release is no request until the next `prepare`, so calls that have just `started` count too.
   [[nodiscard]] poll_policy::load load(bool fresh, std::size_t started = 0) const noexcept {
-    return {fresh, std::max(loop_.open_requests(), started), sleepers_.size() + async_calls_};
+    return {fresh, std::max(loop_.open_requests(), started), sleepers_.size() + async_calls_,
+            driver_->drives_until != never};
   }
 
   template <class Start>

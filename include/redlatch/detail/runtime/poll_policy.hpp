@@ -46,10 +46,13 @@ class poll_policy {
     std::size_t open = 0;
     /// Open calls, blocking or asynchronous, other than the driver's own.
     std::size_t other_calls = 0;
+    /// The driver is a thread of the user, in a call of its own.
+    bool own_call = false;
   };
 
   static constexpr bool is_concurrent(load seen) noexcept {
-    return seen.fresh && seen.open >= several_calls && seen.other_calls + 1 >= several_calls;
+    const std::size_t calls = seen.other_calls + (seen.own_call ? 1 : 0);
+    return seen.fresh && std::min(seen.open, calls) >= several_calls;
   }
 
   constexpr void observe(load seen, clock::time_point now) noexcept {
@@ -119,7 +122,7 @@ class poll_policy {
   }
 
  private:
-  static constexpr std::size_t several_calls = 3;
+  static constexpr std::size_t several_calls = 2;
   static constexpr std::size_t fewest_per_turn = 16;
   static constexpr std::size_t most_per_turn = 100;
   static constexpr std::size_t many_calls = 24;

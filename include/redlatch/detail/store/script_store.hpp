@@ -138,10 +138,13 @@ class script_store final : public store {
   store_request release_batch(std::span<const held_key> items) override {
     const held_key& first = items.front();
     store_request made =
-        start(script_name::release_batch, *first.who->spec, *first.key, 3 * items.size());
+        start(script_name::release_batch, *first.who->spec, *first.key, 2 * items.size());
     command& words = made.commands.front();
     for (const held_key& each : items) {
-      append_lock(words, *each.key);
+      append(words, *each.key);
+    }
+    for (const held_key& each : items) {
+      append(words, companion(*each.key, "queue"));
     }
     for (const held_key& each : items) {
       append(words, token(*each.who));
