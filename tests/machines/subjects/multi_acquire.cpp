@@ -48,5 +48,24 @@ TEST_F(multi_acquire, is_not_fooled_by_a_proxy_that_routes_by_the_first_key) {
   EXPECT_EQ(servers[1].get("other"), alice.token(all));
 }
 
+TEST_F(multi_acquire, is_not_fooled_by_such_a_proxy_that_was_down_at_first) {
+  engine& first = connect({.restart_guard = false}, 3);
+  engine& second = connect({.restart_guard = false}, 3);
+  const spec_ptr all = first.define_all({"job", "other"});
+  servers[2].intercept = [this](const command& words) {
+    const std::string& first_key = words[words[0].starts_with("EVAL") ? 3 : 1];
+    return first_key.starts_with("other") ? std::optional{servers[3].call(words)} : std::nullopt;
+  };
+  servers[2].down = true;
+  finish(first.release(take(first, all)));
+  servers[2].down = false;
+  servers[0].down = true;
+  const hold_ptr held = take(second, second.define("other"));
+  servers[0].down = false;
+  servers[1].down = true;
+  EXPECT_FALSE(finish(first.acquire(all, 0s)).value);
+  EXPECT_TRUE(stands(held));
+}
+
 }  // namespace
 }  // namespace redlatch::machines

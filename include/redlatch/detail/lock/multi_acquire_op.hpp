@@ -148,7 +148,9 @@ class multi_acquire_op final : public cancellable,
 
   void confirm() {
     hold_->validity.begin(valid_until_);
-    spec_->keys_seen_together = spec_->keys_seen_together || groups_.size() == 1;
+    // Over Redlock, a majority shows nothing about the other nodes, so every pass reads back.
+    spec_->keys_seen_together =
+        spec_->keys_seen_together || (groups_.size() == 1 && !core_.nodes.is_redlock());
     auto on_status = [self = shared_from_this(), pass = hold_](const hold_status& status) {
       if (pass->retired()) {
         return;
