@@ -42,7 +42,6 @@ class acquire_op final : public waiter,
     }
     set_limit();
   }
-
   void cancel() override { give_up({}); }
 
  private:
