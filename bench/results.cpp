@@ -65,6 +65,7 @@ bool add_scenario(const char* name, void (*function)(benchmark::State&)) noexcep
       all_rows().push_back({std::string{name} + ": errors", 1, "", {}, at_most(0)});
     }
   };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library keeps it
   benchmark::RegisterBenchmark(name, run)->Iterations(1)->Unit(benchmark::kSecond)->UseRealTime();
   return true;
 }

@@ -56,7 +56,9 @@ class basic_client {
 
   /// Who holds a lock and how many wait. Throws `errc::wrong_type` for a key that is no lock.
   [[nodiscard]] lock_info inspect(std::string_view name) const { return async_inspect(name).get(); }
-  operation<lock_info> async_inspect(std::string_view name) const { return client_->inspect(name); }
+  [[nodiscard]] operation<lock_info> async_inspect(std::string_view name) const {
+    return client_->inspect(name);
+  }
 
   /// The held locks whose names start with `prefix`, in order of name, found by `SCAN`. It leaves
   /// out every key that it cannot recognise as a lock.
@@ -73,7 +75,7 @@ class basic_client {
   bool force_unlock(std::string_view name) const {  // NOLINT(*-nodiscard): also a command
     return async_force_unlock(name).get();
   }
-  operation<bool> async_force_unlock(std::string_view name) const {
+  [[nodiscard]] operation<bool> async_force_unlock(std::string_view name) const {
     return client_->force_unlock(name);
   }
 
@@ -84,8 +86,8 @@ class basic_client {
                                  sweep_mode mode = sweep_mode::report) const {
     return async_sweep(prefix, mode).get();
   }
-  operation<std::vector<std::string>> async_sweep(std::string_view prefix,
-                                                  sweep_mode mode = sweep_mode::report) const {
+  [[nodiscard]] operation<std::vector<std::string>> async_sweep(
+      std::string_view prefix, sweep_mode mode = sweep_mode::report) const {
     return client_->sweep(prefix, mode);
   }
 
@@ -93,7 +95,9 @@ class basic_client {
   /// It writes a few keys of its own under `key_prefix`, which expire. Throws, as a lock would, if
   /// no server lets it in.
   [[nodiscard]] std::vector<finding> check() const { return async_check().get(); }
-  operation<std::vector<finding>> async_check() const { return client_->check_deployment(); }
+  [[nodiscard]] operation<std::vector<finding>> async_check() const {
+    return client_->check_deployment();
+  }
 
   /// Shuts the client down, for all its copies. Open waits and later calls end with `errc::closed`,
   /// and every stop token fires. Holders get `grace` to finish: their leases stay valid and work as

@@ -51,7 +51,7 @@ class basic_election {
 
   /// The `client_options::owner` of the leader, or empty if there is none now.
   [[nodiscard]] std::optional<std::string> leader() const { return async_leader().get(); }
-  operation<std::optional<std::string>> async_leader() const {
+  [[nodiscard]] operation<std::optional<std::string>> async_leader() const {
     return owner_of(client_.async_inspect(mutex_->name()));
   }
 

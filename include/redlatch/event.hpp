@@ -31,8 +31,8 @@ struct event {
   std::string server{};  ///< The address, for connection changes.
   std::string detail{};  ///< The cause, in words.
   std::chrono::nanoseconds elapsed{};
-  std::string token{};      ///< The hold's token.
-  std::uint64_t fence = 0;  ///< The hold's fence, if it had one by then.
+  std::string token{};                           ///< The hold's token.
+  std::uint64_t fence = 0;                       ///< The hold's fence, if it had one by then.
   std::chrono::system_clock::time_point time{};  ///< When it happened, by this machine's clock.
 };
 

@@ -72,14 +72,14 @@ class [[nodiscard]] lease {
   /// one. The first call asks the server, unless the lock is `fenced`. Throws `errc::lease_lost` if
   /// the hold ended before it had one, and `errc::unsupported` for a reader or a permit.
   [[nodiscard]] std::uint64_t fence() const { return async_fence().get(); }
-  operation<std::uint64_t> async_fence() const {
+  [[nodiscard]] operation<std::uint64_t> async_fence() const {
     return handle_ ? client_->fence(handle_)
                    : detail::failed_operation<std::uint64_t>(errc::lease_lost, is_empty);
   }
 
   /// Asks the server whether the hold stands. If not, the lease is lost.
   [[nodiscard]] bool verify() const { return async_verify().get(); }
-  operation<bool> async_verify() const { return ask(std::nullopt); }
+  [[nodiscard]] operation<bool> async_verify() const { return ask(std::nullopt); }
 
   /// Makes the hold last at least `ttl` from now. It never shortens a hold, nor revives a lost one.
   /// Later renewals use the lock's own ttl.
@@ -89,7 +89,7 @@ class [[nodiscard]] lease {
     return async_extend(ttl).get();
   }
   template <class Rep, class Period>
-  operation<bool> async_extend(std::chrono::duration<Rep, Period> ttl) const {
+  [[nodiscard]] operation<bool> async_extend(std::chrono::duration<Rep, Period> ttl) const {
     return ask(detail::to_timeout(ttl));
   }
 
@@ -104,7 +104,7 @@ class [[nodiscard]] lease {
   std::vector<reply> execute(std::vector<command> commands) const {
     return async_execute(std::move(commands)).get();
   }
-  operation<std::vector<reply>> async_execute(std::vector<command> commands) const {
+  [[nodiscard]] operation<std::vector<reply>> async_execute(std::vector<command> commands) const {
     return handle_ ? client_->execute(handle_, std::move(commands), {})
                    : detail::failed_operation<std::vector<reply>>(errc::lease_lost, is_empty);
   }

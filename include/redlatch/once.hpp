@@ -86,7 +86,7 @@ class basic_once {
   /// does not stop a runner.
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is a command
   bool forget(std::string_view key) const { return async_forget(key).get(); }
-  operation<bool> async_forget(std::string_view key) const {
+  [[nodiscard]] operation<bool> async_forget(std::string_view key) const {
     return drop(ask(key, clock::duration{}, {}, {}, detail::owner_kind::lease));
   }
 

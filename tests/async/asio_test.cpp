@@ -24,6 +24,7 @@
 
 #include "async/fixture.hpp"
 
+// NOLINTBEGIN(clang-analyzer-core.CallAndMessage): the analyzer does not know coroutine frames
 namespace redlatch::test {
 namespace {
 
@@ -292,3 +293,4 @@ TEST_F(boost_asio, a_type_erased_handler_runs_on_its_executor) {
 
 }  // namespace
 }  // namespace redlatch::test
+// NOLINTEND(clang-analyzer-core.CallAndMessage)

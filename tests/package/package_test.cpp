@@ -15,6 +15,7 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
+constexpr const char* include_flag = "-I" SOURCE_DIR "/include";
 constexpr const char* success = "locked and released\n";
 
 words operator+(words first, const words& second) {
@@ -185,18 +186,18 @@ TEST_F(package, a_missing_library_stops_only_the_targets_that_need_it) {
 }
 
 TEST_F(package, the_main_header_includes_neither_asio_nor_lua) {
-  const std::string included = must(words{COMPILER, "-std=c++20", "-M", "-I" SOURCE_DIR "/include",
-                                          SOURCE_DIR "/tests/package/consumer/main.cpp"} +
-                                    split(COMPILER_FLAGS));
+  const std::string program = SOURCE_DIR "/tests/package/consumer/main.cpp";
+  const std::string included =
+      must(words{COMPILER, "-std=c++20", "-M", include_flag, program} + split(COMPILER_FLAGS));
   EXPECT_THAT(included, HasSubstr("redlatch/mutex.hpp"));
   EXPECT_THAT(included, Not(ContainsRegex("/asio[./]|/boost/|/lua\\.h")));
 }
 
 TEST_F(package, an_unknown_system_gets_no_guessed_clock) {
-  const auto result =
-      run_program(words{COMPILER, "-std=c++20", "-E", "-U__linux__", "-I" SOURCE_DIR "/include",
-                        "-x", "c++", SOURCE_DIR "/include/redlatch/clock.hpp"} +
-                  split(COMPILER_FLAGS));
+  const std::string header = SOURCE_DIR "/include/redlatch/clock.hpp";
+  const auto result = run_program(
+      words{COMPILER, "-std=c++20", "-E", "-U__linux__", include_flag, "-x", "c++", header} +
+      split(COMPILER_FLAGS));
   EXPECT_NE(result.status, 0);
   EXPECT_THAT(result.errors, HasSubstr("runs during suspend"));
 }

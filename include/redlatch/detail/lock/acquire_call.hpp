@@ -127,8 +127,7 @@ class acquire_call final : public cancellable {
     if (result.value) {
       core_.holds.begin(result.value, started_at_, arguments_.by, arguments_.who);
     } else if (core_.closed || (result.error && !cancelled_)) {
-      result.error =
-          core_.closed ? core_.refusal(spec.key) : core_.nodes.about_lock(spec.key, *result.error);
+      result.error = core_.explain(spec.key, result.error);
       core_.metrics.failed(spec, waited, *result.error);
     } else if (cancelled_) {
       result.error.reset();

@@ -120,8 +120,7 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
       return;
     }
     if (core_.closed || found.error) {
-      found.error =
-          core_.closed ? *core_.refusal(spec.key) : core_.nodes.about_lock(spec.key, *found.error);
+      found.error = core_.explain(spec.key, found.error);
       metrics::count(spec, &counters::attempts);
       core_.metrics.failed(spec, core_.nodes.now() - started_at_, *found.error);
     }

@@ -17,8 +17,7 @@ class downgrade_op {
     core.holds.drop_lease_ref(*writer);
     if (core.closed || !core.renewer.check(*writer, now)) {
       core.holds.release_if_unreferenced(writer);
-      on_done({.error = core.closed ? *core.refusal(reader->key)
-                                    : core.nodes.about_lock(reader->key, lost())});
+      on_done({.error = core.explain(reader->key, lost())});
       return;
     }
     core.renewer.end(*writer, now);
@@ -59,9 +58,7 @@ class downgrade_op {
       core.renewer.report_loss(*writer, held_for, "the server no longer had it");
       return {.error = core.nodes.about_lock(reader->spec->key, lost())};
     }
-    return {.error = core.closed ? *core.refusal(reader->spec->key)
-                                 : core.nodes.about_lock(reader->spec->key,
-                                                         reply.error.value_or(asked.cause()))};
+    return {.error = core.explain(reader->spec->key, reply.error.value_or(asked.cause()))};
   }
 };
 

@@ -153,8 +153,7 @@ inline void start_adopt(lock_core& core, const spec_ptr& spec, std::string_view 
                                                                     const hold_status& status) {
     const lock_spec& lock = *asked->spec;
     if (core.closed || status.error) {
-      const failure why =
-          core.closed ? *core.refusal(lock.key) : core.nodes.about_lock(lock.key, *status.error);
+      const failure why = core.explain(lock.key, status.error);
       core.metrics.failed(lock, core.nodes.now() - asked_at, why);
       done({.error = why});
     } else if (status.value) {

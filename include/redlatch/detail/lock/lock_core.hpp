@@ -35,6 +35,11 @@ struct lock_core {
     return nodes.about_lock(key, {errc::closed, "the client has been closed"});
   }
 
+  /// Why a call on `key` failed: because the client has been closed, or else for `cause`.
+  [[nodiscard]] failure explain(std::string_view key, const std::optional<failure>& cause) const {
+    return refusal(key).value_or(nodes.about_lock(key, cause.value_or(failure{})));
+  }
+
   node_group nodes;
   detail::observer& observer;
   detail::metrics metrics{nodes, observer};

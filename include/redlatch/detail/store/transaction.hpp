@@ -157,7 +157,11 @@ class transaction {
                                    std::span<const reply> written) const {
     std::size_t next = 0;
     for (std::size_t index = 0; index < items_.size(); ++index) {
-      if (matches(read, index) && written[next += 2].text != items_[index].token) {
+      if (!matches(read, index)) {
+        continue;
+      }
+      next += 2;
+      if (written[next].text != items_[index].token) {
         return false;
       }
     }
