@@ -119,5 +119,5 @@ build() {
 # run_tests DIRECTORY [CTEST_ARGUMENT...]. Tests mostly wait, so more run at once than cores.
 run_tests() {
   ctest --test-dir "$1" --output-on-failure --no-tests=error \
-    --parallel "${CTEST_PARALLEL_LEVEL:-$((cores * 2))}" "${@:2}"
+    --parallel "${CTEST_PARALLEL_LEVEL:-$((cores * 3))}" "${@:2}"
 }
