@@ -256,7 +256,7 @@ class basic_once {
     using returned = decltype(perform(work, mine));
     std::exception_ptr thrown;
     try {
-      std::string result;
+      std::string result;  // NOLINT(misc-const-correctness): most kinds of work set it
       if constexpr (std::is_void_v<returned>) {
         perform(work, mine);
       } else if constexpr (std::is_same_v<returned, operation<void>>) {

@@ -115,9 +115,10 @@ class in_each_deployment : public testing::TestWithParam<std::string> {
   client bob = connect();
 };
 
-inline const auto every_deployment =
-    testing::Values("single", "replicated", "sentinel", "cluster", "no_scripts",
-                    "sharded_no_scripts", "kit", "own_connection");
+inline auto every_deployment() {
+  return testing::Values("single", "replicated", "sentinel", "cluster", "no_scripts",
+                         "sharded_no_scripts", "kit", "own_connection");
+}
 
 inline std::string own_name(const testing::TestParamInfo<std::string>& info) { return info.param; }
 

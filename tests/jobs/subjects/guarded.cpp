@@ -11,7 +11,7 @@ struct guarded : in_each_deployment {
   std::string left = key("left");
 };
 
-INSTANTIATE_TEST_SUITE_P(everywhere, guarded, every_deployment, own_name);
+INSTANTIATE_TEST_SUITE_P(everywhere, guarded, every_deployment(), own_name);
 
 TEST_P(guarded, replies_keep_their_types_and_a_failure_does_not_stop_the_others) {
   const std::string bytes{"a\0\r\n 'b' ]]", 11};

@@ -11,7 +11,7 @@ struct run_once : in_each_deployment {
   once theirs{bob, key("pay")};
 };
 
-INSTANTIATE_TEST_SUITE_P(everywhere, run_once, every_deployment, own_name);
+INSTANTIATE_TEST_SUITE_P(everywhere, run_once, every_deployment(), own_name);
 
 TEST_P(run_once, callers_of_one_key_wait_for_the_runner_and_get_its_result) {
   std::atomic<int> runs = 0;

@@ -53,7 +53,7 @@ class runner {
 };
 
 using ticks = in_each_deployment;
-INSTANTIATE_TEST_SUITE_P(everywhere, ticks, every_deployment, own_name);
+INSTANTIATE_TEST_SUITE_P(everywhere, ticks, every_deployment(), own_name);
 
 TEST_P(ticks, each_runs_once_and_never_beside_another) {
   constexpr auto period = 40ms;
@@ -102,6 +102,31 @@ struct hourly {
   periodic job;
 };
 
+/// Work whose first tick lasts until `end_first`. It blocks no thread, because the in-memory server
+/// stops waiting for a callback that blocks, and time would then run ahead of the runner.
+class slow_first_tick {
+ public:
+  auto work() {
+    return [this](const tick& now) { return perform(now); };
+  }
+  void end_first() { elsewhere_.lose("gate"); }
+
+  tick_log log;
+
+ private:
+  operation<void> perform(const tick& now) {
+    if (log.add(now) == 1) {
+      const lease passed = co_await gate_.async_acquire();
+    } else {
+      co_await now.lease->async_verify();
+    }
+  }
+
+  redlatch::testing::server elsewhere_;
+  mutex gate_{elsewhere_.client(), "gate"};
+  lease closed_ = gate_.acquire();
+};
+
 TEST_F(in_the_kit, a_tick_that_throws_is_tried_as_often_as_allowed_and_reported) {
   std::atomic<int> reports = 0;
   const client watched = redis.client({.on_event = [&](const event& each) {
@@ -124,35 +149,28 @@ TEST_F(in_the_kit, a_tick_that_throws_is_tried_as_often_as_allowed_and_reported)
 
 TEST_F(in_the_kit, a_tick_whose_hold_is_lost_runs_again_unless_at_most_once_is_asked_for) {
   for (const int attempts : {3, 1}) {
-    tick_log log;
-    const auto work = [&](const tick& now) {
-      if (log.add(now) == 1) {
-        redis.call({"DEL", "report"});
-        EXPECT_FALSE(now.lease->verify());
-        EXPECT_TRUE(eventually([&] { return now.stop_token.stop_requested(); }));
-      }
-    };
+    slow_first_tick job;
     {
-      const runner one{hourly{alice, attempts}.job, work};
-      const runner two{hourly{bob, attempts}.job, work};
+      const runner one{hourly{alice, attempts}.job, job.work()};
+      const runner two{hourly{bob, attempts}.job, job.work()};
+      redis.advance(1s);
+      EXPECT_TRUE(redis.lose("report"));
+      EXPECT_TRUE(job.log.all().at(0).stop_token.stop_requested());
+      job.end_first();
       redis.advance(10min);
     }
-    EXPECT_EQ(log.attempts(), attempts == 1 ? std::vector{1} : (std::vector{1, 2}));
+    EXPECT_EQ(job.log.attempts(), attempts == 1 ? std::vector{1} : (std::vector{1, 2}));
     redis.advance(1h);
   }
 }
 
 TEST_F(in_the_kit, work_that_ends_in_an_outage_is_recorded_afterwards_and_not_repeated) {
-  tick_log log;
-  std::promise<void> server_is_down;
-  const runner one{hourly{alice}.job, [&](const tick& now) {
-                     if (log.add(now) == 1) {
-                       server_is_down.get_future().wait();
-                     }
-                   }};
-  EXPECT_TRUE(eventually([&] { return log.all().size() == 1; }));
+  slow_first_tick job;
+  const tick_log& log = job.log;
+  const runner one{hourly{alice}.job, job.work()};
+  redis.advance(1s);
   redis.set_down(true);
-  server_is_down.set_value();
+  job.end_first();
   redis.advance(2min);
   redis.set_down(false);
   redis.advance(2min);
