@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <string_view>
 
@@ -37,6 +38,8 @@ class client_controls {
   virtual clock::time_point catch_up() = 0;
   /// Whether any stop callback, completion or event is running, or waiting to.
   [[nodiscard]] virtual bool runs_callbacks() = 0;
+  /// How many of them have ended so far.
+  [[nodiscard]] virtual std::uint64_t callbacks_ended() = 0;
   /// Ends as lost the holds of a key that began by `time`.
   virtual void lose(std::string_view key, clock::time_point time) = 0;
 };

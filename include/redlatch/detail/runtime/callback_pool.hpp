@@ -69,6 +69,12 @@ class callback_pool {
         shared_->queues, [](const queue& each) { return each.running > 0 || !each.jobs.empty(); });
   }
 
+  /// How many jobs have ended so far.
+  [[nodiscard]] std::uint64_t jobs_ended() const {
+    const std::scoped_lock guard{shared_->mutex};
+    return shared_->jobs_ended;
+  }
+
   /// To be called every millisecond or so while it returns true, which means that jobs are late.
   bool grow_if_blocked() noexcept {
     std::unique_lock lock{shared_->mutex};
@@ -128,6 +134,7 @@ class callback_pool {
     // In the order of `callback_queue`.
     std::array<queue, 3> queues{{{max_stop_token_threads, true}, {max_completion_threads}, {1}}};
     std::vector<std::thread::id> threads;
+    std::uint64_t jobs_ended = 0;
     bool closing = false;
 
     queue* next_ready() noexcept {
@@ -152,6 +159,7 @@ class callback_pool {
                            [&] { return shared.next_ready() != nullptr || shared.closing; });
       if (queue* const from = shared.next_ready()) {
         run_first(*from, lock);
+        ++shared.jobs_ended;
       } else if (shared.closing || shared.threads.size() > 1) {
         break;
       }

@@ -53,6 +53,11 @@ class runtime_controls final : public client_controls {
            (client->runtime.driver.delivering() || client->runtime.watcher.runs_callbacks());
   }
 
+  [[nodiscard]] std::uint64_t callbacks_ended() override {
+    const auto client = client_.lock();
+    return client ? client->runtime.watcher.callbacks_ended() : 0;
+  }
+
   void lose(std::string_view key, clock::time_point time) override {
     if (const auto client = client_.lock()) {
       client->runtime.driver.locked([&] { client->runtime.core.renewer.lose_all(key, time); });

@@ -90,6 +90,7 @@ class expiry_watcher final : public observer {
   }
 
   [[nodiscard]] bool runs_callbacks() const { return pool_->has_jobs(); }
+  [[nodiscard]] std::uint64_t callbacks_ended() const { return pool_->jobs_ended(); }
 
   [[nodiscard]] bool wants_events() const noexcept override { return events_ != nullptr; }
 

@@ -105,8 +105,11 @@ class client_group {
       next = never;
       again = false;
       for (const member& each : members()) {
+        const std::uint64_t ended = each.controls->callbacks_ended();
         next = std::min(next, each.controls->catch_up());
         wait_for_callbacks = wait_for_callbacks && await_callbacks(*each.controls, again);
+        // If a callback ended between those two steps, it may have set a timer that `next` lacks.
+        again = again || each.controls->callbacks_ended() != ended;
       }
       again = again || server->activity() != before;
     }
