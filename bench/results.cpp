@@ -54,6 +54,7 @@ std::vector<std::string>& scenario_names() {
   return names;
 }
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the library keeps what it registers
 bool add_scenario(const char* name, void (*function)(benchmark::State&)) noexcept {
   scenario_names().emplace_back(name);
   const auto run = [name, function](benchmark::State& state) {
@@ -65,10 +66,10 @@ bool add_scenario(const char* name, void (*function)(benchmark::State&)) noexcep
       all_rows().push_back({std::string{name} + ": errors", 1, "", {}, at_most(0)});
     }
   };
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library keeps it
   benchmark::RegisterBenchmark(name, run)->Iterations(1)->Unit(benchmark::kSecond)->UseRealTime();
   return true;
 }
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
 void print_table(std::ostream& out, const std::vector<result>& rows) {
   out << "| Work | redlatch | Baseline | Ratio | Target | redis-plus-plus |\n"

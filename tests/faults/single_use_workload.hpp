@@ -22,15 +22,20 @@ inline void use_single_use_names(const client& locks, journal& book, dice luck) 
     succeeds([&] {
       switch (luck.below(5)) {
         case 0:
-          return use(mutex{locks, name, options});
+          use(mutex{locks, name, options});
+          break;
         case 1:
-          return use(shared_mutex{locks, name, options});
+          use(shared_mutex{locks, name, options});
+          break;
         case 2:
-          return use(semaphore{locks, name, 1, options});
+          use(semaphore{locks, name, 1, options});
+          break;
         case 3:
-          return use(multi_mutex{locks, {name, name + " too"}, options});
+          use(multi_mutex{locks, {name, name + " too"}, options});
+          break;
         default:
-          return use(redisson_mutex{locks, name, options});
+          use(redisson_mutex{locks, name, options});
+          break;
       }
     });
     std::this_thread::sleep_for(luck.between(0ms, 20ms));

@@ -29,6 +29,7 @@ class canceller {
 
   void cancel() {
     std::unique_lock guard{mutex_};
+    // NOLINTNEXTLINE(misc-const-correctness): with libc++, `request_stop` is not const
     std::stop_source old = std::exchange(source_, {});
     guard.unlock();
     old.request_stop();

@@ -36,9 +36,9 @@ struct mixed_modes : on_one_server {
     // The waiter must not be the one who finds the key gone.
     wire.delay_requests(1h);
     redis.call({"PEXPIRE", name, "0"});
-    std::vector<lease> newcomers;
-    for (int attempt = 0; attempt < 9; ++attempt) {
-      newcomers.push_back(or_empty(newcomer.take(bob, name, newcomers_timeout)));
+    std::vector<lease> newcomers(9);
+    for (lease& each : newcomers) {
+      each = or_empty(newcomer.take(bob, name, newcomers_timeout));
     }
     wire.heal();
 

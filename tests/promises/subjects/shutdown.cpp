@@ -18,7 +18,7 @@ struct shutting_down : on_one_server {
     std::vector<std::future<testing::AssertionResult>> running;
     running.reserve(calls.size());
     for (const call& each : calls) {
-      running.push_back(in_background([&each, code] { return fails_with(code, each); }));
+      running.push_back(in_background([&each, code] { return fails_with(code, std::cref(each)); }));
     }
     EXPECT_TRUE(queue_reaches(calls.size(), bob, "busy"));
     end_them();

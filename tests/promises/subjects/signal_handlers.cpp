@@ -35,7 +35,7 @@ struct signal_handler : on_one_server {
     const lease busy = bob.open<mutex>("busy").acquire();
 
     std::jthread caller{call};
-    EXPECT_TRUE(eventually(is_blocked));
+    EXPECT_TRUE(eventually(std::cref(is_blocked)));
     std::this_thread::sleep_for(50ms);  // The call goes to sleep, which nothing shows.
     ::pthread_kill(caller.native_handle(), SIGUSR1);
     EXPECT_TRUE(eventually([] { return inside.load(); }));
