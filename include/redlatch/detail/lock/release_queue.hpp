@@ -115,7 +115,9 @@ class release_queue {
   [[nodiscard]] op_ptr make_op(const hold_ptr& hold, release_options options) const {
     const auto now = nodes_.now();
     const lock_spec& spec = *hold->spec;
-    options.expires = std::max(options.expires, now + spec.ttl);
+    // A request that is still under way starts the ttl when it arrives.
+    const auto written_by = hold->requests_in_flight > 0 ? nodes_.io_deadline() : now;
+    options.expires = std::max(options.expires, written_by + spec.ttl);
     options.hand_over = options.hand_over && (spec.uses_queue || nodes_.options.hand_over);
     return std::make_shared<release_op>(
         release_op{.hold = hold, .options = options, .on_done = {}, .started_at = now});
