@@ -112,11 +112,11 @@ TEST_F(in_the_kit, a_wait_that_ends_behind_other_waiters_still_gets_a_result_tha
   claim first = once{alice, "pay"}.begin("k", 1s);
   auto slow_reader = started(mutex{alice, "pay#once:k"}.async_acquire());
   redis.advance(1s);
-  auto waiter = started(once{bob, "pay"}.async_begin("k", 1h));
+  auto waiter = started(once{bob, "pay"}.async_begin("k", 10s));
   redis.advance(1s);
   first.finish("r");
   const lease in_the_way = slow_reader.get();
-  redis.advance(1h);
+  redis.advance(10s);
   EXPECT_EQ(waiter.get().result(), "r");
 }
 
