@@ -133,10 +133,10 @@ void contend(leasable& lock, const server& redis) {
   EXPECT_TRUE(waiter.get());
 }
 
-TEST(smallest_acl, is_enough_for_every_kind_and_all_of_it_is_used) {
-  const server redis;
-  std::istringstream text{documented("operations.md", "acl")};
-  const words rule{std::istream_iterator<std::string>{text}, {}};
+// Makes the user that an ACL line describes, uses every kind as that user, and returns the words.
+words use_every_kind_under(const std::string& line, const server& redis) {
+  std::istringstream text{line};
+  words rule{std::istream_iterator<std::string>{text}, {}};
   redis.call(rule);
   const client own = connect("redis://locker:secret@" + redis.address(), {.key_prefix = "locks:"});
 
@@ -155,8 +155,26 @@ TEST(smallest_acl, is_enough_for_every_kind_and_all_of_it_is_used) {
   }
   const lease held = plain.acquire();
   EXPECT_FALSE(plain.try_acquire_for(300ms));
-  ASSERT_TRUE(eventually([&] { return redis.calls("unsubscribe") > 0; }));
+  EXPECT_TRUE(eventually([&] { return redis.calls("unsubscribe") > 0; }));
+  return rule;
+}
 
+TEST(smallest_acl, of_the_first_release_is_still_enough) {
+  const server redis;
+  use_every_kind_under(
+      "ACL SETUSER locker on >secret ~locks:* resetchannels &locks:* -@all "
+      "+set +eval +evalsha +subscribe +unsubscribe +publish "
+      "+get +del +exists +type +time +pttl +pexpire +pexpireat "
+      "+zadd +zrem +zrange +zrangebyscore +zremrangebyscore +zscore +zrank +zcard +zcount "
+      "+hset +hget +hdel +hlen +hkeys",
+      redis);
+  // Only the look at the eviction policy is denied.
+  EXPECT_THAT(redis.call({"ACL", "LOG"}).elements, testing::SizeIs(1));
+}
+
+TEST(smallest_acl, is_enough_for_every_kind_and_all_of_it_is_used) {
+  const server redis;
+  const words rule = use_every_kind_under(documented("operations.md", "acl"), redis);
   EXPECT_THAT(redis.call({"ACL", "LOG"}).elements, IsEmpty());
   for (const std::string& word : rule) {
     EXPECT_TRUE(!word.starts_with('+') || redis.calls(word.substr(1)) > 0) << word;
