@@ -22,7 +22,14 @@ class fault_source {
         servers_{all},
         work_{work},
         emptied_at_(all.all.size(), incidents::long_ago) {
-    network_.on_request = [this](const link_ptr& over) { on_request(over); };
+    network_.on_request = [this](const link_ptr& over, const std::vector<command>& commands) {
+      on_request(over);
+      if (world_.plan.guarded && !world_.plan.faults.empty() &&
+          world_.now() < world_.plan.faults_end &&
+          std::ranges::any_of(commands, write_checker::carries_write) && world_.dice.one_in(25)) {
+        delay_past_timeout(*over);
+      }
+    };
     if (!world_.plan.faults.empty()) {
       plan_next();
     }
@@ -53,6 +60,14 @@ class fault_source {
           world_.any_time(1us, world_.dice.one_in(4) ? 1s : 4 * world_.plan.latency);
       world_.events.after(delay, [this, which, over] { strike(which, over); });
     }
+  }
+
+  /// A guarded write then arrives while its client finds out what became of it, or just after.
+  void delay_past_timeout(link& over) {
+    const instant until = world_.now() + world_.plan.client.io_timeout +
+                          world_.any_time(world_.plan.latency, world_.plan.pace + 20ms);
+    network_.stall(over, direction::to_server, until);
+    note("delay the requests between " + name_of(over), until);
   }
 
   instant draw_end() {

@@ -11,7 +11,7 @@
 namespace redlatch::sim {
 
 /// Guarded commands, and the steps of `once` and `periodic`. Those two are coroutines that need the
-/// threaded runtime, so this makes the same calls of the engine, in the same order, as they do.
+/// threaded runtime, so this makes their calls of the engine itself.
 class job_caller : public caller {
  protected:
   using caller::caller;

@@ -65,7 +65,7 @@ class network {
   explicit network(world& around) : world_{around}, blocked_until_(around.plan.processes) {}
 
   /// Called for each request that is sent, so that faults can strike at the worst moments.
-  std::function<void(const link_ptr&)> on_request;
+  std::function<void(const link_ptr&, const std::vector<command>&)> on_request;
 
   /// Runs `arrive` at the other end.
   template <class Arrive>

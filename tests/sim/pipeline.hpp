@@ -211,7 +211,7 @@ class pipeline {
   };
 
   void write(const link_ptr& over, std::vector<command> commands, bool asking) {
-    context_.network.on_request(over);
+    context_.network.on_request(over, commands);
     context_.network.send(over, direction::to_server,
                           [&all = context_.servers, sent = std::move(commands),
                            asking](const link_ptr& from) mutable {

@@ -39,6 +39,8 @@ class write_checker {
     }
   }
 
+  static bool carries_write(const command& words) { return std::ranges::any_of(words, is_id); }
+
   /// Returns the write's commands. The first one's reply is the count.
   std::vector<command> on_begin(write_record write) {
     const std::string id = std::string{id_mark} + std::to_string(write.call.number);
@@ -84,6 +86,8 @@ class write_checker {
     throw violation{rule, write.call.lock->names, "the write of " + write.call.name() + text};
   }
 
+  static bool is_id(const std::string& word) { return word.starts_with(id_mark); }
+
   /// A key in the slot of the write's lock.
   static std::string data_key(const write_record& write, const char* role) {
     const std::string& name = write.call.lock->names.front();
@@ -115,8 +119,7 @@ class write_checker {
   }
 
   void look_for_write(server& where, const command& words) {
-    const auto word = std::ranges::find_if(
-        words, [](const std::string& each) { return each.starts_with(id_mark); });
+    const auto word = std::ranges::find_if(words, is_id);
     if (word == words.end()) {
       return;
     }
