@@ -204,6 +204,14 @@ class fault_source {
       record.restart_guard_ends = std::max(record.restart_guard_ends, until + guard_time());
     }
     world_.events.at(until, [this, server, with_data] { servers_.start(server, with_data); });
+    // A rolling restart: the next node goes as soon as this one is back.
+    if (redlock && until < world_.plan.faults_end && world_.dice.one_in(2)) {
+      world_.events.at(until + world_.any_time(1ms, 500ms), [this, server] {
+        const duration longest = world_.plan.longest_fault;
+        restart((server + 1) % servers_.all.size(), true,
+                world_.now() + world_.any_time(longest / 2, longest));
+      });
+    }
   }
 
   /// The replica is promoted now and announced later. The old master has died, or serves until

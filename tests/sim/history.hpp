@@ -107,6 +107,8 @@ struct history {
     /// Who drew it, or adopted it last.
     const process_record* by;
     instant drawn;
+    /// It was detached while a request for it may still have been on its way.
+    bool may_arrive_late = false;
   };
 
   explicit history(const plan& mix) {

@@ -77,11 +77,12 @@ class key_checker {
     return found != past_.open_calls.end() ? &*found : nullptr;
   }
 
-  /// Its process has died, or a failover may have undone its release.
+  /// Its process has died or detached it, or a failover may have undone its release.
   [[nodiscard]] bool is_beyond_reach(std::string_view token) const {
     const history::token_origin& origin = past_.origin_of(token);
-    return origin.by->dead || (world_.plan.layout == layout::replicated &&
-                               origin.drawn <= world_.incidents.writes_lost);
+    return origin.by->dead || origin.may_arrive_late ||
+           (world_.plan.layout == layout::replicated &&
+            origin.drawn <= world_.incidents.writes_lost);
   }
 
   void audit_name(std::size_t index, const std::string& name, name_record& known) {

@@ -224,10 +224,11 @@ class planner {
           add_lock(kind::semaphore, name, permits_);
           break;
         case 5:
-          add_lock(kind::semaphore, name, 5);
-          add_lock(kind::semaphore, name, 1);
           // The size can change when the key expires, which `min_hold` makes it do often.
-          result.locks.back().options.min_hold = 5ms;
+          for (const std::int64_t permits : {2, 3}) {
+            add_lock(kind::semaphore, name, permits);
+            result.locks.back().options.min_hold = 5ms;
+          }
           break;
         default:
           add_lock(kind::redisson_mutex, name);

@@ -146,6 +146,11 @@ class worker final : public job_caller {
                         ending(begin("detach", mine.record->lock(), io_timeout()),
                                [this, mine](const call_record& /*call*/, const outcome& got) {
                                  if (got.yes) {
+                                   const instant calm =
+                                       world_.incidents.calm_since(home_.record.number) +
+                                       recovery_time(world_.plan);
+                                   shared_.past.origin_of(mine.record->token).may_arrive_late |=
+                                       calm > mine.record->call.began;
                                    shared_.detached.push_back(mine.record);
                                    rest();
                                  } else {
