@@ -65,7 +65,7 @@ class basic_client {
   [[nodiscard]] std::vector<lock_info> list(std::string_view prefix = {}) const {
     return async_list(prefix).get();
   }
-  operation<std::vector<lock_info>> async_list(std::string_view prefix = {}) const {
+  [[nodiscard]] operation<std::vector<lock_info>> async_list(std::string_view prefix = {}) const {
     return client_->list(prefix);
   }
 

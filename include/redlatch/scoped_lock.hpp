@@ -118,8 +118,8 @@ class [[nodiscard]] scoped_lock {
 template <class Rep, class Period, class Function>
 decltype(auto) with_lock(leasable& lock, std::chrono::duration<Rep, Period> timeout,
                          const std::stop_token& stop, Function&& function) {
-  scoped_lock guard{lock, timeout,
-                    stop};  // NOLINT(misc-const-correctness): the function may want it so.
+  // NOLINTNEXTLINE(misc-const-correctness): the function may want it so
+  scoped_lock guard{lock, timeout, stop};
   if constexpr (std::is_invocable_v<Function>) {
     return std::forward<Function>(function)();
   } else {

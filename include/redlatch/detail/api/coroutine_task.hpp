@@ -101,6 +101,7 @@ class coroutine_task final : public task<T>, public coroutine_state {
   void cancel() noexcept override { stop.request_stop(); }
 
   /// The coroutine has reached its end.
+  // NOLINTNEXTLINE(bugprone-exception-escape): with no thread to be had, nobody is left to tell
   void finish() noexcept {
     if (blocking) {
       return;

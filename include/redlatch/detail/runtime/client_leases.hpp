@@ -50,6 +50,7 @@ class client_leases : public client_locks {
     });
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): a release never ends in an error
   release_result release(const hold_ptr& hold) noexcept override {
     if (runtime.forked()) {
       return release_result::lost;
@@ -82,6 +83,7 @@ class client_leases : public client_locks {
     }
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): a release never ends in an error
   void roll_back(const hold_ptr& hold) noexcept override {
     runtime.wait<nothing>([&](completion<nothing> done) {
       start_roll_back(core_, hold, std::move(done));

@@ -66,7 +66,7 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
   hold_ptr acquire(const spec_ptr& spec, clock::duration timeout, const std::stop_token& stop,
                    owner_kind by) override {
     acquire_arguments arguments{spec, timeout, by, stop.stop_possible(), this_thread_owner()};
-    hold_ptr hold = runtime.wait<hold_ptr>(
+    auto hold = runtime.wait<hold_ptr>(
         [&](completion<hold_ptr> done) {
           return start_acquire(core_, std::move(arguments), std::move(done), stop.stop_requested());
         },
@@ -217,6 +217,7 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
   };
 
   // Returns whether this thread had a `lock()` to undo.
+  // NOLINTNEXTLINE(bugprone-exception-escape): a release never ends in an error
   bool unlock_and_wait(const lock_spec& spec, bool destroyed) noexcept {
     if (runtime.forked()) {
       return false;
