@@ -88,13 +88,11 @@ void use_leasable(leasable& lock) {
   EXPECT_FALSE(lock.name().empty());
   EXPECT_EQ(lock.acquire().release(), release_result::released);
   const std::stop_source stop;
-  for (int way = 0; way < 4; ++way) {
-    const std::optional<lease> held = way == 0   ? lock.acquire(stop.get_token())
-                                      : way == 1 ? lock.try_acquire()
-                                      : way == 2 ? lock.try_acquire_for(5s)
-                                                 : lock.try_acquire_for(5.5s, {});
-    EXPECT_TRUE(held && held->valid()) << way;
-  }
+  const auto holds = [](const std::optional<lease>& held) { return held && held->valid(); };
+  EXPECT_TRUE(holds(lock.acquire(stop.get_token())));
+  EXPECT_TRUE(holds(lock.try_acquire()));
+  EXPECT_TRUE(holds(lock.try_acquire_for(5s)));
+  EXPECT_TRUE(holds(lock.try_acquire_for(5.5s, {})));
 }
 
 void use_lockable(lockable& lock) {

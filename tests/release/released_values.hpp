@@ -49,8 +49,9 @@ static_assert(to_string(lock_kind::redisson) == "redisson");
 static_assert(max_name_size >= 1024 && max_names >= 1000 && max_permits >= 1'000'000);
 static_assert(min_ttl <= 50ms && max_ttl >= 365 * 24h && first_attempt_time == 250ms);
 static_assert(histogram::bounds.front() == 100us && histogram::bounds.back() == 300s);
-static_assert(clock::is_steady && std::is_same_v<clock::duration, std::chrono::nanoseconds> &&
-              std::is_same_v<std::chrono::duration<clock::rep, clock::period>, clock::duration>);
+static_assert(clock::is_steady);
+static_assert(std::is_same_v<clock::duration, std::chrono::nanoseconds>);
+static_assert(std::is_same_v<std::chrono::duration<clock::rep, clock::period>, clock::duration>);
 static_assert(std::is_base_of_v<std::system_error, error> && std::is_error_code_enum_v<errc> &&
               std::is_constructible_v<error, errc, std::string>);
 static_assert(std::is_same_v<command, std::vector<std::string>>);

@@ -92,8 +92,7 @@ arguments parse(std::span<char*> words) {
 std::string crash_report;  // NOLINT(*-avoid-non-const-global-variables): for a signal handler
 
 extern "C" void report_crash(int /*signal*/) {
-  // NOLINTNEXTLINE(bugprone-signal-handler,cert-msc54-cpp,cert-sig30-c): these only read a pointer
-  // and a size
+  // NOLINTNEXTLINE(bugprone-signal-handler,cert-msc54-cpp): these only read a pointer and a size
   ::_exit(::write(STDOUT_FILENO, crash_report.data(), crash_report.size()) > 0 ? 1 : 2);
 }
 

@@ -13,7 +13,7 @@ inline constexpr std::chrono::seconds patience{20};
 
 /// Polls until `predicate()` holds. False if it still does not after `timeout`.
 template <class Predicate>
-[[nodiscard]] bool eventually(Predicate predicate, std::chrono::nanoseconds timeout = patience) {
+[[nodiscard]] bool eventually(Predicate&& predicate, std::chrono::nanoseconds timeout = patience) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   std::chrono::microseconds pause{500};
   for (;;) {
@@ -31,7 +31,7 @@ template <class Predicate>
 
 /// The same for set-up code: throws, saying `what` it waited for.
 template <class Predicate>
-void wait_until(const std::string& what, Predicate predicate,
+void wait_until(const std::string& what, Predicate&& predicate,
                 std::chrono::nanoseconds timeout = patience) {
   if (!eventually(predicate, timeout)) {
     throw std::runtime_error{"gave up waiting until " + what};

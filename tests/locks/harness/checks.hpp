@@ -72,7 +72,7 @@ class stopwatch {
 
 /// Whether `action` throws a `redlatch::error` with this code, and with `text` in its message.
 template <class Action>
-testing::AssertionResult fails_with(errc code, Action action, const std::string& text = {}) {
+testing::AssertionResult fails_with(errc code, Action&& action, const std::string& text = {}) {
   try {
     static_cast<void>(action());
   } catch (const error& thrown) {
