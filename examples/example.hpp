@@ -56,7 +56,7 @@ inline void pause_for(std::chrono::seconds time) {
       ::timer_settime(timer, 0, &when, nullptr) != 0 || ::raise(SIGSTOP) != 0) {
     throw std::runtime_error{"the process could not pause itself"};
   }
-  ::timer_delete(timer);
+  static_cast<void>(::timer_delete(timer));
 }
 
 /// An exit status: 0 if `work` returns true.

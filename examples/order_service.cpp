@@ -17,6 +17,7 @@
 
 #include "example.hpp"
 
+// NOLINTBEGIN(clang-analyzer-core.CallAndMessage): the analyzer does not know coroutine frames
 namespace {
 
 namespace asio = boost::asio;
@@ -146,3 +147,4 @@ bool play(const std::string& url) {
 }  // namespace
 
 int main(int argc, char** argv) { return example::run(argc, argv, play); }
+// NOLINTEND(clang-analyzer-core.CallAndMessage)

@@ -16,6 +16,7 @@
 
 #include "async/fixture.hpp"
 
+// NOLINTBEGIN(clang-analyzer-core.CallAndMessage): the analyzer does not know coroutine frames
 namespace redlatch::test {
 namespace {
 
@@ -51,3 +52,4 @@ TEST_F(standalone_asio, a_context_that_is_destroyed_cancels_its_waits) {
 
 }  // namespace
 }  // namespace redlatch::test
+// NOLINTEND(clang-analyzer-core.CallAndMessage)

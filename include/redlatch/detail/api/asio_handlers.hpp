@@ -34,6 +34,7 @@ class waiting_handlers {
   /// Removes a handler and calls `post`, during which the context cannot end. Does nothing if it
   /// has ended. The caller keeps the handler alive.
   template <class Post>
+  // NOLINTNEXTLINE(bugprone-exception-escape): a post that fails is documented to terminate
   void hand_over(const waiting_handler& handler, Post post) noexcept {
     std::unique_lock lock{mutex_};
     if (ended_) {

@@ -9,8 +9,7 @@
 #include <redlatch/detail/api/asio_handlers.hpp>
 #include <redlatch/detail/api/task.hpp>
 
-namespace redlatch::detail {
-inline namespace REDLATCH_ASIO_FLAVOUR {
+namespace redlatch::detail::inline REDLATCH_ASIO_FLAVOUR {
 
 /// An executor that tells its context: that of an I/O object, or a strand.
 template <class Executor>
@@ -28,6 +27,7 @@ asio::execution_context& context_of(const Executor& executor) {
   }
 }
 
+// NOLINTBEGIN(bugprone-unchecked-optional-access): they are emptied only after the last use
 /// Passes an operation's result to an Asio handler. If the handler's executor has a context, the
 /// I/O thread posts to it. Any other executor may run the handler at once, so it gets it from a
 /// thread that may run the user's code.
@@ -120,6 +120,6 @@ class asio_receiver final : public receiver<T>,
   std::optional<asio::executor_work_guard<executor>> work_;
   std::optional<Handler> handler_;
 };
+// NOLINTEND(bugprone-unchecked-optional-access)
 
-}  // namespace REDLATCH_ASIO_FLAVOUR
-}  // namespace redlatch::detail
+}  // namespace redlatch::detail::inline REDLATCH_ASIO_FLAVOUR
