@@ -70,6 +70,8 @@ struct hold_record {
   bool listening = false;
   bool told = false;
   bool loss_judged = false;
+  /// Over Redlock: when a rival was last seen on a node that lacks it, which prevents its repair.
+  instant rival_seen = incidents::long_ago;
   std::uint64_t fence = 0;
 
   [[nodiscard]] const lock_plan& lock() const { return *call.lock; }
@@ -107,8 +109,9 @@ struct history {
     /// Who drew it, or adopted it last.
     const process_record* by;
     instant drawn;
-    /// It was detached while a request for it may still have been on its way.
-    bool may_arrive_late = false;
+    /// The process that detached it, and when.
+    std::size_t detached_by = 0;
+    instant detached = incidents::long_ago;
   };
 
   explicit history(const plan& mix) {

@@ -82,6 +82,22 @@ class hold_checker {
     }
   }
 
+  void audit(hold_record& hold) const {
+    check_told(hold);
+    check_servers_cover(hold);
+    if (world_.plan.nodes() == 1 || hold.valid_until <= world_.now()) {
+      return;
+    }
+    for (const std::string& name : hold.lock().names) {
+      for (std::size_t server = 0; server < servers_.all.size(); ++server) {
+        if (kept_until(server, hold, name) < world_.now() &&
+            !holders_on(servers_.all[server], name, world_.now()).empty()) {
+          hold.rival_seen = world_.now();
+        }
+      }
+    }
+  }
+
   /// Promise 3.
   void check_told(const hold_record& hold) const {
     const bool overdue =
@@ -213,7 +229,7 @@ class hold_checker {
         majority_undisturbed(hold, hold.confirmed - recovery, world_.now())) {
       fail("loss", hold, " was lost before its end, " + in_seconds(end) + ", with no cause");
     }
-    if (!renewed) {
+    if (!renewed || hold.rival_seen >= hold.confirmed) {
       return;
     }
     const instant last = std::min(end, world_.now());

@@ -77,10 +77,16 @@ class key_checker {
     return found != past_.open_calls.end() ? &*found : nullptr;
   }
 
-  /// Its process has died or detached it, or a failover may have undone its release.
+  /// Its process has died, or detached it during a fault, or a failover may have undone its
+  /// release.
   [[nodiscard]] bool is_beyond_reach(std::string_view token) const {
     const history::token_origin& origin = past_.origin_of(token);
-    return origin.by->dead || origin.may_arrive_late ||
+    const duration recovery = recovery_time(world_.plan);
+    const bool detached_in_trouble =
+        origin.detached >= origin.drawn &&
+        world_.incidents.undisturbed(origin.detached_by, origin.drawn - recovery,
+                                     origin.detached + recovery) != everyone;
+    return origin.by->dead || detached_in_trouble ||
            (world_.plan.layout == layout::replicated &&
             origin.drawn <= world_.incidents.writes_lost);
   }

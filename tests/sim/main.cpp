@@ -18,6 +18,7 @@
 #include <string>
 #include <string_view>
 
+#include "sim/planner.hpp"
 #include "sim/simulation.hpp"
 
 namespace redlatch::sim {

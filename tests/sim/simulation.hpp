@@ -63,8 +63,7 @@ class simulation {
     keys_.audit();
     calls_.audit();
     for (const record_ptr& each : past_.holds) {
-      holds_.check_told(*each);
-      holds_.check_servers_cover(*each);
+      holds_.audit(*each);
     }
   }
 

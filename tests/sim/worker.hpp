@@ -62,7 +62,8 @@ class worker final : public job_caller {
     const std::size_t choice = world_.dice.below(40);
     const bool is_new = mine.record->confirmed == world_.now();
     if (world_.plan.long_holds ? is_new && !world_.dice.one_in(4)
-                               : world_.dice.one_in(world_.plan.pace < 100ms ? 1000 : 100)) {
+                               : world_.dice.one_in(world_.plan.pace < 100ms ? 1000 : 100) &&
+                                     !world_.plan.only_short_holds) {
       listen(mine);
       home_.act_after(world_.any_time(lock.options.ttl / 4, 2 * lock.options.ttl),
                       [this, mine] { use(mine); });
@@ -146,11 +147,10 @@ class worker final : public job_caller {
                         ending(begin("detach", mine.record->lock(), io_timeout()),
                                [this, mine](const call_record& /*call*/, const outcome& got) {
                                  if (got.yes) {
-                                   const instant calm =
-                                       world_.incidents.calm_since(home_.record.number) +
-                                       recovery_time(world_.plan);
-                                   shared_.past.origin_of(mine.record->token).may_arrive_late |=
-                                       calm > mine.record->call.began;
+                                   history::token_origin& origin =
+                                       shared_.past.origin_of(mine.record->token);
+                                   origin.detached_by = home_.record.number;
+                                   origin.detached = world_.now();
                                    shared_.detached.push_back(mine.record);
                                    rest();
                                  } else {

@@ -95,5 +95,18 @@ TEST_F(rare_schedules, a_downgrade_removes_the_entry_of_a_writer_that_got_in_dur
   EXPECT_TRUE(stands(reader.value));
 }
 
+TEST_F(rare_schedules, a_detach_leaves_the_queue_of_a_node_that_refused_the_hold) {
+  engine& client = connect({}, 3);
+  for (fake_server& each : servers) {
+    each.call({"SET", "job", "another", "PX", &each == &redis() ? "60000" : "100"});
+  }
+  const hold_ptr held = take(client, client.define("job"));
+  ASSERT_EQ(queued("job"), 1);
+  finish(
+      client.start<std::string>([&](auto done) { detail::start_detach(client.core, held, done); }));
+  run_for(10ms);
+  EXPECT_EQ(queued("job"), 0);
+}
+
 }  // namespace
 }  // namespace redlatch::machines

@@ -123,6 +123,11 @@ inline void start_detach(lock_core& core, const hold_ptr& hold, completion<std::
     core.holds.drop_lease_ref(*hold);
     core.renewer.end(*hold, now);
     hold->enter(hold_phase::retired);
+    // Some nodes may still have it as a waiter, and the adopter cannot name that entry.
+    if (hold->may_be_queued()) {
+      quorum_request::start(core.nodes, {.request = core.nodes.scripts().leave_queue(*hold),
+                                         .deadline = core.nodes.io_deadline()});
+    }
     done({core.nodes.store().token(*hold)});
   };
   if (hold->short_grant) {
