@@ -56,7 +56,8 @@ class planner {
     options.wait_for_server = dice_.one_in(4);
     options.restart_guard = !dice_.one_in(5);
     result.processes = 2 + dice_.below(4);
-    result.workers_each = result.long_holds ? 1 : one_of<std::size_t>(dice_, {1, 2, 3, 5});
+    result.workers_each =
+        result.long_holds || result.only_short_holds ? 1 : one_of<std::size_t>(dice_, {1, 2, 3, 5});
     result.pace = result.long_holds ? one_of<duration>(dice_, {100ms, 2s})
                                     : one_of<duration>(dice_, {1ms, 1ms, 10ms, 10ms, 100ms});
     result.guarded = !crowded_ && result.nodes() == 1 && dice_.one_in(3);
@@ -155,7 +156,7 @@ class planner {
   void draw_locks() {
     // In a Cluster the first two share a slot.
     result.names = {"{x}one", "{x}two", "three", "four"};
-    result.names.resize(one_of<std::size_t>(dice_, {1, 2, 3, 4}));
+    result.names.resize(result.only_short_holds ? 4 : one_of<std::size_t>(dice_, {1, 2, 3, 4}));
     const bool only_string_keys = dice_.one_in(4);
     min_hold_rarity_ = crowded_ ? 100 : one_of<std::size_t>(dice_, {2, 10, 100});
     for (const std::string& name : result.names) {
