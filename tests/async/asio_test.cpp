@@ -33,7 +33,7 @@ using net::awaitable;
 using net::use_awaitable;
 
 struct boost_asio : two_clients {
-  void spawn(awaitable<void> body) {
+  void spawn(awaitable<void> body) const {
     net::co_spawn(*loop, std::move(body), [](const std::exception_ptr& thrown) {
       if (thrown) {
         std::rethrow_exception(thrown);
@@ -41,13 +41,13 @@ struct boost_asio : two_clients {
     });
   }
 
-  void run(awaitable<void> body) {
+  void run(awaitable<void> body) const {
     spawn(std::move(body));
     loop->run();
   }
 
   /// A handler that must be destroyed without a call. `handlers` counts those that exist.
-  auto never_called() {
+  [[nodiscard]] auto never_called() const {
     return [counted = handlers](const std::exception_ptr&, const lease&) { ADD_FAILURE(); };
   }
 

@@ -124,7 +124,7 @@ TEST_F(not_blocking, a_batch_of_releases_spares_a_successor_and_hands_over_to_a_
 
 struct exiting : testing::Test {
   /// Runs `body` in a process of its own, on a server that is some way off and knows no script.
-  void expect_release_by(const std::function<void(const std::string&)>& body) const {
+  static void expect_release_by(const std::function<void(const std::string&)>& body) {
     const server redis;
     proxy wire{redis.port()};
     wire.delay_replies(5ms);

@@ -135,7 +135,7 @@ TEST_F(operations, never_complete_inside_the_call_that_starts_them) {
   };
   stock.async_acquire(stopped.get_token()).start(check);
   lease{}.async_release().start(check);
-  election{alice, "stock"}.async_run([](auto...) {}, stopped.get_token()).start(check);
+  election{alice, "stock"}.async_run([](const auto&...) {}, stopped.get_token()).start(check);
   done.wait();
 }
 
@@ -223,7 +223,7 @@ operation<void> wait_for_ever(mutex& lock) { const lease never = co_await lock.a
 TEST_F(operations, a_term_lasts_as_long_as_the_operation_that_its_leader_returns) {
   lease held = rival.acquire();
   election leader{alice, "leader"};
-  auto campaign = started(leader.async_run([&](auto...) { return wait_for_ever(stock); }));
+  auto campaign = started(leader.async_run([&](const auto&...) { return wait_for_ever(stock); }));
   ASSERT_TRUE(has_waiters(1));
   EXPECT_TRUE(leader.leader());
   held.release();
@@ -235,7 +235,7 @@ TEST_F(operations, a_candidate_that_is_cancelled_leaves_the_queue) {
   const lease held = rival.acquire();
   operation_handle handle;
   auto campaign =
-      started(election{alice, "stock"}.async_run([](auto...) { ADD_FAILURE(); }), &handle);
+      started(election{alice, "stock"}.async_run([](const auto&...) { ADD_FAILURE(); }), &handle);
   ASSERT_TRUE(has_waiters(1));
   handle.cancel();
   campaign.get();

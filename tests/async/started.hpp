@@ -20,6 +20,7 @@ struct result {
 template <class T>
 struct pending : std::future<result<T>> {
   T get() {
+    // NOLINTNEXTLINE(misc-const-correctness): some values are moved from it
     result<T> got = std::future<result<T>>::get();
     if (got.thrown) {
       std::rethrow_exception(got.thrown);
