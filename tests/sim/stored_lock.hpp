@@ -50,12 +50,12 @@ inline std::vector<stored_holder> holders_on(server& where, const std::string& k
 /// Over Redlock: whether a semaphore's holder has a permit number that no other holder has there.
 inline bool has_own_permit_number(server& where, const std::string& key, std::string_view token,
                                   instant now) {
-  const auto& members =
+  const auto& stored =
       std::get<memory::sorted_set_value>(where.data.keys.find(key, where.ms_at(now))->data);
-  const auto number_of = [&members](std::string_view holder) {
-    const auto found = std::ranges::find(members, '#' + std::string{holder},
+  const auto number_of = [&stored](std::string_view holder) {
+    const auto found = std::ranges::find(stored, '#' + std::string{holder},
                                          &memory::sorted_set_value::value_type::second);
-    return found != members.end() ? found->first : 0;
+    return found != stored.end() ? found->first : 0;
   };
   const double own = number_of(token);
   return own != 0 &&
