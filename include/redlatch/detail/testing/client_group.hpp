@@ -14,6 +14,7 @@
 #include <redlatch/detail/api/client_controls.hpp>
 #include <redlatch/detail/lock/option_checks.hpp>
 #include <redlatch/detail/testing/memory_node.hpp>
+#include <redlatch/detail/util/timeout.hpp>
 
 namespace redlatch::detail::testing {
 
