@@ -62,7 +62,7 @@ TEST(poll_policy, two_callers_are_concurrent_but_one_with_several_requests_is_no
 
 TEST(poll_policy, a_turn_starts_a_part_of_the_calls_within_limits) {
   poll_policy driver;
-  EXPECT_EQ(driver.calls_per_turn(), 16);
+  EXPECT_EQ(driver.calls_per_turn(), 32);
   driver.observe({.other_calls = 150}, first_call);
   EXPECT_EQ(driver.calls_per_turn(), 50);
   driver.observe({.other_calls = 100'000}, first_call);

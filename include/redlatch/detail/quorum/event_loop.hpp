@@ -95,7 +95,7 @@ class event_loop {
     run_posted();
   }
 
- private:
+  /// `prepare` and `dispatch` do this too.
   void run_posted() {
     running_.swap(posted_);
     for (const auto& action : running_) {
@@ -104,6 +104,7 @@ class event_loop {
     running_.clear();
   }
 
+ private:
   node_list nodes_;
   const environment& environment_;
   timer_queue timers_;

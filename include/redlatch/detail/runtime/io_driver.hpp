@@ -149,7 +149,7 @@ class io_driver {
   [[nodiscard]] bool busy() const noexcept { return loop_.open_requests() > 0 || polls_.busy; }
   [[nodiscard]] bool calls_wait() const noexcept { return !sleepers_.empty() || async_calls_ > 0; }
 
-  // A release is no request until the next `prepare`, so calls that have just `started` count too.
+  // Many releases can be one request, so the calls that have just `started` count too.
   [[nodiscard]] poll_policy::load load(bool fresh, std::size_t started = 0) const noexcept {
     return {fresh, std::max(loop_.open_requests(), started), sleepers_.size() + async_calls_,
             driver_->drives_until != never};
@@ -263,6 +263,8 @@ class io_driver {
 
   void start_queued_calls() {
     const std::size_t started = inbox_.start(policy_.calls_per_turn());
+    // A release is posted before it is sent, and the policy must count it as an open request.
+    loop_.run_posted();
     const bool fresh = std::exchange(polls_outdated_, false) || started > 0 || loop_.dirty();
     policy_.observe(load(fresh, started), clock::now());
     update(high_concurrency_, policy_.high_concurrency());
