@@ -76,15 +76,21 @@ void complete_on_new_thread(std::shared_ptr<receiver<T>> to, std::exception_ptr 
     std::exception_ptr error;
     stored<T> value;
   };
-  std::unique_ptr<result> kept{new result{std::move(to), std::move(error), std::move(value)}};
-  start_detached_thread(
-      [](void* argument) -> void* {
-        const std::unique_ptr<result> given{static_cast<result*>(argument)};
-        given->to->complete(std::move(given->error), std::move(given->value));
-        return nullptr;
-      },
-      kept.get());
-  static_cast<void>(kept.release());  // The thread owns it now.
+  // A `std::unique_ptr` for each `T` would add about 5% to the compile time of a user's file.
+  auto* const kept = new result{std::move(to), std::move(error), std::move(value)};
+  try {
+    start_detached_thread(
+        [](void* argument) -> void* {
+          auto* const given = static_cast<result*>(argument);
+          given->to->complete(std::move(given->error), std::move(given->value));
+          delete given;
+          return nullptr;
+        },
+        kept);
+  } catch (...) {
+    delete kept;
+    throw;
+  }
 }
 
 /// A task whose result is known already.
