@@ -12,6 +12,7 @@
 #include <redlatch/testing.hpp>
 
 #include "adapters/blocking_hiredis.hpp"
+#include "async/started.hpp"
 #include "locks/harness/checks.hpp"
 #include "support/deployment.hpp"
 
@@ -33,20 +34,6 @@ inline std::vector<std::string> shown(const std::vector<reply>& replies) {
     texts.push_back(each.type == reply_type::array ? "[" + text + "]" : text);
   }
   return texts;
-}
-
-/// Starts an operation with a callback.
-template <class T>
-std::future<T> started(operation<T> work, operation_handle* handle = nullptr) {
-  const auto result = std::make_shared<std::promise<T>>();
-  const operation_handle made =
-      work.start([result](const std::exception_ptr& thrown, auto... value) {
-        thrown ? result->set_exception(thrown) : result->set_value(std::move(value)...);
-      });
-  if (handle != nullptr) {
-    *handle = made;
-  }
-  return result->get_future();
 }
 
 /// Two clients, once in each way to run the library. Every name that `key` gives is in one slot,

@@ -1,8 +1,8 @@
 # Preloaded into a server, so it must not need a sanitizer's runtime.
 add_library(clock_ahead MODULE clock_ahead.cpp)
-target_compile_options(clock_ahead PRIVATE -fno-sanitize=all)
-target_link_options(clock_ahead PRIVATE -fno-sanitize=all)
-target_link_libraries(clock_ahead PRIVATE redlatch_strict)
+if(NOT REDLATCH_SANITIZE)
+  target_link_libraries(clock_ahead PRIVATE redlatch_strict)
+endif()
 
 # Every file in subjects/ is compiled as part of one unit.
 file(GLOB subjects CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} subjects/*.cpp)

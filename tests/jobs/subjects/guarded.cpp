@@ -110,7 +110,7 @@ TEST_P(guarded, a_guard_executes_unless_it_has_several_locks) {
 
 TEST_P(guarded, asynchronous_calls_of_one_hold_run_in_the_order_of_their_start) {
   lease held = started(stock.async_acquire()).get();
-  std::vector<std::future<std::vector<reply>>> results;
+  std::vector<pending<std::vector<reply>>> results;
   results.reserve(21);
   for (int index = 0; index < 20; ++index) {
     results.push_back(started(held.async_execute({{"INCR", left}})));

@@ -49,7 +49,7 @@ class runner {
   operation_handle handle_;
 
  public:
-  std::future<void> ended;
+  pending<void> ended;
 };
 
 using ticks = in_each_deployment;
