@@ -41,6 +41,37 @@ TEST(behind_a_proxy, one_cut_handshake_does_not_switch_the_checks_off) {
   EXPECT_THAT(first_try(network.url()), fails_with(errc::invalid_argument, "is a Sentinel"));
 }
 
+/// A real server whose connections are cut at `HELLO`, as a strict proxy would cut them.
+struct cut_handshakes : testing::Test {
+  const server redis;
+  std::atomic<int> cuts_left = 0;
+  const command_proxy network{[this](const words& line, command_proxy::session& session) {
+    session.hang_up = line[0] == "HELLO" && cuts_left-- > 0;
+    return session.hang_up ? std::nullopt : std::optional{session.forward(redis.port(), line)};
+  }};
+  client own{network.address(), relaxed()};
+
+  /// Makes the client connect again, and has it lock.
+  void reconnect(int cuts) {
+    cuts_left = cuts;
+    redis.call({"CLIENT", "KILL", "TYPE", "normal"});
+    mutex(own, "a").acquire().release();
+  }
+};
+
+TEST_F(cut_handshakes, never_make_a_known_server_count_as_a_strict_proxy) {
+  reconnect(0);
+  reconnect(6);
+  EXPECT_THAT(own.list(), IsEmpty());
+}
+
+TEST_F(cut_handshakes, at_first_contact_mislead_for_one_connection_only) {
+  reconnect(3);
+  EXPECT_THAT([&] { return own.list(); }, fails_with(errc::unsupported, "SCAN"));
+  reconnect(0);
+  EXPECT_THAT(own.list(), IsEmpty());
+}
+
 TEST(behind_a_proxy, a_subscriber_whose_traffic_is_swallowed_reconnects) {
   const server redis;
   std::atomic<int> subscriptions = 0;

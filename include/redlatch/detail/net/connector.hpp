@@ -76,6 +76,7 @@ class connector {
     if (found) {
       found = try_again(std::move(*found));
     } else if (handshake_ && handshake_->done()) {
+      note_kind_of_server();
       report_warning();
       connected = std::move(stream_);
       cancel();
@@ -107,9 +108,14 @@ class connector {
   /// A balancer with no server hangs up within this time. A TLS port waits for our first bytes.
   static constexpr std::chrono::milliseconds hang_up_time{40};
 
+  /// How often in a row a server must answer `PING` and then hang up, to count as a strict proxy.
+  static constexpr int hang_ups_of_a_proxy = 2;
+
   struct attempt {
     clock::time_point deadline{};
+    int hang_ups_after_ping = 0;
     bool ping_first = false;
+    bool strict_proxy = false;
     bool login_was_refused = false;
     /// From an address that connected. It says more than "cannot connect" from a later one.
     maybe_failure first_refusal{};
@@ -164,7 +170,7 @@ class connector {
       return got ? got->error : std::nullopt;
     }
     handshake_.emplace(*settings_,
-                       handshake::plan{std::move(got->login), attempt_.ping_first, check_eviction_},
+                       handshake::plan{std::move(got->login), attempt_.ping_first, attempt_.strict_proxy, check_eviction_},
                        *stream_);
     dialer_.restart_share(now, attempt_.deadline);
     return std::nullopt;
@@ -221,18 +227,27 @@ class connector {
     if (cause.code == errc::authentication) {
       return login_ && !std::exchange(attempt_.login_was_refused, true);
     }
-    if (!hung_up_ || settings_->strict_proxy) {
-      // Another link may have found the proxy out since this handshake began.
-      return hung_up_ && failed.awaits_optional_reply();
+    if (!hung_up_ || attempt_.strict_proxy) {
+      return false;
     }
-    // A cut connection must not make us skip the checks. So a proxy has to show what it is twice:
-    // the second time it answers `PING`, and only then hangs up.
     if (!std::exchange(attempt_.ping_first, true)) {
+      attempt_.strict_proxy = settings_->strict_proxy;
       return true;
     }
+    // Cut connections must not make us skip the checks, so a proxy has to show what it is.
+    const bool may_be_proxy = settings_->role == server_role::single &&
+                              !settings_->answered_handshake && failed.awaits_optional_reply();
+    attempt_.strict_proxy = may_be_proxy && ++attempt_.hang_ups_after_ping == hang_ups_of_a_proxy;
+    return may_be_proxy;
+  }
+
+  // Every attempt begins with the whole handshake, so a wrong guess lasts for one connection.
+  void note_kind_of_server() {
+    // Only a link that checks eviction sends every command of the handshake.
+    settings_->answered_handshake =
+        settings_->answered_handshake || (check_eviction_ && !attempt_.strict_proxy);
     settings_->strict_proxy =
-        settings_->role == server_role::single && failed.awaits_optional_reply();
-    return settings_->strict_proxy;
+        !settings_->answered_handshake && (settings_->strict_proxy || attempt_.strict_proxy);
   }
 
   void report_warning() {

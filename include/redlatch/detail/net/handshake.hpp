@@ -40,6 +40,8 @@ class handshake {
     credentials login{};
     /// Waits for the reply to a `PING` before it sends a command that a proxy may not know.
     bool ping_first = false;
+    /// Leaves out the commands that would make a strict proxy hang up.
+    bool strict_proxy = false;
     bool check_eviction = false;
   };
 
@@ -49,7 +51,7 @@ class handshake {
     if (!plan_.login.user.empty() || !plan_.login.password.empty()) {
       send(step::auth, auth_command(plan_.login));
     }
-    if (plan_.ping_first || settings.strict_proxy) {
+    if (plan_.ping_first) {
       send(step::ping, {"PING"});
     } else {
       send_questions();
@@ -104,7 +106,7 @@ class handshake {
   enum class step : std::uint8_t { auth, ping, hello, role, select, slots, info };
 
   void send(step which, const command& words) {
-    if (!settings_->strict_proxy || !breaks_strict_proxy(words)) {
+    if (!plan_.strict_proxy || !breaks_strict_proxy(words)) {
       awaited_.push_back(which);
       output_->write(words);
     }

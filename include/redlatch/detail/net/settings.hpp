@@ -47,6 +47,8 @@ struct connection_settings {
   std::uint64_t links = 0;
   /// The server is a proxy that closes the connection on a command that it does not know.
   bool strict_proxy = false;
+  /// The server has answered a whole handshake, so it is no such proxy, however often it hangs up.
+  bool answered_handshake = false;
   /// The IDs of the Cluster's nodes. If there are any, a server must know one of them.
   std::set<std::string> cluster_ids{};
 };

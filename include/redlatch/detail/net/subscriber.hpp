@@ -136,6 +136,8 @@ class subscriber {
       notices.push_back({notice_type::unsubscribed, channel,
                          link_.server().name() + ": this proxy has no subscriptions"});
     }
+    link_.close();
+    cut_off(notices);
   }
 
   /// One command each, since a denied channel fails the whole command.
