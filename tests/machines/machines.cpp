@@ -9,6 +9,7 @@
 #include "subjects/fast_paths.cpp"
 #include "subjects/guarded.cpp"
 #include "subjects/hand_over.cpp"
+#include "subjects/late_requests.cpp"
 #include "subjects/multi_acquire.cpp"
 #include "subjects/pressure.cpp"
 #include "subjects/quorum.cpp"

@@ -65,6 +65,22 @@ TEST_F(pressure, a_wait_that_outlasts_outages_starts_over_also_beside_a_later_wa
   EXPECT_EQ(alice.core.metrics.snapshot().errors, 1U);
 }
 
+TEST_F(pressure, outage_timeout_also_ends_the_waits_that_a_full_window_holds_up) {
+  engine& client = connect({.scripting = false});
+  finish(client.release(take(client, client.define("job"))));
+  redis().frozen = true;
+  std::vector<const pending<hold_ptr>*> waits(600);
+  for (std::size_t index = 0; index < waits.size(); ++index) {
+    waits[index] = &client.acquire(client.define(std::to_string(index)));
+  }
+  run_for(1min);
+  for (const auto* wait : waits) {
+    ASSERT_EQ(wait->code(), errc::unavailable);
+    ASSERT_GE(wait->took, 30s);
+    ASSERT_LE(wait->took, 32s + cleanup_time);
+  }
+}
+
 TEST_F(pressure, grants_that_come_together_are_extended_together) {
   const hold_ptr writer = take(alice, alice.define("job", {}, kind::writer));
   const spec_ptr reader = bob.define("job", {}, kind::reader);
@@ -106,10 +122,10 @@ TEST_F(pressure, requests_that_confirm_grants_go_first_but_are_limited_too) {
   for (const auto level : {background, normal, granted}) {
     window.wait(level, std::make_shared<turn_taker>([&, level] { order.push_back(level); }));
   }
-  window.on_answered();
+  window.make_room();
   EXPECT_THAT(order, ::testing::ElementsAre(granted));
   while (--open > 0) {
-    window.on_answered();
+    window.make_room();
   }
   EXPECT_THAT(order, ::testing::ElementsAre(granted, normal, background));
 }

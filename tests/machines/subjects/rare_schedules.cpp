@@ -1,7 +1,5 @@
 // Orders of events in which the simulation found the engine at fault.
 
-#include <redlatch/detail/lock/downgrade_op.hpp>
-
 #include "machines/fixture.hpp"
 
 namespace redlatch::machines {
@@ -71,28 +69,6 @@ TEST_F(rare_schedules, the_next_waiter_takes_over_the_look_of_one_that_gives_up)
   run_for(10ms);
   EXPECT_TRUE(first.done && !first.value);
   EXPECT_TRUE(second.value);
-}
-
-TEST_F(rare_schedules, a_downgrade_removes_the_entry_of_a_writer_that_got_in_during_a_migration) {
-  const hold_ptr held = take(alice, alice.define("job", {}, kind::writer));
-  auto& wait = bob.acquire(bob.define("job", {}, kind::writer));
-  run_for(10ms);
-  redis().intercept = [](const command& words) -> std::optional<reply> {
-    if (words[0].starts_with("EVAL") && words[2] != "1") {
-      return reply{.type = reply_type::error, .text = "TRYAGAIN the slot is migrating"};
-    }
-    return std::nullopt;
-  };
-  finish(alice.release(held));
-  const hold_ptr writer = finish(wait).value;
-  ASSERT_EQ(queued("job"), 1);
-  const auto& reader = finish(bob.start<hold_ptr>([&](auto done) {
-    detail::downgrade_op::start(bob.core, writer, bob.define("job", {}, kind::reader),
-                                detail::owner_kind::lease, done);
-  }));
-  run_for(10ms);
-  EXPECT_EQ(queued("job"), 0);
-  EXPECT_TRUE(stands(reader.value));
 }
 
 TEST_F(rare_schedules, a_detach_leaves_the_queue_of_a_node_that_refused_the_hold) {

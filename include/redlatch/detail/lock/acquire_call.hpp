@@ -125,6 +125,7 @@ class acquire_call final : public cancellable {
     const lock_spec& spec = *arguments_.spec;
     const auto waited = core_.nodes.now() - started_at_;
     if (result.value) {
+      assert(core_.nodes.is_redlock() || !result.value->may_return());
       core_.holds.begin(result.value, started_at_, arguments_.by, arguments_.who);
     } else if (core_.closed || (result.error && !cancelled_)) {
       result.error = core_.explain(spec.key, result.error);

@@ -10,7 +10,8 @@
 namespace redlatch::detail {
 
 /// Who an acquire is to the servers: its token, which changes whenever some of the nodes have to
-/// give it back. It also makes the requests that carry the token.
+/// give it back, or a request of it may still arrive. It also makes the requests that carry the
+/// token.
 class acquire_identity {
  public:
   acquire_identity(lock_core& core, const spec_ptr& spec) : hold_{new_hold(core.nodes, spec)} {
@@ -61,12 +62,25 @@ class acquire_identity {
         !core.nodes.is_redlock() && options.min_replicas == 0 && !spec.fenced;
     const bool can_extend = spec.renewed_for == forever && !core.nodes.health.front().failed;
     const bool fresh = sent_at <= now && sent_at >= now - (length / 3) + options.clock_offset;
-    if (!one_server_decides || !can_extend || !fresh || hold_->grant_ms != length.count()) {
+    if (!one_server_decides || !can_extend || !fresh || hold_->grant_ms != length.count() ||
+        hold_->may_return()) {
       return false;
     }
     hold_->validity.begin(valid_until(sent_at, length, options.clock_offset));
     hold_->short_grant = length < spec.ttl;
     return true;
+  }
+
+  /// Whether no hold may begin under this token. Redlock has no guarded commands, so there it may.
+  [[nodiscard]] bool token_may_return(const lock_core& core) const noexcept {
+    return hold_->may_return() && !core.nodes.is_redlock();
+  }
+
+  /// On one server: gives the lock back, and draws another token. The release hands over to nobody,
+  /// since the new token's request goes out right behind it.
+  void replace_token(lock_core& core) {
+    core.releaser.discard(std::exchange(hold_, new_hold(core.nodes, hold_->spec)),
+                          {.hand_over = false});
   }
 
   /// Gives back whatever the token got, and draws another, for `permit_number` unless that is 0.

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include <redlatch/detail/lock/acquire_deadline.hpp>
 #include <redlatch/detail/lock/acquire_identity.hpp>
 #include <redlatch/detail/lock/acquire_reply.hpp>
 #include <redlatch/detail/lock/fence_op.hpp>
@@ -26,18 +27,17 @@ class acquire_op final : public waiter,
              clock::duration timeout, completion<hold_ptr> on_done)
       : core_{core},
         identity_{core, spec},
-        started_at_{started_at},
-        deadline_{deadline_after(started_at_, timeout)},
+        deadline_{started_at, timeout},
         on_done_{std::move(on_done)} {}
 
   /// It never completes inside this call. The caller keeps it alive until it does.
   void start() {
     if (const wait_list* const busy = waits() ? core_.waiters.find(spec()) : nullptr) {
       // With no queue on the server, the order of the wait list is the only fairness there is.
-      first_attempt_pending_ = spec().uses_queue || busy->waiters.empty();
+      deadline_.first_attempt_pending = spec().uses_queue || busy->waiters.empty();
       join_list();
     }
-    if (first_attempt_pending_) {
+    if (deadline_.first_attempt_pending) {
       ask(acquire_priority::normal);
     }
     set_limit();
@@ -54,7 +54,7 @@ class acquire_op final : public waiter,
   };
 
   [[nodiscard]] const lock_spec& spec() const noexcept { return *identity_.current()->spec; }
-  [[nodiscard]] bool waits() const noexcept { return deadline_ > started_at_; }
+  [[nodiscard]] bool waits() const noexcept { return deadline_.waits(); }
   [[nodiscard]] const hold& identity() const override { return *identity_.current(); }
   [[nodiscard]] clock::time_point asking_since() const override {
     return state_ == state::waiting ? never : asked_at_;
@@ -106,8 +106,20 @@ class acquire_op final : public waiter,
     core_.window.wait(level, shared_from_this());
   }
 
+  // Time in front of the window counts as an outage, if no acquire succeeded in it.
+  [[nodiscard]] clock::time_point held_up_since() const {
+    return std::max(asked_at_, core_.window.last_success());
+  }
+
   void on_turn() override {
-    if (state_ == state::throttled) {
+    if (state_ != state::throttled) {
+      return;
+    }
+    const acquire_window& window = core_.window;
+    if (waits() && window.outage() &&
+        core_.nodes.now() >= deadline_.outage_limit(core_.nodes, held_up_since())) {
+      give_up(window.outage());
+    } else {
       send();
     }
   }
@@ -116,22 +128,18 @@ class acquire_op final : public waiter,
     state_ = state::asking;
     poll_again_ = false;
     after_grant_message_ = std::exchange(grant_, never) != never;
-    is_first_request_ = first_deadline_ == never && list_ == nullptr;
-    if (first_deadline_ == never) {
-      first_deadline_ =
-          (waits() ? core_.nodes.now() : started_at_) + core_.nodes.options.io_timeout;
-    }
+    is_first_request_ = !deadline_.has_asked() && list_ == nullptr;
     core_.window.on_sent();
     core_.releaser.send_token(
         identity_.current(),
         {.request = is_first_request_ ? identity_.first_request(core_)
                                       : identity_.request(core_, list_, ticket),
-         .deadline = first_attempt_pending_ ? first_deadline_ : core_.nodes.io_deadline(),
+         .deadline = deadline_.for_request(core_.nodes),
          .wait =
              waits() || is_first_request_ ? wait_for::stragglers_briefly : wait_for::all_briefly,
          .on_decision = [self = shared_from_this()](const quorum_request& asked) {
            self->on_decision(asked);
-           self->core_.window.on_answered();
+           self->core_.window.on_answered(asked, self->core_.nodes.now());
          }});
   }
 
@@ -142,23 +150,30 @@ class acquire_op final : public waiter,
     assert(state_ == state::asking);
     const acquire_reply reply = acquire_reply::read(core_.nodes, asked, spec());
     const auto now = core_.nodes.now();
-    if (reply.won) {
+    if (reply.won && identity_.token_may_return(core_)) {
+      identity_.replace_token(core_);
+      ask_again(now);
+    } else if (reply.won) {
       identity_.current()->validity.begin(reply.valid_until);
       on_won(asked.largest());
-    } else if (is_first_request_ && now < first_deadline_ &&
-               reply.needs_follow_up(identity_.uses_set_nx(), now < deadline_)) {
-      if (now < deadline_) {
-        join_list();
-      }
+    } else if (is_first_request_ && deadline_.in_first_attempt(now) &&
+               reply.needs_follow_up(identity_.uses_set_nx(), deadline_.may_wait_at(now))) {
       // A wait that has been told "busy" has made its first attempt, and may now time out.
-      first_attempt_pending_ = reply.error || !waits();
-      asked_at_ = now;
-      send();
+      deadline_.first_attempt_pending = reply.error || !waits();
+      ask_again(now);
     } else if (reply.error) {
-      on_error(*reply.error, asked.sent_at());
+      on_error(*reply.error, std::min(asked.sent_at(), held_up_since()));
     } else {
       on_refused(reply, now - asked.sent_at());
     }
+  }
+
+  void ask_again(clock::time_point now) {
+    if (deadline_.may_wait_at(now)) {
+      join_list();
+    }
+    asked_at_ = now;
+    send();
   }
 
   void on_won(std::uint64_t proposed_fence) {
@@ -196,12 +211,12 @@ class acquire_op final : public waiter,
     if (!forgotten && take_grant()) {
       return;
     }
-    const bool in_time = now < first_deadline_;
+    const bool in_time = deadline_.in_first_attempt(now);
     const bool other_permit = in_time && reply.free_permit != 0 && split_votes_.try_other_permit();
     const bool retry =
         other_permit || (in_time && !waits() && reply.partial && split_votes_.try_again());
-    first_attempt_pending_ = first_attempt_pending_ && retry;
-    if (!retry && now >= deadline_) {
+    deadline_.first_attempt_pending = deadline_.first_attempt_pending && retry;
+    if (!retry && !deadline_.may_wait_at(now)) {
       give_up({});
       return;
     }
@@ -217,7 +232,7 @@ class acquire_op final : public waiter,
       }
       poll_again_ = poll_again_ || contested;
     }
-    if (!waits() && split_votes_.resumes() >= first_deadline_) {
+    if (!waits() && !deadline_.in_first_attempt(split_votes_.resumes())) {
       give_up({});  // A single try has no time left for another request.
       return;
     }
@@ -239,7 +254,7 @@ class acquire_op final : public waiter,
   }
 
   void on_error(failure why, clock::time_point sent_at) {
-    first_attempt_pending_ = false;
+    deadline_.first_attempt_pending = false;
     if (!waits() || !why.transient() || !core_.nodes.outage_may_end()) {
       give_up(std::move(why));
       return;
@@ -256,16 +271,7 @@ class acquire_op final : public waiter,
   }
 
   [[nodiscard]] clock::time_point limit() const {
-    if (!waits()) {
-      // Once it is sent, a single try ends by the deadline of its requests.
-      return state_ == state::throttled ? started_at_ + core_.nodes.options.io_timeout : never;
-    }
-    auto end = deadline_;
-    if (list_ != nullptr && list_->outage) {
-      const auto since = std::max(started_at_, list_->outage->since);
-      end = std::min(end, deadline_after(since, to_timeout(core_.nodes.options.outage_timeout)));
-    }
-    return first_attempt_pending_ ? std::max(end, started_at_ + first_attempt_time) : end;
+    return deadline_.limit(core_.nodes, list_, state_ == state::throttled);
   }
 
   void set_limit() {
@@ -280,21 +286,12 @@ class acquire_op final : public waiter,
       set_limit();
     } else if (list_ != nullptr && list_->outage) {
       give_up(list_->outage->cause);
-    } else if (servers_are_silent()) {
+    } else if (deadline_.servers_are_silent(
+                   core_.nodes, std::min(asking_since(), list_ ? list_->asking_since() : never))) {
       give_up(failure{errc::unavailable, "no answer came before the deadline"});
     } else {
       give_up({});
     }
-  }
-
-  // Answers to other requests say nothing of the replicas that a first attempt waits for.
-  [[nodiscard]] bool servers_are_silent() const {
-    const auto since = core_.nodes.now() - first_attempt_time;
-    if (first_attempt_pending_) {
-      return core_.nodes.options.min_replicas > 0 || !core_.nodes.answered_since(since);
-    }
-    return std::min(asking_since(), list_ != nullptr ? list_->asking_since() : never) <= since &&
-           !core_.nodes.answered_since(since);
   }
 
   void leave(bool next_must_poll) {
@@ -328,20 +325,17 @@ class acquire_op final : public waiter,
 
   lock_core& core_;
   acquire_identity identity_;
-  clock::time_point started_at_;
-  clock::time_point deadline_;
+  acquire_deadline deadline_;
   completion<hold_ptr> on_done_;
 
   wait_list* list_ = nullptr;
   wait_list::position list_position_;
   clock::time_point grant_ = never;  // From a message that it has not acted on yet.
   clock::time_point asked_at_{};
-  clock::time_point first_deadline_ = never;  // Of all the requests of the first attempt.
   split_vote_backoff split_votes_;
   timer limit_timer_;
   state state_ = state::waiting;
-  bool first_attempt_pending_ = true;  // It has yet to learn whether the lock is busy.
-  bool poll_again_ = false;            // There was news while its request was open.
+  bool poll_again_ = false;  // There was news while its request was open.
   bool rejoining_ = false;
   bool is_first_request_ = false;  // This and the next are about the open request.
   bool after_grant_message_ = false;

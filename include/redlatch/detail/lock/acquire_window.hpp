@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include <redlatch/detail/lock/wait_list.hpp>
+#include <redlatch/detail/quorum/quorum_request.hpp>
 
 namespace redlatch::detail {
 
@@ -37,7 +39,24 @@ class acquire_window {
 
   void on_sent() noexcept { ++open_; }
 
-  void on_answered() {
+  /// When a request last got a yes or a no.
+  [[nodiscard]] clock::time_point last_success() const noexcept { return last_success_; }
+
+  /// Why the latest request failed, if it did and that may pass.
+  [[nodiscard]] const std::optional<failure>& outage() const noexcept { return outage_; }
+
+  void on_answered(const quorum_request& asked, clock::time_point now) {
+    outage_.reset();
+    if (asked.count().granted() || asked.count().contested()) {
+      last_success_ = now;
+    } else if (failure why = asked.cause(); why.transient()) {
+      outage_ = std::move(why);
+    }
+    make_room();
+  }
+
+  /// Counts one request less as open, and gives waiters their turns.
+  void make_room() {
     using enum acquire_priority;
     --open_;
     for (const acquire_priority level : {granted, normal, background}) {
@@ -53,6 +72,8 @@ class acquire_window {
  private:
   std::size_t size_;
   std::size_t open_ = 0;
+  clock::time_point last_success_{};
+  std::optional<failure> outage_;
   std::array<std::deque<std::shared_ptr<waiter>>, 3> waiting_;  // By priority.
 };
 

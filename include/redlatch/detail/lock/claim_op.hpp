@@ -54,18 +54,21 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
     return deadline_after(started_at_, arguments_.timeout);
   }
 
+  [[nodiscard]] clock::time_point limit() const {
+    return arguments_.timeout > clock::duration::zero()
+               ? std::max(wait_ends(), started_at_ + first_attempt_time)
+               : started_at_ + core_.nodes.options.io_timeout;
+  }
+
   void send() {
-    const auto limit = arguments_.timeout > clock::duration::zero()
-                           ? std::max(wait_ends(), started_at_ + first_attempt_time)
-                           : never;
     quorum_request::parameters given{
-        .request =
-            core_.nodes.store().claim(*hold_, arguments_, core_.nodes.options.min_replicas > 0),
-        .deadline = std::min(limit, core_.nodes.io_deadline()),
+        .request = core_.nodes.store().claim(*hold_, unanswered_.get(), arguments_,
+                                             core_.nodes.options.min_replicas > 0),
+        .deadline = std::min(limit(), core_.nodes.io_deadline()),
         .on_decision = [self = shared_from_this()](const quorum_request& asked) {
           asked.for_each_result([&](const node_result& said) { self->on_result(asked, said); });
           if (self->core_.nodes.options.scripting) {
-            self->core_.window.on_answered();
+            self->core_.window.on_answered(asked, self->core_.nodes.now());
           }
         }};
     if (core_.nodes.options.scripting) {
@@ -101,12 +104,16 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
   }
 
   void on_error(const failure& why, bool may_have_run) {
-    if (!why.transient() || core_.nodes.now() >= wait_ends()) {
-      finish({.error = why});
-    } else if (may_have_run && state_ == state::asking && !core_.closed) {
-      // If another token went on from here, this sending would count as an attempt that died.
+    const auto now = core_.nodes.now();
+    if (why.transient() && may_have_run && state_ == state::asking && now < limit() &&
+        !core_.closed) {
+      // That request may yet arrive, so no hold begins under its token. If it has run, the new
+      // token takes its place. Otherwise it would count as an attempt that died.
       state_ = state::asking_again;
+      unanswered_ = std::exchange(hold_, new_hold(core_.nodes, hold_->spec));
       send();
+    } else if (!why.transient() || now >= wait_ends()) {
+      finish({.error = why});
     } else {
       finish({});
     }
@@ -115,6 +122,9 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
   void finish(outcome<claim_reply> found) {
     state_ = state::finished;
     const lock_spec& spec = *hold_->spec;
+    if (unanswered_) {
+      core_.releaser.discard(unanswered_);
+    }
     if (found.value.hold) {
       std::exchange(on_done_, nullptr)(std::move(found));
       return;
@@ -132,6 +142,7 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
   lock_core& core_;
   claim_arguments arguments_;
   hold_ptr hold_;
+  hold_ptr unanswered_;  // The token of the first request, while it is `asking_again`.
   clock::time_point started_at_;
   completion<claim_reply> on_done_;
   state state_ = state::asking;

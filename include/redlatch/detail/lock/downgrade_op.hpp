@@ -41,9 +41,8 @@ class downgrade_op {
     const acquire_reply reply = acquire_reply::read(core.nodes, asked, *reader->spec);
     const auto held_for = asked.sent_at() - writer->acquired;
     const bool won = reply.won && !core.closed;
-    // Nodes that missed the conversion, or have yet to get a repair, still have the writer. If
-    // it got in during a slot migration, it still has its entry in the queue.
-    if (!won || core.nodes.is_redlock() || writer->unanswered_on != 0 || writer->may_be_queued()) {
+    // Nodes that missed the conversion, or have yet to get a repair, still have the writer.
+    if (!won || core.nodes.is_redlock() || writer->unanswered_on != 0) {
       core.releaser.start(writer, {});
     }
     if (won) {

@@ -82,6 +82,12 @@ struct hold : holder {
   bool used : 1 = false;
   /// A sending of guarded commands got no answer, and may still arrive.
   bool guarded_in_doubt : 1 = false;
+  /// It got in while its slot migrated, so its entry may still be in the queue.
+  bool entry_left : 1 = false;
+
+  /// Whether a late request or a grant could give the token the lock again, after this hold has
+  /// ended. Its guarded commands could then run although others held the lock in between.
+  [[nodiscard]] bool may_return() const noexcept { return unanswered_on != 0 || entry_left; }
 
   [[nodiscard]] bool held() const noexcept { return phase == hold_phase::held; }
   [[nodiscard]] bool retired() const noexcept { return phase == hold_phase::retired; }

@@ -58,6 +58,8 @@ class multi_acquire_op final : public cancellable,
 
   using group = std::vector<std::size_t>;  // Indexes of keys.
 
+  [[nodiscard]] bool waits() const noexcept { return deadline_ > started_at_; }
+
   [[nodiscard]] clock::duration time_left() const {
     return time_until(deadline_, core_.nodes.now());
   }
@@ -79,7 +81,7 @@ class multi_acquire_op final : public cancellable,
       return std::pair<storage, std::string_view>{storage::string_key, spec_->keys()[index]};
     });
     open_groups_ = groups_.size();
-    if (deadline_ > started_at_) {
+    if (waits()) {
       core_.nodes.loop.set(limit_timer_, std::max(deadline_, started_at_ + first_attempt_time),
                            [this] { on_limit(); });
     }
@@ -99,16 +101,17 @@ class multi_acquire_op final : public cancellable,
         tokens.push_back(core_.nodes.store().token(*each));
       }
     }
-    core_.releaser.send_token(hold_,
-                              {.request = core_.nodes.scripts().acquire_all(*hold_, keys, tokens),
-                               .deadline = pass_started_at_ + core_.nodes.options.io_timeout,
-                               .wait = wait_for::stragglers_briefly,
-                               .on_decision = [self = shared_from_this(), pass = hold_,
-                                               index](const quorum_request& asked) {
-                                 if (!pass->retired()) {
-                                   self->on_decision(index, asked);
-                                 }
-                               }});
+    core_.releaser.send_token(
+        hold_,
+        {.request = core_.nodes.scripts().acquire_all(*hold_, keys, tokens),
+         .deadline = (waits() ? pass_started_at_ : started_at_) + core_.nodes.options.io_timeout,
+         .wait = wait_for::stragglers_briefly,
+         .on_decision = [self = shared_from_this(), pass = hold_,
+                         index](const quorum_request& asked) {
+           if (!pass->retired()) {
+             self->on_decision(index, asked);
+           }
+         }});
   }
 
   void on_decision(std::size_t index, const quorum_request& asked) {
@@ -127,7 +130,12 @@ class multi_acquire_op final : public cancellable,
     for (std::size_t next = 1; index == 0 && next < groups_.size(); ++next) {
       send(next);
     }
-    if (--open_groups_ == 0) {
+    if (--open_groups_ > 0) {
+      return;
+    }
+    if (hold_->may_return() && !core_.nodes.is_redlock()) {
+      roll_back(0, {}, true);
+    } else {
       confirm();
     }
   }
@@ -176,8 +184,8 @@ class multi_acquire_op final : public cancellable,
                   : std::nullopt);
   }
 
-  // `busy` is the index of a name that the pass could not take.
-  void roll_back(std::size_t busy, std::optional<failure> error, bool regroup = false) {
+  // `busy` is the index of a name that the pass could not take. With `again`, another pass follows.
+  void roll_back(std::size_t busy, std::optional<failure> error, bool again = false) {
     assert(state_ == state::taking);
     state_ = state::rolling_back;
     limit_timer_.cancel();
@@ -186,12 +194,12 @@ class multi_acquire_op final : public cancellable,
     final_error_ = error_ && (!error_->transient() || !core_.nodes.outage_may_end() ||
                               failing_for_ >= to_timeout(core_.nodes.options.outage_timeout));
     core_.releaser.abandon(
-        hold_, [self = shared_from_this(), busy, regroup] { self->after_roll_back(busy, regroup); },
+        hold_, [self = shared_from_this(), busy, again] { self->after_roll_back(busy, again); },
         {.grouping = grouping_});
   }
 
-  void after_roll_back(std::size_t busy, bool regroup) {
-    if (regroup && !cancelled_) {
+  void after_roll_back(std::size_t busy, bool again) {
+    if (again && !cancelled_) {
       take_all();
       return;
     }

@@ -199,13 +199,16 @@ class script_store final : public store {
     return made;
   }
 
-  store_request claim(const holder& who, const claim_arguments& arguments,
+  store_request claim(const holder& who, const holder* earlier, const claim_arguments& arguments,
                       bool replicated) override {
     const lock_spec& spec = *who.spec;
     store_request made = start(script_name::claim, spec, spec.key, 4);
     append_lock(made.commands.front(), spec.key);
     append(made.commands.front(), record_key(spec), token(who), decimal(spec.ttl),
            arguments.fingerprint, decimal(arguments.record_ttl), replicated ? "replicated" : "");
+    if (earlier != nullptr) {
+      append(made.commands.front(), token(*earlier));
+    }
     made.read_answer = [](std::span<const reply> replies) {
       reply answer = replies.front();
       if (answer.elements.size() > record_field_count &&
@@ -215,6 +218,7 @@ class script_store final : public store {
       }
       return answer;
     };
+    made.idempotent = false;
     made.during_migration = on_migration::fail;
     made.replicated = made.creates_holder = true;
     return made;

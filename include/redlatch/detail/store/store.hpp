@@ -108,9 +108,9 @@ class store {
   virtual store_request find_receipt(const holder& who, std::uint64_t number) = 0;
 
   /// The first request of `once`. The answer's elements are the `record_field`s, then 1 if it took
-  /// the lock. It is a yes if it did that or found a result.
-  virtual store_request claim(const holder& who, const claim_arguments& arguments,
-                              bool replicated) = 0;
+  /// the lock. It is a yes if it did that or found a result. It takes over from `earlier`, if any.
+  virtual store_request claim(const holder& who, const holder* earlier,
+                              const claim_arguments& arguments, bool replicated) = 0;
 
  protected:
   [[nodiscard]] const store_settings& settings() const noexcept { return settings_; }

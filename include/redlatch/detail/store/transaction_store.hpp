@@ -64,8 +64,8 @@ class transaction_store final : public store {
   }
 
   /// It only reads the record. The fingerprint comes after the result, so it is at least as new.
-  store_request claim(const holder& who, const claim_arguments& /*arguments*/,
-                      bool /*replicated*/) override {
+  store_request claim(const holder& who, const holder* /*earlier*/,
+                      const claim_arguments& /*arguments*/, bool /*replicated*/) override {
     const std::string record = record_key(*who.spec);
     return {.commands = {{"HGET", record, "result"}, {"HGET", record, "fingerprint"}},
             .read_answer =

@@ -5,6 +5,7 @@
 local key, queue, waiters, record = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local token, ttl, fingerprint, record_ms = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local replicated = ARGV[5] == 'replicated'
+local earlier = ARGV[6] -- only if a request of this caller got no answer: its token
 
 local result, known = redis.call('HGET', record, 'result'), redis.call('HGET', record, 'fingerprint')
 if result then
@@ -16,9 +17,8 @@ if result then
 end
 
 local attempts = tonumber(redis.call('HGET', record, 'attempt')) or 0
-if redis.pcall('GET', key) == token then
-  -- If this sending is late, the hold may have been extended, and must not be shortened.
-  redis.call('PEXPIRE', key, string.format('%d', math.max(redis.call('PTTL', key), tonumber(ttl))))
+if earlier and redis.pcall('GET', key) == earlier then
+  redis.call('SET', key, token, 'PX', ttl)
   return {false, known, tostring(math.max(attempts - 1, 0)), 1}
 end
 if (known and fingerprint ~= '' and known ~= fingerprint) or

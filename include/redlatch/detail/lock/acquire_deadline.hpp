@@ -1,0 +1,71 @@
+#pragma once
+
+#include <algorithm>
+
+#include <redlatch/detail/lock/wait_list.hpp>
+
+namespace redlatch::detail {
+
+/// When an acquire of one name must end. A wait ends at its deadline, or after `outage_timeout` of
+/// an outage, but it always gets time for its first attempt. A single try has `io_timeout` in all.
+class acquire_deadline {
+ public:
+  acquire_deadline(clock::time_point started_at, clock::duration timeout)
+      : started_at_{started_at}, end_{deadline_after(started_at, timeout)} {}
+
+  [[nodiscard]] bool waits() const noexcept { return end_ > started_at_; }
+  [[nodiscard]] bool may_wait_at(clock::time_point now) const noexcept { return now < end_; }
+  [[nodiscard]] bool has_asked() const noexcept { return first_attempt_ends_ != never; }
+
+  /// Whether a request at this time is still part of the first attempt.
+  [[nodiscard]] bool in_first_attempt(clock::time_point time) const noexcept {
+    return time < first_attempt_ends_;
+  }
+
+  /// The deadline of a request that is sent now.
+  clock::time_point for_request(const node_group& nodes) {
+    if (!has_asked()) {
+      first_attempt_ends_ = (waits() ? nodes.now() : started_at_) + nodes.options.io_timeout;
+    }
+    return first_attempt_pending ? first_attempt_ends_ : nodes.io_deadline();
+  }
+
+  /// When it runs out of `outage_timeout`, in an outage that began at `since`.
+  [[nodiscard]] clock::time_point outage_limit(const node_group& nodes,
+                                               clock::time_point since) const {
+    return deadline_after(std::max(started_at_, since), to_timeout(nodes.options.outage_timeout));
+  }
+
+  /// When to give up, if no request ends it first.
+  [[nodiscard]] clock::time_point limit(const node_group& nodes, const wait_list* list,
+                                        bool throttled) const {
+    if (!waits()) {
+      // Once it is sent, a single try ends by the deadline of its requests.
+      return throttled ? started_at_ + nodes.options.io_timeout : never;
+    }
+    const bool in_outage = list != nullptr && list->outage;
+    const auto end = in_outage ? std::min(end_, outage_limit(nodes, list->outage->since)) : end_;
+    return first_attempt_pending ? std::max(end, started_at_ + first_attempt_time) : end;
+  }
+
+  /// Whether reaching the limit is an error, for a wait that has had no answer since `asked_at`.
+  [[nodiscard]] bool servers_are_silent(const node_group& nodes, clock::time_point asked_at) const {
+    const auto since = nodes.now() - first_attempt_time;
+    if (first_attempt_pending) {
+      // Answers to other requests say nothing of the replicas that a first attempt waits for.
+      return nodes.options.min_replicas > 0 || !nodes.answered_since(since);
+    }
+    return asked_at <= since && !nodes.answered_since(since);
+  }
+
+ private:
+  clock::time_point started_at_;
+  clock::time_point end_;
+  clock::time_point first_attempt_ends_ = never;
+
+ public:
+  /// It has yet to learn whether the lock is busy.
+  bool first_attempt_pending = true;
+};
+
+}  // namespace redlatch::detail

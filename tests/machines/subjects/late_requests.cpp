@@ -1,0 +1,111 @@
+// No hold begins under a token that could get the lock again after the hold has ended.
+
+#include <redlatch/detail/lock/claim_op.hpp>
+#include <redlatch/detail/lock/guarded_op.hpp>
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+struct late_requests : two_clients {
+  /// The next command gets no answer. It is kept, and runs at `arrive`.
+  void delay_next_command() {
+    redis().intercept = [this, armed = true](const command& words) mutable {
+      if (!std::exchange(armed, false)) {
+        return std::optional<reply>{};
+      }
+      delayed.push_back(words);
+      return std::optional{reply{.type = reply_type::unknown}};
+    };
+  }
+
+  void arrive() {
+    for (const command& words : delayed) {
+      redis().call(words);
+    }
+  }
+
+  /// Delays a write of the hold until the hold has ended and a rival has had the lock. The acquire
+  /// that was delayed before it then arrives first.
+  void expect_late_write_is_refused(const hold_ptr& held) {
+    ASSERT_TRUE(held);
+    EXPECT_EQ(redis().get("job"), alice.token(held));
+    delay_next_command();
+    const auto batch = detail::checked_batch(alice.core.nodes, *held->spec, {{"INCR", "n"}});
+    detail::start_execute(alice.core, held, batch, [](const auto&) {});
+    run_for(0ms);
+    alice.paused = true;
+    finish(bob.release(take(bob, bobs)));
+    ASSERT_EQ(delayed.size(), 2U);
+    arrive();
+    ASSERT_TRUE(redis().has("job"));
+    EXPECT_FALSE(redis().has("n"));
+  }
+
+  std::vector<command> delayed;
+};
+
+TEST_F(late_requests, cannot_bring_back_the_hold_of_a_try) {
+  delay_next_command();
+  expect_late_write_is_refused(finish(alice.acquire(alices, 0s)).value);
+}
+
+TEST_F(late_requests, cannot_bring_back_the_hold_of_a_script_that_was_sent_again) {
+  delay_next_command();
+  expect_late_write_is_refused(take(alice, alice.define("job", {.fenced = true})));
+}
+
+TEST_F(late_requests, cannot_bring_back_a_hold_that_was_handed_over) {
+  const hold_ptr first = take(bob, bobs);
+  delay_next_command();
+  auto& wait = alice.acquire(alices);
+  run_for(10ms);
+  bob.release(first);
+  expect_late_write_is_refused(finish(wait).value);
+}
+
+TEST_F(late_requests, cannot_bring_back_the_hold_of_several_names) {
+  delay_next_command();
+  const spec_ptr both = alice.define_all({"job", "other"});
+  expect_late_write_is_refused(finish(alice.acquire(both, 0s)).value);
+}
+
+TEST_F(late_requests, cannot_bring_back_the_hold_of_a_claim) {
+  delay_next_command();
+  const auto& claim = finish(alice.start<detail::claim_reply>(
+      [&](auto done) { detail::start_claim(alice.core, alices, {"", 1h, 0s}, done); }));
+  expect_late_write_is_refused(claim.value.hold);
+}
+
+TEST_F(late_requests, cost_a_waiter_no_place_in_the_queue) {
+  const hold_ptr first = take(bob, bobs);
+  delay_next_command();
+  auto& early = alice.acquire(alices);
+  run_for(10ms);
+  const auto& later = bob.acquire(bobs);
+  run_for(10ms);
+  bob.release(first);
+  EXPECT_TRUE(finish(early).value);
+  EXPECT_FALSE(later.done);
+}
+
+TEST_F(late_requests, a_waiter_that_gets_in_during_a_migration_keeps_no_entry) {
+  const hold_ptr first = take(alice, alices);
+  auto& wait = bob.acquire(bobs);
+  run_for(10ms);
+  redis().intercept = [](const command& words) -> std::optional<reply> {
+    if (words[0].starts_with("EVAL") && words[2] != "1") {
+      return reply{.type = reply_type::error, .text = "TRYAGAIN the slot is migrating"};
+    }
+    return std::nullopt;
+  };
+  finish(alice.release(first));
+  const hold_ptr held = finish(wait).value;
+  run_for(10ms);
+  EXPECT_EQ(queued("job"), 0);
+  EXPECT_EQ(redis().get("job"), bob.token(held));
+}
+
+}  // namespace
+}  // namespace redlatch::machines
