@@ -137,6 +137,7 @@ TEST_F(three_nodes, a_hold_is_written_back_to_each_node_that_restarts) {
 
 TEST_F(three_nodes, a_hold_that_a_majority_has_lost_is_not_written_back) {
   const lease held = alice.open<mutex>("job").acquire();
+  ASSERT_TRUE(holds_token(node(0), held) && holds_token(node(1), held));
   node(0).call({"DEL", "job"});
   node(1).call({"DEL", "job"});
   EXPECT_FALSE(held.extend(1min));

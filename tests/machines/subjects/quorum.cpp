@@ -90,10 +90,11 @@ TEST_F(quorum, a_hold_that_one_node_missed_survives_the_death_of_another) {
 TEST_F(quorum, a_hold_that_a_majority_has_lost_is_not_written_back) {
   engine& client = connect({}, 3);
   const hold_ptr held = take(client, client.define("job"));
-  servers[0].call({"DEL", "job"});
+  // The first two answers are a yes and a no.
   servers[1].call({"DEL", "job"});
+  servers[2].call({"DEL", "job"});
   run_for(11s);
-  EXPECT_FALSE(stands(held) || servers[0].has("job") || servers[1].has("job"));
+  EXPECT_FALSE(stands(held) || servers[1].has("job") || servers[2].has("job"));
 }
 
 TEST_F(quorum, a_script_that_the_node_has_forgotten_is_sent_in_full) {

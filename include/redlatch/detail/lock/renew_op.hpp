@@ -173,8 +173,8 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
       report(whole, {.error = error_});
     }
     // While a hold is valid nobody else has one, so it may be written to any node that is free.
-    // If that waited for a majority to say yes, one more failed node would lose the hold.
-    if (key.count.majority_replied() && !key.count.denied()) {
+    // If that needed a majority to say yes, one more failed node would lose the hold.
+    if (key.count.decided() && key.count.majority_replied() && !key.count.denied()) {
       repair(whole.hold, key);
     }
   }
