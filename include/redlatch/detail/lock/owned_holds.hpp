@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -17,7 +18,6 @@ class owned_holds {
  public:
   struct entry {
     hold_ptr hold;
-    const std::string* key;
     /// The spec of a `lock()`'s lock object, or null for a lease. It may be gone, so it is only
     /// ever compared.
     const lock_spec* lock_object;
@@ -25,7 +25,7 @@ class owned_holds {
 
   void add(const hold_ptr& hold, const lock_spec* lock_object) {
     for (const std::string& key : hold->spec->keys()) {
-      entries_.emplace(hash(key, hold->owner.id), entry{hold, &key, lock_object});
+      entries_.emplace(hash(key, hold->owner.id), entry{hold, lock_object});
     }
   }
 
@@ -77,7 +77,8 @@ class owned_holds {
     const std::size_t code = hash(key, owner_id);
     for (auto each = entries_.find(code); each != entries_.end() && each->first == code; ++each) {
       const entry& found = each->second;
-      if (found.hold->owner.id == owner_id && *found.key == key && test(found)) {
+      if (found.hold->owner.id == owner_id &&
+          std::ranges::binary_search(found.hold->spec->keys(), key) && test(found)) {
         return each;
       }
     }
