@@ -132,6 +132,28 @@ TEST_F(hand_over, a_grant_to_a_process_that_stalls_again_costs_the_others_little
   EXPECT_GT(finish(stalled).value->validity.end(), now + 29s);
 }
 
+TEST_F(hand_over, waiters_that_queued_before_a_stall_keep_their_places_for_brief_grants) {
+  engine& carol = connect();
+  const hold_ptr held = take(bob, bobs);
+  const std::array stalled{&alice.acquire(alices), &alice.acquire(alices)};
+  run_for(10ms);
+  auto& next = carol.acquire(carol.define("job"));
+  run_for(10ms);
+  alice.paused = true;
+  run_for(900ms);
+  alice.paused = false;
+  run_for(10ms);
+  EXPECT_EQ(queued("job"), 3);
+  bob.release(held);
+  alice.release(finish(*stalled[0]).value);
+  run_for(0ms);
+  alice.paused = true;
+  const auto released_at = now;
+  finish(next);
+  EXPECT_THAT(now - released_at,
+              testing::AllOf(testing::Ge(detail::stall_detector::brief_grant), testing::Lt(50ms)));
+}
+
 TEST_F(hand_over, a_brief_grant_is_watched_although_the_next_process_has_stalled_too) {
   const hold_ptr held = take(bob, bobs);
   const std::array stalling{&alice, &connect()};

@@ -76,7 +76,7 @@ class acquire_identity {
     return hold_->may_return() && !core.nodes.is_redlock();
   }
 
-  /// On one server: gives the lock back, and draws another token. The release hands over to nobody,
+  /// On one server: releases the token, and draws another. The release hands over to nobody,
   /// since the new token's request goes out right behind it.
   void replace_token(lock_core& core) {
     core.releaser.discard(std::exchange(hold_, new_hold(core.nodes, hold_->spec)),

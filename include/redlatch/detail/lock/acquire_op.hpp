@@ -128,6 +128,9 @@ class acquire_op final : public waiter,
     state_ = state::asking;
     poll_again_ = false;
     after_grant_message_ = std::exchange(grant_, never) != never;
+    if (!after_grant_message_ && core_.waiters.stalls.grant_is_too_long(identity())) {
+      identity_.replace_token(core_);
+    }
     is_first_request_ = !deadline_.has_asked() && list_ == nullptr;
     core_.window.on_sent();
     core_.releaser.send_token(

@@ -40,6 +40,13 @@ class stall_detector {
     return std::clamp(std::chrono::ceil<std::chrono::milliseconds>(4 * slowest), brief_grant, full);
   }
 
+  /// Whether a waiter queued before the stall, and should now queue for a shorter grant.
+  [[nodiscard]] bool grant_is_too_long(const holder& who) {
+    const auto full = std::min(who.spec->ttl, longest_grant);
+    // Over Redlock every refusal brings a new entry anyway.
+    return !nodes_.is_redlock() && who.grant_ms == full.count() && grant_for(*who.spec) < full / 2;
+  }
+
  private:
   static constexpr std::chrono::milliseconds interval{100};
   static constexpr std::chrono::milliseconds least_stall{150};

@@ -227,7 +227,8 @@ class wait_lists {
     if (list.waiters.empty() || list.polled_at != never) {
       return;
     }
-    if (listening(list) && !list.outage) {
+    if (listening(list) && !list.outage &&
+        !stalls.grant_is_too_long(list.waiters.front()->identity())) {
       // Also while the first waiter is asking, since it may have to wait long for its turn.
       add_to_shared_poll(list);
     } else if (list.asking_since() == never) {
