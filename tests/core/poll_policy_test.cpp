@@ -43,13 +43,22 @@ TEST(poll_policy, high_concurrency_stops_costing_soon_after_its_last_call) {
   driver.observe({.fresh = true, .open = 8, .other_calls = 8}, first_call);
   EXPECT_TRUE(driver.high_concurrency() && driver.yields());
   EXPECT_FALSE(driver.spins());
-  for (int turn = 0; turn < 100; ++turn) {
-    driver.observe({.open = 8, .other_calls = 8}, first_call);
-  }
+  driver.observe({.open = 8, .other_calls = 8}, first_call + 500us);
   EXPECT_TRUE(driver.short_polls());
   EXPECT_FALSE(driver.yields());
   driver.observe({.open = 8, .other_calls = 8}, first_call + 2ms);
   EXPECT_FALSE(driver.short_polls());
+}
+
+TEST(poll_policy, nobody_yields_through_a_round_trip_to_a_distant_server) {
+  poll_policy driver;
+  driver.observe({.fresh = true, .open = 2, .other_calls = 2, .round_trip = 50us}, first_call);
+  EXPECT_EQ(driver.callers_patience(), poll_policy::patience::until_reply);
+  driver.observe({.fresh = true, .open = 2, .other_calls = 2, .round_trip = 1ms}, first_call);
+  EXPECT_EQ(driver.callers_patience(), poll_policy::patience::some_turns);
+  EXPECT_FALSE(driver.yields());
+  driver.observe({}, first_call + 2ms);
+  EXPECT_EQ(driver.callers_patience(), poll_policy::patience::none);
 }
 
 TEST(poll_policy, two_callers_are_concurrent_but_one_with_several_requests_is_not) {

@@ -74,8 +74,8 @@ class call_inbox {
 /// A thread inside a blocking call. Its fields are guarded by the engine's mutex.
 struct blocked_call {
   /// Blocks until it is woken. A signal handler may run here for any length of time.
-  void sleep(bool high_concurrency) noexcept {
-    if (!high_concurrency || !poll_policy::yield_until([this] { return wake_up.try_wait(); })) {
+  void sleep(poll_policy::patience first) noexcept {
+    if (!poll_policy::yield_until(first, [this] { return wake_up.try_wait(); })) {
       wake_up.wait();
     }
   }

@@ -101,7 +101,7 @@ class client_runtime {
   std::shared_ptr<environment> outside;
   expiry_watcher watcher;
   lock_core core;
-  io_driver driver{core.nodes.loop, watcher};
+  io_driver driver{core.nodes, watcher};
 
  private:
   // The longest that the destructor waits for releases.

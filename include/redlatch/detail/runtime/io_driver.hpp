@@ -14,7 +14,7 @@
 #include <redlatch/detail/os/steady_condition.hpp>
 #include <redlatch/detail/os/thread.hpp>
 #include <redlatch/detail/os/wakeup_fd.hpp>
-#include <redlatch/detail/quorum/event_loop.hpp>
+#include <redlatch/detail/quorum/node_group.hpp>
 #include <redlatch/detail/runtime/blocked_call.hpp>
 #include <redlatch/detail/runtime/deliveries.hpp>
 
@@ -31,7 +31,8 @@ namespace redlatch::detail {
 /// stand still. So its signals are blocked then, and it drives only for a moment.
 class io_driver {
  public:
-  io_driver(event_loop& loop, expiry_watcher& watcher) : loop_{loop}, watcher_{watcher} {}
+  io_driver(node_group& nodes, expiry_watcher& watcher)
+      : loop_{nodes.loop}, round_trip_{nodes.health.front().round_trip}, watcher_{watcher} {}
 
   void start() {
     thread_ = start_thread("redlatch-watch",
@@ -82,7 +83,7 @@ class io_driver {
     if (short_polls_) {
       queued_blocked_call<Start> queued{sleepers_, me, start};
       post(queued);
-      me.sleep(high_concurrency_);
+      me.sleep(patience_);
     } else {
       drive_or_sleep(me, start);
     }
@@ -152,7 +153,7 @@ class io_driver {
   // Many releases can be one request, so the calls that have just `started` count too.
   [[nodiscard]] poll_policy::load load(bool fresh, std::size_t started = 0) const noexcept {
     return {fresh, std::max(loop_.open_requests(), started), sleepers_.size() + async_calls_,
-            driver_->drives_until != never};
+            driver_->drives_until != never, round_trip_};
   }
 
   template <class Start>
@@ -174,7 +175,7 @@ class io_driver {
       unlock_and_schedule(held);
     }
     if (sleeps) {
-      me.sleep(high_concurrency_);
+      me.sleep(patience_);
     }
   }
 
@@ -225,12 +226,14 @@ class io_driver {
   // soon, and drives if nobody else does.
   void choose_next_driver() {
     const bool caller_takes_over =
-        !high_concurrency_ && async_calls_ == 0 && sleepers_.wake_to_drive();
+        !policy_.high_concurrency() && async_calls_ == 0 && sleepers_.wake_to_drive();
     auto needed = polls_.wake_at;
-    if (high_concurrency_ || (calls_wait() && !caller_takes_over)) {
+    if (policy_.high_concurrency() || (calls_wait() && !caller_takes_over)) {
       needed = polls_.now;
-    } else if (caller_takes_over || busy()) {
+    } else if (caller_takes_over) {
       needed = std::min(needed, polls_.now + poll_policy::takeover_time);
+    } else if (busy()) {
+      needed = std::min(needed, polls_.now + poll_policy::background_takeover_time);
     }
     if (needed < io_thread_wake_at_) {
       io_thread_wake_at_ = needed;
@@ -255,7 +258,8 @@ class io_driver {
   }
 
   // A needless store would take the cache line from every caller.
-  static void update(std::atomic<bool>& flag, bool value) noexcept {
+  template <class T>
+  static void update(std::atomic<T>& flag, T value) noexcept {
     if (flag != value) {
       flag = value;
     }
@@ -267,7 +271,7 @@ class io_driver {
     loop_.run_posted();
     const bool fresh = std::exchange(polls_outdated_, false) || started > 0 || loop_.dirty();
     policy_.observe(load(fresh, started), clock::now());
-    update(high_concurrency_, policy_.high_concurrency());
+    update(patience_, policy_.callers_patience());
     update(short_polls_, policy_.short_polls());
     if (!short_polls_) {
       inbox_.start_all();
@@ -314,7 +318,8 @@ class io_driver {
         prepare(polls_);
         drive(held, me, [&] {
           const bool due = std::min(polls_.wake_at, loop_.next_timer()) <= loop_.now();
-          return (high_concurrency_ || due || busy() || calls_wait()) && !stop.stop_requested();
+          return (policy_.high_concurrency() || due || busy() || calls_wait()) &&
+                 !stop.stop_requested();
         });
         unlock_and_schedule(held);
         held.lock();
@@ -323,6 +328,7 @@ class io_driver {
   }
 
   event_loop& loop_;
+  const clock::duration& round_trip_;
   expiry_watcher& watcher_;
   std::mutex mutex_;
   wakeup_fd wakeup_;
@@ -337,8 +343,8 @@ class io_driver {
   std::atomic<std::size_t> undelivered_ = 0;
   // The driver's polls are short, so it need not be woken, and it will soon empty the inbox.
   std::atomic<bool> short_polls_ = false;
-  std::atomic<bool> high_concurrency_ = false;
-  // The driver's alone. It goes by the real clock, as the loop's may stand still.
+  std::atomic<poll_policy::patience> patience_{};
+  // Only the driver changes it. It goes by the real clock, as the loop's may stand still.
   poll_policy policy_;
   bool polls_outdated_ = false;
   bool driver_woken_ = false;

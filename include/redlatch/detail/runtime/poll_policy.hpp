@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <thread>
 
 #include <redlatch/clock.hpp>
@@ -20,20 +21,33 @@ class poll_policy {
 
   /// A caller drives for at most this long. Its signals are blocked meanwhile.
   static constexpr std::chrono::milliseconds longest_drive{20};
-  /// How long unfinished work may wait for another caller before the I/O thread takes it.
+  /// How long a call may wait for another caller to drive, before the I/O thread does.
   static constexpr std::chrono::milliseconds takeover_time{1};
+  /// The same for a reply that no call waits for. It is longer, so that a run of hand-overs seldom
+  /// has to wake the I/O thread.
+  static constexpr std::chrono::milliseconds background_takeover_time{10};
 
-  /// Under high concurrency, the other threads have enough to do to fill the time until a reply.
-  /// Giving way to them then costs much less than a sleep and a wake-up. Returns whether `done`
+  /// What a caller does before it sleeps, while another thread drives.
+  enum class patience : std::uint8_t {
+    none,
+    some_turns,   ///< The other threads have enough to do to fill the time until its reply.
+    until_reply,  ///< Also if they have not, since the server is close.
+  };
+
+  /// Giving way to other threads costs much less than a sleep and a wake-up. Returns whether `done`
   /// came true meanwhile.
   template <class Condition>
-  static bool yield_until(Condition done) noexcept {
-    const auto limit = clock::now() + std::chrono::milliseconds{1};
-    for (int turn = 0; turn < 32 && clock::now() < limit; ++turn) {
+  static bool yield_until(patience length, Condition done) noexcept {
+    const int turns = length == patience::none ? 0 : 32;
+    const auto least = length == patience::until_reply ? yield_time : clock::duration{};
+    const auto start = clock::now();
+    clock::duration spent{};
+    for (int turn = 0; (turn < turns || spent < least) && spent < 2 * yield_time; ++turn) {
       std::this_thread::yield();
       if (done()) {
         return true;
       }
+      spent = clock::now() - start;
     }
     return false;
   }
@@ -48,6 +62,8 @@ class poll_policy {
     std::size_t other_calls = 0;
     /// The driver is a thread of the user, in a call of its own.
     bool own_call = false;
+    /// About the shortest recent time for a reply.
+    clock::duration round_trip{};
   };
 
   static constexpr bool is_concurrent(load seen) noexcept {
@@ -61,7 +77,8 @@ class poll_policy {
       concurrent_until_ = now + concurrency_time;
     }
     high_concurrency_ = now < concurrent_until_;
-    quiet_turns_ = seen.fresh ? 0 : std::min(quiet_turns_ + 1, eager_turns);
+    sent_at_ = seen.fresh ? now : sent_at_;
+    reply_is_due_ = server_is_close() && now - sent_at_ < yield_time;
   }
 
   /// How many calls to start before the next write and read. The server then works on one part of
@@ -73,6 +90,13 @@ class poll_policy {
   /// Several calls have been in flight at once, a moment ago.
   [[nodiscard]] constexpr bool high_concurrency() const noexcept { return high_concurrency_; }
 
+  [[nodiscard]] constexpr patience callers_patience() const noexcept {
+    if (!high_concurrency_) {
+      return patience::none;
+    }
+    return server_is_close() ? patience::until_reply : patience::some_turns;
+  }
+
   /// More calls are likely before the reply, so no wait is longer than `batching_time`.
   [[nodiscard]] constexpr bool short_polls() const noexcept {
     return high_concurrency_ || (sending() && seen_.other_calls > 0);
@@ -81,7 +105,7 @@ class poll_policy {
   /// Whether to yield instead of sleeping. With many calls open, that would put the driver behind
   /// all the callers who wait for it.
   [[nodiscard]] constexpr bool yields() const noexcept {
-    return high_concurrency_ && quiet_turns_ < eager_turns && seen_.open < many_calls;
+    return high_concurrency_ && reply_is_due_ && seen_.open < many_calls;
   }
 
   /// Waits for at most `timeout` in the way that suits the load. `poll` takes a timeout, and says
@@ -127,17 +151,23 @@ class poll_policy {
   static constexpr std::size_t most_per_turn = 100;
   static constexpr std::size_t many_calls = 24;
   static constexpr std::chrono::milliseconds concurrency_time{1};
-  static constexpr int eager_turns = 16;
+  static constexpr clock::duration close_round_trip = std::chrono::microseconds{300};
+  static constexpr clock::duration yield_time = std::chrono::microseconds{500};
   static constexpr int most_skips = 256;
 
   [[nodiscard]] constexpr bool sending() const noexcept { return seen_.fresh && seen_.open > 0; }
 
+  [[nodiscard]] constexpr bool server_is_close() const noexcept {
+    return seen_.round_trip < close_round_trip;
+  }
+
   load seen_{};
+  clock::time_point sent_at_{};
   clock::time_point concurrent_until_{};
-  int quiet_turns_ = 0;
   int skips_ = 0;
   int skips_left_ = 0;
   bool high_concurrency_ = false;
+  bool reply_is_due_ = false;
 };
 
 }  // namespace redlatch::detail
