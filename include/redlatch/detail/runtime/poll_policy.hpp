@@ -113,8 +113,9 @@ class poll_policy {
   template <class Poll>
   void wait(clock::duration timeout, Poll poll) noexcept {
     if (yields()) {
-      std::this_thread::yield();
-      poll(clock::duration::zero());
+      if (!poll(clock::duration::zero())) {
+        std::this_thread::yield();
+      }
       return;
     }
     bool caught = false;
