@@ -9,6 +9,10 @@ set(standard_headers
     sstream stop_token string system_error thread unordered_map variant vector)
 list(TRANSFORM standard_headers REPLACE ".+" "<\\0>")
 
+# Up to this many KiB GCC does not collect its garbage, which otherwise takes a tenth of its time.
+target_compile_options(redlatch_strict
+                       INTERFACE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1000000>)
+
 function(redlatch_add_precompiled name)
   set(source ${PROJECT_BINARY_DIR}/precompiled.cpp)
   file(CONFIGURE OUTPUT ${source} CONTENT "")

@@ -1,16 +1,17 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# redlatch_add_test(NAME SOURCES file... [LIBRARIES target...] [GROUPS filter...] [TIMEOUT seconds])
+# redlatch_add_test(NAME SOURCES file... [LIBRARIES target...] [GROUPS filter...]
+#                   [LEAVE_OUT filter...] [TIMEOUT seconds])
 #
 # Adds a GoogleTest program that links the test support, GoogleMock's matchers and LIBRARIES
 # (by default redlatch::compiled).
 #
 # CTest runs each test in a process of its own. The tests that match one of GROUPS, each a
 # --gtest_filter with no negative part, run together in one process instead, so that they can share
-# a deployment. TIMEOUT (120) is for one process.
+# a deployment. CTest does not run those that match LEAVE_OUT. TIMEOUT (120) is for one process.
 function(redlatch_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;GROUPS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;GROUPS;LEAVE_OUT")
   if(NOT arg_LIBRARIES)
     set(arg_LIBRARIES redlatch::compiled)
   endif()
@@ -29,8 +30,8 @@ function(redlatch_add_test name)
     set_tests_properties(${group} PROPERTIES TIMEOUT ${arg_TIMEOUT} COST 100
                                              FAIL_REGULAR_EXPRESSION "Running 0 tests")
   endforeach()
-  list(JOIN arg_GROUPS ":" grouped)
-  gtest_discover_tests(${name} TEST_FILTER "*-${grouped}" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+  string(JOIN ":" others ${arg_GROUPS} ${arg_LEAVE_OUT})
+  gtest_discover_tests(${name} TEST_FILTER "*-${others}" NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
                        PROPERTIES TIMEOUT ${arg_TIMEOUT})
 endfunction()
 

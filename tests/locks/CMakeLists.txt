@@ -31,7 +31,7 @@ function(redlatch_add_adapter_test name)
   redlatch_add_test(
     ${name}
     SOURCES harness/adapter_client.cpp
-    LIBRARIES redlatch::core lock_contract ${ARGN}
+    LIBRARIES redlatch::compiled lock_contract ${ARGN}
     GROUPS "everywhere/*"
     TIMEOUT 600)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/examples)

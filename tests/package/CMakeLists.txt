@@ -1,4 +1,24 @@
-redlatch_add_test(package_test SOURCES package_test.cpp LIBRARIES Threads::Threads TIMEOUT 600)
+# One plugin is linked to the test. The other exports only its own names, and the test loads it.
+foreach(name hidden_plugin sealed_plugin)
+  add_library(${name} SHARED plugin.cpp)
+  set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_link_libraries(${name} PRIVATE redlatch::core redlatch_strict)
+endforeach()
+set_target_properties(sealed_plugin PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_options(sealed_plugin PRIVATE
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin.map)
+redlatch_add_test(errors_test SOURCES errors_test.cpp
+                  LIBRARIES redlatch::core hidden_plugin ${CMAKE_DL_LIBS})
+target_compile_definitions(errors_test PRIVATE SEALED_PLUGIN="$<TARGET_FILE:sealed_plugin>")
+add_dependencies(errors_test sealed_plugin)
+
+# The other tests compile programs of their own, which a sanitizer would not see.
+if(REDLATCH_SANITIZE)
+  return()
+endif()
+
+redlatch_add_test(package_test SOURCES package_test.cpp LIBRARIES Threads::Threads
+                  LEAVE_OUT "more_packages.*" TIMEOUT 600)
 # The programs outside the tree are built with the same tools and libraries as this one.
 list(JOIN CMAKE_PREFIX_PATH ":" prefixes)
 target_compile_definitions(
@@ -29,17 +49,3 @@ add_custom_target(headers_alone DEPENDS headers.passed)
 add_test(NAME package.headers_compile COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target
                                               headers_alone)
 set_tests_properties(package.docs_compile package.headers_compile PROPERTIES TIMEOUT 1200 COST 200)
-
-# One plugin is linked to the test. The other exports only its own names, and the test loads it.
-foreach(name hidden_plugin sealed_plugin)
-  add_library(${name} SHARED plugin.cpp)
-  set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  target_link_libraries(${name} PRIVATE redlatch::core redlatch_strict)
-endforeach()
-set_target_properties(sealed_plugin PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-target_link_options(sealed_plugin PRIVATE
-                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin.map)
-redlatch_add_test(errors_test SOURCES errors_test.cpp
-                  LIBRARIES redlatch::core hidden_plugin ${CMAKE_DL_LIBS})
-target_compile_definitions(errors_test PRIVATE SEALED_PLUGIN="$<TARGET_FILE:sealed_plugin>")
-add_dependencies(errors_test sealed_plugin)

@@ -91,11 +91,41 @@ struct package : testing::Test {
     return result.status == 0 ? "" : "failed: " + result.errors;
   }
 
-  void expect_core_and_testing_work() const {
+  /// Builds the consumer's programs for these targets, from a git repository of the work tree.
+  void fetch_without_tls(const std::string& targets) const {
+    const auto repository = scratch.file("repository");
+    const words isolated{"GIT_CONFIG_GLOBAL=/dev/null", "GIT_DIR", "GIT_INDEX_FILE"};
+    const words git{
+        "git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@invalid"};
+    must({"git", "init", "--initial-branch=main", repository}, isolated);
+    for (const std::string part : {"CMakeLists.txt", "cmake", "include"}) {
+      must({"cp", "-r", SOURCE_DIR "/" + part, repository});
+    }
+    must(git + words{"add", "."}, isolated);
+    must(git + words{"commit", "-m", "The work tree"}, isolated);
+    must(consumer("FetchContent", targets) +
+             words{"-DFROM=file://" + repository, "-DREDLATCH_TLS=OFF"},
+         isolated);
+    build();
+  }
+
+  void expect_works_with_tls(const std::string& target) const {
+    EXPECT_EQ(must({app(target), deployment{{.tls = true}}.url()}), success);
+    EXPECT_THAT(must({"ldd", app(target)}), Not(HasSubstr("lua")));
+  }
+
+  void expect_works_without_tls(const std::string& target) const {
+    EXPECT_EQ(must({app(target), server{}.url()}), success);
+    EXPECT_THAT(must({app(target), deployment{{.tls = true}}.url()}), HasSubstr("REDLATCH_TLS"));
+    EXPECT_THAT(must({"ldd", app(target)}), Not(HasSubstr("libssl")));
+  }
+
+  void expect_core_works() const {
     EXPECT_EQ(run_program({app("core")}).status, 0);
     EXPECT_THAT(must({"ldd", app("core")}), Not(ContainsRegex("hiredis|lua|ssl")));
-    EXPECT_EQ(must({app("testing")}), "locked and lost\n");
   }
+
+  void expect_testing_works() const { EXPECT_EQ(must({app("testing")}), "locked and lost\n"); }
 };
 
 TEST_F(package, find_package_works_from_a_moved_prefix) {
@@ -104,38 +134,15 @@ TEST_F(package, find_package_works_from_a_moved_prefix) {
   EXPECT_THAT(run_program(consumer("find_package", "redlatch") + words{"-DVERSION=99"}).errors,
               HasSubstr("version: " VERSION));
   must(consumer("find_package", "redlatch") + words{"-DVERSION=" VERSION});
-  must(consumer("find_package", "redlatch;compiled") + words{"-DVERSION=0.1"});
+  must(consumer("find_package", "compiled;testing") + words{"-DVERSION=0.1"});
   build();
-  const deployment secure{{.tls = true}};
-  for (const char* target : {"redlatch", "compiled"}) {
-    EXPECT_EQ(must({app(target), secure.url()}), success) << target;
-    EXPECT_THAT(must({"ldd", app(target)}), Not(HasSubstr("lua"))) << target;
-  }
+  expect_works_with_tls("compiled");
+  expect_testing_works();
 }
 
 TEST_F(package, fetch_content_works_and_tls_can_be_left_out) {
-  const auto repository = scratch.file("repository");
-  const words isolated{"GIT_CONFIG_GLOBAL=/dev/null", "GIT_DIR", "GIT_INDEX_FILE"};
-  const words git{"git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@invalid"};
-  must({"git", "init", "--initial-branch=main", repository}, isolated);
-  for (const std::string part : {"CMakeLists.txt", "cmake", "include"}) {
-    must({"cp", "-r", SOURCE_DIR "/" + part, repository});
-  }
-  must(git + words{"add", "."}, isolated);
-  must(git + words{"commit", "-m", "The work tree"}, isolated);
-
-  must(consumer("FetchContent", "redlatch;compiled;core;testing") +
-           words{"-DFROM=file://" + repository, "-DREDLATCH_TLS=OFF"},
-       isolated);
-  build();
-  const server plain;
-  const deployment secure{{.tls = true}};
-  for (const char* target : {"redlatch", "compiled"}) {
-    EXPECT_EQ(must({app(target), plain.url()}), success) << target;
-    EXPECT_THAT(must({app(target), secure.url()}), HasSubstr("REDLATCH_TLS")) << target;
-    EXPECT_THAT(must({"ldd", app(target)}), Not(HasSubstr("libssl"))) << target;
-  }
-  expect_core_and_testing_work();
+  fetch_without_tls("redlatch");
+  expect_works_without_tls("redlatch");
 }
 
 TEST_F(package, pkg_config_gives_working_flags) {
@@ -155,13 +162,11 @@ TEST_F(package, pkg_config_gives_working_flags) {
   EXPECT_EQ(must({program, deployment{{.tls = true}}.url()}), success);
 }
 
-TEST_F(package, installed_core_and_testing_need_no_hiredis) {
+TEST_F(package, installed_core_needs_no_hiredis) {
   install();
-  must(consumer("find_package", "core;testing") + bare_machine() +
-       words{"-DREDLATCH_LUA_INCLUDE_DIR=" LUA_INCLUDE_DIR, "-DREDLATCH_LUA_LIBRARY=" LUA_LIBRARY});
+  must(consumer("find_package", "core") + bare_machine());
   build();
-  expect_core_and_testing_work();
-  EXPECT_THAT(must({"ldd", app("testing")}), Not(ContainsRegex("hiredis|ssl")));
+  expect_core_works();
 }
 
 TEST_F(package, a_missing_library_stops_only_the_targets_that_need_it) {
@@ -208,6 +213,33 @@ TEST_F(package, add_subdirectory_builds_and_installs_nothing_unasked) {
   EXPECT_EQ(must({"find", scratch.file("build"), "-name", "*.o"}), "");
   must({CMAKE_PROGRAM, "--install", scratch.file("build"), "--prefix", prefix});
   EXPECT_FALSE(std::filesystem::exists(prefix));
+}
+
+// Each program that makes a client compiles the engine, which is slow. So the tests above try each
+// target in one way, and `tests/matrix packages` tries the rest.
+using more_packages = package;
+
+TEST_F(more_packages, find_package_gives_the_library_as_headers) {
+  install();
+  must(consumer("find_package", "redlatch"));
+  build();
+  expect_works_with_tls("redlatch");
+}
+
+TEST_F(more_packages, installed_testing_needs_no_hiredis) {
+  install();
+  must(consumer("find_package", "testing") + bare_machine() +
+       words{"-DREDLATCH_LUA_INCLUDE_DIR=" LUA_INCLUDE_DIR, "-DREDLATCH_LUA_LIBRARY=" LUA_LIBRARY});
+  build();
+  expect_testing_works();
+  EXPECT_THAT(must({"ldd", app("testing")}), Not(ContainsRegex("hiredis|ssl")));
+}
+
+TEST_F(more_packages, fetch_content_gives_the_other_targets) {
+  fetch_without_tls("compiled;core;testing");
+  expect_works_without_tls("compiled");
+  expect_core_works();
+  expect_testing_works();
 }
 
 }  // namespace
