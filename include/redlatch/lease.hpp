@@ -18,6 +18,19 @@
 
 namespace redlatch {
 
+#ifdef REDLATCH_COMPILED
+// Otherwise every file would compile the results of an empty lease. <redlatch/src.hpp> has them.
+namespace detail {
+extern template operation<bool> ready_operation<bool>(bool, std::exception_ptr);
+extern template operation<release_result> ready_operation<release_result>(release_result,
+                                                                          std::exception_ptr);
+extern template operation<std::uint64_t> failed_operation<std::uint64_t>(errc, const char*);
+extern template operation<std::string> failed_operation<std::string>(errc, const char*);
+extern template operation<std::vector<reply>> failed_operation<std::vector<reply>>(errc,
+                                                                                   const char*);
+}  // namespace detail
+#endif
+
 /// One hold of any kind of lock. It is move-only, releases in its destructor and may move between
 /// threads. Its `const` calls are thread-safe. Those that ask the server take at most `io_timeout`
 /// a round trip, and throw `errc::unavailable` if they get no answer. Each has an `async_` twin.

@@ -5,3 +5,13 @@
 
 #include <redlatch/detail/net/open_url.hpp>
 #include <redlatch/detail/runtime/make_client.hpp>
+
+// These are declared in <redlatch/lease.hpp>.
+namespace redlatch::detail {
+template operation<bool> ready_operation<bool>(bool, std::exception_ptr);
+template operation<release_result> ready_operation<release_result>(release_result,
+                                                                   std::exception_ptr);
+template operation<std::uint64_t> failed_operation<std::uint64_t>(errc, const char*);
+template operation<std::string> failed_operation<std::string>(errc, const char*);
+template operation<std::vector<reply>> failed_operation<std::vector<reply>>(errc, const char*);
+}  // namespace redlatch::detail
