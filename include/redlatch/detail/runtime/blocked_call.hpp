@@ -135,4 +135,18 @@ class blocked_calls {
   std::vector<blocked_call*> woken_;
 };
 
+/// A blocking call in the `call_inbox`. Its thread sleeps already.
+template <class Start>
+struct queued_blocked_call final : queued_call {
+  queued_blocked_call(blocked_calls& all, blocked_call& one, Start& begin)
+      : sleepers{all}, call{one}, start{begin} {}
+  void start_locked() noexcept override {
+    sleepers.add(call);
+    start();
+  }
+  blocked_calls& sleepers;
+  blocked_call& call;
+  Start& start;
+};
+
 }  // namespace redlatch::detail

@@ -134,19 +134,6 @@ class io_driver {
   // Timed waits stand still during suspend, so none is longer than this.
   static constexpr std::chrono::seconds longest_sleep{1};
 
-  template <class Start>
-  struct queued_blocked_call final : queued_call {
-    queued_blocked_call(blocked_calls& all, blocked_call& one, Start& begin)
-        : sleepers{all}, call{one}, start{begin} {}
-    void start_locked() noexcept override {
-      sleepers.add(call);
-      start();
-    }
-    blocked_calls& sleepers;
-    blocked_call& call;
-    Start& start;
-  };
-
   [[nodiscard]] bool busy() const noexcept { return loop_.open_requests() > 0 || polls_.busy; }
   [[nodiscard]] bool calls_wait() const noexcept { return !sleepers_.empty() || async_calls_ > 0; }
 
