@@ -43,7 +43,9 @@ class awaiter {
 
   T await_resume() {
     if (resumer_->error) {
-      std::rethrow_exception(resumer_->error);
+      // If a share stayed here, this thread could free the exception after another has handled it.
+      // That is safe, but ThreadSanitizer cannot see the count and reports it.
+      std::rethrow_exception(std::exchange(resumer_->error, nullptr));
     }
     if constexpr (!std::is_void_v<T>) {
       return std::move(resumer_->value);
