@@ -142,7 +142,12 @@ TEST_F(hand_over, waiters_that_queued_before_a_stall_keep_their_places_for_brief
   alice.paused = true;
   run_for(900ms);
   alice.paused = false;
+  redis().intercept = [&](const command&) {
+    EXPECT_GE(queued("job"), 3);
+    return std::optional<reply>{};
+  };
   run_for(10ms);
+  redis().intercept = nullptr;
   EXPECT_EQ(queued("job"), 3);
   bob.release(held);
   alice.release(finish(*stalled[0]).value);

@@ -10,13 +10,23 @@ namespace {
 
 struct late_requests : two_clients {
   /// The next command gets no answer. It is kept, and runs at `arrive`.
-  void delay_next_command() {
-    redis().intercept = [this, armed = true](const command& words) mutable {
+  void delay_next_command(const reply& instead = {.type = reply_type::unknown}) {
+    redis().intercept = [this, instead, armed = true](const command& words) mutable {
       if (!std::exchange(armed, false)) {
         return std::optional<reply>{};
       }
       delayed.push_back(words);
-      return std::optional{reply{.type = reply_type::unknown}};
+      return std::optional{instead};
+    };
+  }
+
+  /// From now on, scripts with several keys are refused as they are during a slot migration.
+  void begin_migration() {
+    redis().intercept = [](const command& words) -> std::optional<reply> {
+      if (words[0].starts_with("EVAL") && words[2] != "1") {
+        return reply{.type = reply_type::error, .text = "TRYAGAIN the slot is migrating"};
+      }
+      return std::nullopt;
     };
   }
 
@@ -78,6 +88,29 @@ TEST_F(late_requests, cannot_bring_back_the_hold_of_a_claim) {
   expect_late_write_is_refused(claim.value.hold);
 }
 
+TEST_F(late_requests, include_those_that_a_proxy_has_answered_with_its_own_error) {
+  delay_next_command({.type = reply_type::error, .text = "ERR upstream timed out"});
+  expect_late_write_is_refused(take(alice, alices));
+}
+
+TEST_F(late_requests, an_entry_that_a_migration_left_is_remembered_past_a_slow_answer) {
+  const hold_ptr first = take(alice, alices);
+  auto& wait = bob.acquire(bob.define("job", {.ttl = 300ms}));
+  run_for(10ms);
+  begin_migration();
+  finish(alice.release(first));
+  run_until([&] { return redis().has("job"); }, 1s);
+  const std::string token = redis().get("job");
+  bob.paused = true;
+  redis().intercept = nullptr;
+  redis().call({"PEXPIRE", "job", "1000"});  // As if the request had been slow on its way there.
+  run_for(310ms);
+  bob.paused = false;
+  EXPECT_NE(bob.token(finish(wait).value), token);
+  run_for(10ms);
+  EXPECT_EQ(queued("job"), 0);
+}
+
 TEST_F(late_requests, cost_a_waiter_no_place_in_the_queue) {
   const hold_ptr first = take(bob, bobs);
   delay_next_command();
@@ -94,12 +127,7 @@ TEST_F(late_requests, a_waiter_that_gets_in_during_a_migration_keeps_no_entry) {
   const hold_ptr first = take(alice, alices);
   auto& wait = bob.acquire(bobs);
   run_for(10ms);
-  redis().intercept = [](const command& words) -> std::optional<reply> {
-    if (words[0].starts_with("EVAL") && words[2] != "1") {
-      return reply{.type = reply_type::error, .text = "TRYAGAIN the slot is migrating"};
-    }
-    return std::nullopt;
-  };
+  begin_migration();
   finish(alice.release(first));
   const hold_ptr held = finish(wait).value;
   run_for(10ms);

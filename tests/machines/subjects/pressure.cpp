@@ -81,6 +81,28 @@ TEST_F(pressure, outage_timeout_also_ends_the_waits_that_a_full_window_holds_up)
   }
 }
 
+TEST_F(pressure, acquires_of_several_names_wait_for_room_in_the_window_too) {
+  finish(alice.release(take(alice, alices)));
+  redis().frozen = true;
+  const auto acquire = [&](int index, clock::duration timeout) -> auto& {
+    const std::string name = std::to_string(index);
+    return alice.acquire(alice.define_all({name + "a", name + "b"}), timeout);
+  };
+  for (int index = 3; index < 2100; ++index) {
+    acquire(index, forever);
+  }
+  auto& tried = acquire(0, 0s);
+  auto& cancelled = acquire(1, forever);
+  auto& last = acquire(2, forever);
+  EXPECT_EQ(alice.core.nodes.loop.open_requests(), 1024U);
+  detail::cancel(cancelled.handle);
+  EXPECT_TRUE(cancelled.done && !cancelled.value);
+  EXPECT_EQ(finish(tried).code(), errc::unavailable);
+  EXPECT_EQ(tried.took, 2s);
+  redis().frozen = false;
+  EXPECT_TRUE(finish(last).value);
+}
+
 TEST_F(pressure, grants_that_come_together_are_extended_together) {
   const hold_ptr writer = take(alice, alice.define("job", {}, kind::writer));
   const spec_ptr reader = bob.define("job", {}, kind::reader);
@@ -96,18 +118,11 @@ TEST_F(pressure, grants_that_come_together_are_extended_together) {
   EXPECT_EQ(redis().call({"ZCARD", "job"}).integer, 301);
 }
 
-struct turn_taker final : detail::waiter {
+struct turn_taker final : detail::window_user {
   explicit turn_taker(std::function<void()> given) : action{std::move(given)} {}
   void on_turn() override { action(); }
-  void poll() override {}
-  void rejoin() override {}
-  void on_grant(clock::time_point /*sent_at*/) override {}
-  void on_outage() override {}
-  [[nodiscard]] const detail::hold& identity() const override { return nobody; }
-  [[nodiscard]] clock::time_point asking_since() const override { return detail::never; }
 
   std::function<void()> action;
-  detail::hold nobody;
 };
 
 TEST_F(pressure, requests_that_confirm_grants_go_first_but_are_limited_too) {

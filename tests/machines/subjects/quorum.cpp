@@ -97,6 +97,32 @@ TEST_F(quorum, a_hold_that_a_majority_has_lost_is_not_written_back) {
   EXPECT_FALSE(stands(held) || servers[1].has("job") || servers[2].has("job"));
 }
 
+TEST_F(quorum, a_yes_that_its_node_forgets_during_a_slow_vote_makes_no_second_holder) {
+  for (const auto& names : {std::vector<std::string_view>{"one"}, {"two", "three"}}) {
+    SCOPED_TRACE(names.front());
+    engine& client = connect({}, 3);
+    const std::string key{names.front()};
+    servers[0].frozen = true;
+    servers[1].call({"SET", key, "rival", "PX", "60000"});
+    servers[1].frozen = true;
+    auto& tried =
+        client.acquire(names.size() == 1 ? client.define(key) : client.define_all(names), 0s);
+    run_for(1s);
+    servers[2].call({"SET", key, "rival", "PX", "60000"});  // It has restarted, and been repaired.
+    servers[0].frozen = servers[1].frozen = false;
+    EXPECT_FALSE(finish(tried).value);
+  }
+}
+
+TEST_F(quorum, a_slow_vote_is_repeated_once) {
+  engine& client = connect({}, 3);
+  servers[0].down = true;
+  servers[1].latency = servers[2].latency = 1500ms;
+  const auto& wait = finish(client.acquire(client.define("job")));
+  EXPECT_TRUE(wait.value);
+  EXPECT_EQ(wait.took, 3s);
+}
+
 TEST_F(quorum, a_script_that_the_node_has_forgotten_is_sent_in_full) {
   engine& client = connect();
   const spec_ptr lock = client.define("job");

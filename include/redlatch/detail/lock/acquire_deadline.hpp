@@ -30,10 +30,10 @@ class acquire_deadline {
     return first_attempt_pending ? first_attempt_ends_ : nodes.io_deadline();
   }
 
-  /// When it runs out of `outage_timeout`, in an outage that began at `since`.
-  [[nodiscard]] clock::time_point outage_limit(const node_group& nodes,
-                                               clock::time_point since) const {
-    return deadline_after(std::max(started_at_, since), to_timeout(nodes.options.outage_timeout));
+  /// It has won but must ask again. A wait gets a whole `io_timeout` for that.
+  void on_vote_won(const node_group& nodes) noexcept {
+    first_attempt_ends_ =
+        waits() && first_attempt_pending ? nodes.io_deadline() : first_attempt_ends_;
   }
 
   /// When to give up, if no request ends it first.
@@ -43,8 +43,11 @@ class acquire_deadline {
       // Once it is sent, a single try ends by the deadline of its requests.
       return throttled ? started_at_ + nodes.options.io_timeout : never;
     }
-    const bool in_outage = list != nullptr && list->outage;
-    const auto end = in_outage ? std::min(end_, outage_limit(nodes, list->outage->since)) : end_;
+    auto end = end_;
+    if (list != nullptr && list->outage) {
+      const auto since = std::max(started_at_, list->outage->since);
+      end = std::min(end, deadline_after(since, to_timeout(nodes.options.outage_timeout)));
+    }
     return first_attempt_pending ? std::max(end, started_at_ + first_attempt_time) : end;
   }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <redlatch/detail/lock/lock_core.hpp>
+#include <redlatch/detail/lock/vote_check.hpp>
 
 namespace redlatch::detail {
 
@@ -71,16 +72,18 @@ class acquire_identity {
     return true;
   }
 
-  /// Whether no hold may begin under this token. Redlock has no guarded commands, so there it may.
-  [[nodiscard]] bool token_may_return(const lock_core& core) const noexcept {
-    return hold_->may_return() && !core.nodes.is_redlock();
-  }
-
-  /// On one server: releases the token, and draws another. The release hands over to nobody,
-  /// since the new token's request goes out right behind it.
-  void replace_token(lock_core& core) {
-    core.releaser.discard(std::exchange(hold_, new_hold(core.nodes, hold_->spec)),
-                          {.hand_over = false});
+  /// Takes a request that has won, and says whether a hold may begin. If not, the caller must ask
+  /// again, and the token may be a new one.
+  bool accept_win(lock_core& core, const quorum_request& asked, const wait_list* notify_via,
+                  std::int64_t ticket) {
+    if (core.nodes.is_redlock()) {
+      return !votes_.must_repeat(core.nodes, asked);
+    }
+    const bool may_return = hold_->may_return();
+    if (may_return) {
+      rotate_token(core, 0, notify_via, ticket);
+    }
+    return !may_return;
   }
 
   /// Gives back whatever the token got, and draws another, for `permit_number` unless that is 0.
@@ -89,6 +92,7 @@ class acquire_identity {
   void rotate_token(lock_core& core, std::uint32_t permit_number, const wait_list* notify_via,
                     std::int64_t ticket) {
     const hold_ptr old = std::exchange(hold_, new_hold(core.nodes, hold_->spec));
+    votes_ = {};
     hold_->permit_number = permit_number != 0 ? permit_number : old->permit_number;
     const bool keep_place = notify_via != nullptr && old->may_be_queued();
     if (keep_place) {
@@ -100,6 +104,7 @@ class acquire_identity {
 
  private:
   hold_ptr hold_;
+  vote_check votes_;
 };
 
 }  // namespace redlatch::detail

@@ -106,19 +106,12 @@ class acquire_op final : public waiter,
     core_.window.wait(level, shared_from_this());
   }
 
-  // Time in front of the window counts as an outage, if no acquire succeeded in it.
-  [[nodiscard]] clock::time_point held_up_since() const {
-    return std::max(asked_at_, core_.window.last_success());
-  }
-
   void on_turn() override {
     if (state_ != state::throttled) {
       return;
     }
-    const acquire_window& window = core_.window;
-    if (waits() && window.outage() &&
-        core_.nodes.now() >= deadline_.outage_limit(core_.nodes, held_up_since())) {
-      give_up(window.outage());
+    if (waits() && core_.window.has_timed_out(core_.nodes, asked_at_)) {
+      give_up(core_.window.outage());
     } else {
       send();
     }
@@ -129,7 +122,7 @@ class acquire_op final : public waiter,
     poll_again_ = false;
     after_grant_message_ = std::exchange(grant_, never) != never;
     if (!after_grant_message_ && core_.waiters.stalls.grant_is_too_long(identity())) {
-      identity_.replace_token(core_);
+      identity_.rotate_token(core_, 0, list_, ticket);
     }
     is_first_request_ = !deadline_.has_asked() && list_ == nullptr;
     core_.window.on_sent();
@@ -153,8 +146,8 @@ class acquire_op final : public waiter,
     assert(state_ == state::asking);
     const acquire_reply reply = acquire_reply::read(core_.nodes, asked, spec());
     const auto now = core_.nodes.now();
-    if (reply.won && identity_.token_may_return(core_)) {
-      identity_.replace_token(core_);
+    if (reply.won && !identity_.accept_win(core_, asked, list_, ticket)) {
+      deadline_.on_vote_won(core_.nodes);
       ask_again(now);
     } else if (reply.won) {
       identity_.current()->validity.begin(reply.valid_until);
@@ -165,7 +158,7 @@ class acquire_op final : public waiter,
       deadline_.first_attempt_pending = reply.error || !waits();
       ask_again(now);
     } else if (reply.error) {
-      on_error(*reply.error, std::min(asked.sent_at(), held_up_since()));
+      on_error(*reply.error, std::min(asked.sent_at(), core_.window.held_up_since(asked_at_)));
     } else {
       on_refused(reply, now - asked.sent_at());
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -33,14 +34,23 @@ class acquire_window {
   }
 
   /// Gives a waiter its turn when there is room, after all those with a higher priority.
-  void wait(acquire_priority level, std::shared_ptr<waiter> next) {
+  void wait(acquire_priority level, std::shared_ptr<window_user> next) {
     waiting_.at(static_cast<std::size_t>(level)).push_back(std::move(next));
   }
 
   void on_sent() noexcept { ++open_; }
 
-  /// When a request last got a yes or a no.
-  [[nodiscard]] clock::time_point last_success() const noexcept { return last_success_; }
+  /// Where an outage begins for a call that was ready to ask at `asked_at`. Its time in front of
+  /// the window counts, as far as no acquire got a yes or a no in it.
+  [[nodiscard]] clock::time_point held_up_since(clock::time_point asked_at) const noexcept {
+    return std::max(asked_at, last_success_);
+  }
+
+  /// Whether the failures of others have held up such a call for all of `outage_timeout`.
+  [[nodiscard]] bool has_timed_out(const node_group& nodes, clock::time_point asked_at) const {
+    return outage_ &&
+           nodes.now() - held_up_since(asked_at) >= to_timeout(nodes.options.outage_timeout);
+  }
 
   /// Why the latest request failed, if it did and that may pass.
   [[nodiscard]] const std::optional<failure>& outage() const noexcept { return outage_; }
@@ -74,7 +84,7 @@ class acquire_window {
   std::size_t open_ = 0;
   clock::time_point last_success_{};
   std::optional<failure> outage_;
-  std::array<std::deque<std::shared_ptr<waiter>>, 3> waiting_;  // By priority.
+  std::array<std::deque<std::shared_ptr<window_user>>, 3> waiting_;  // By priority.
 };
 
 }  // namespace redlatch::detail

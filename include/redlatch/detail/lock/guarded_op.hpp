@@ -120,9 +120,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
   void on_sent(const node_result& said) {
     assert(state_ == state::sending);
     // A yes that is an error is one that too few replicas confirmed.
-    const bool in_doubt = said.may_have_run || said.answer_is_yes() ||
-                          (said.answer.type == reply_type::error &&
-                           kind_of_error(said.answer.text) == error_kind::proxy_failure);
+    const bool in_doubt = said.may_have_run || said.answer_is_yes();
     if (said.yes()) {
       on_ran(said.answer);
     } else if (in_doubt && (releases_ || !batch_->read_only)) {

@@ -87,7 +87,9 @@ struct hold : holder {
 
   /// Whether a late request or a grant could give the token the lock again, after this hold has
   /// ended. Its guarded commands could then run although others held the lock in between.
-  [[nodiscard]] bool may_return() const noexcept { return unanswered_on != 0 || entry_left; }
+  [[nodiscard]] bool may_return() const noexcept {
+    return unanswered_on != 0 || requests_in_flight > 0 || entry_left;
+  }
 
   [[nodiscard]] bool held() const noexcept { return phase == hold_phase::held; }
   [[nodiscard]] bool retired() const noexcept { return phase == hold_phase::retired; }

@@ -22,6 +22,7 @@ namespace redlatch::detail {
 ///
 /// It completes as `acquire_op` does.
 class multi_acquire_op final : public cancellable,
+                               public window_user,
                                public std::enable_shared_from_this<multi_acquire_op> {
  public:
   multi_acquire_op(lock_core& core, spec_ptr spec, clock::time_point started_at,
@@ -81,12 +82,32 @@ class multi_acquire_op final : public cancellable,
       return std::pair<storage, std::string_view>{storage::string_key, spec_->keys()[index]};
     });
     open_groups_ = groups_.size();
-    if (waits()) {
-      core_.nodes.loop.set(limit_timer_, std::max(deadline_, started_at_ + first_attempt_time),
-                           [this] { on_limit(); });
-    }
+    votes_.assign(groups_.size(), {});
+    throttled_ = !core_.window.admits(acquire_priority::normal);
+    set_limit();
     // If rivals sent all their groups at once, each could take some and all could fail.
-    send(0);
+    throttled_ ? core_.window.wait(acquire_priority::normal, shared_from_this()) : send(0);
+  }
+
+  // Once it is sent, a single try ends by the deadline of its requests.
+  void set_limit() {
+    const auto of_a_try = throttled_ ? started_at_ + core_.nodes.options.io_timeout : never;
+    core_.nodes.loop.set(limit_timer_,
+                         waits() ? std::max(deadline_, started_at_ + first_attempt_time) : of_a_try,
+                         [this] { on_limit(); });
+  }
+
+  void on_turn() override {
+    if (!std::exchange(throttled_, false)) {
+      return;
+    }
+    if (waits() && core_.window.has_timed_out(core_.nodes, pass_started_at_)) {
+      roll_back(0, core_.window.outage());
+    } else {
+      pass_started_at_ = core_.window.held_up_since(pass_started_at_);
+      set_limit();
+      send(0);
+    }
   }
 
   void send(std::size_t index) {
@@ -101,16 +122,18 @@ class multi_acquire_op final : public cancellable,
         tokens.push_back(core_.nodes.store().token(*each));
       }
     }
+    core_.window.on_sent();
     core_.releaser.send_token(
         hold_,
         {.request = core_.nodes.scripts().acquire_all(*hold_, keys, tokens),
-         .deadline = (waits() ? pass_started_at_ : started_at_) + core_.nodes.options.io_timeout,
+         .deadline = (waits() ? core_.nodes.now() : started_at_) + core_.nodes.options.io_timeout,
          .wait = wait_for::stragglers_briefly,
          .on_decision = [self = shared_from_this(), pass = hold_,
                          index](const quorum_request& asked) {
            if (!pass->retired()) {
              self->on_decision(index, asked);
            }
+           self->core_.window.on_answered(asked, self->core_.nodes.now());
          }});
   }
 
@@ -124,6 +147,10 @@ class multi_acquire_op final : public cancellable,
       asked.for_each_result([&](const node_result& each) { busy = std::max(busy, each.field(0)); });
       roll_back(groups_[index][static_cast<std::size_t>(busy) % groups_[index].size()],
                 std::move(reply.error), regroup);
+      return;
+    }
+    if (votes_[index].must_repeat(core_.nodes, asked)) {
+      send(index);
       return;
     }
     valid_until_ = std::min(valid_until_, reply.valid_until);
@@ -178,7 +205,9 @@ class multi_acquire_op final : public cancellable,
   }
 
   void on_limit() {
-    const bool silent = !answered_ || core_.nodes.now() - pass_started_at_ >= first_attempt_time;
+    const auto since = core_.nodes.now() - first_attempt_time;
+    const bool silent =
+        throttled_ ? !core_.nodes.answered_since(since) : !answered_ || pass_started_at_ <= since;
     roll_back(
         0, silent ? std::optional{failure{errc::unavailable, "no answer came before the deadline"}}
                   : std::nullopt);
@@ -188,6 +217,7 @@ class multi_acquire_op final : public cancellable,
   void roll_back(std::size_t busy, std::optional<failure> error, bool again = false) {
     assert(state_ == state::taking);
     state_ = state::rolling_back;
+    throttled_ = false;
     limit_timer_.cancel();
     error_ = std::move(error);
     failing_for_ += core_.nodes.now() - pass_started_at_;
@@ -300,10 +330,12 @@ class multi_acquire_op final : public cancellable,
   // The present pass:
   hold_ptr hold_;
   std::vector<group> groups_;
+  std::vector<vote_check> votes_;  // For each group.
   std::size_t open_groups_ = 0;
   clock::time_point pass_started_at_{};
   clock::time_point valid_until_{};
   key_grouping grouping_ = key_grouping::any;
+  bool throttled_ = false;  // It waits for room in the `acquire_window`.
 
   state state_ = state::waiting;
   bool answered_ = false;

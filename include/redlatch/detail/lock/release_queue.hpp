@@ -137,8 +137,10 @@ class release_queue {
   void on_token_result(const hold_ptr& hold, const node_result& result) {
     const node_set node = only(result.node);
     --hold->requests_in_flight;
-    hold->entry_left = result.ran_on_first_key && result.answer_is_yes() && hold->may_be_queued() &&
-                       has(hold->maybe_stored_on, result.node);
+    if (result.ran_on_first_key && result.answer_is_yes() && hold->may_be_queued() &&
+        has(hold->maybe_stored_on, result.node)) {
+      hold->entry_left = true;
+    }
     hold->maybe_stored_on |= result.may_have_stored ? node : 0;
     hold->unanswered_on |= result.may_have_run ? node : 0;
     // The request was overtaken by the token's release, as after a late redirect.

@@ -12,22 +12,27 @@
 
 namespace redlatch::detail {
 
-/// What a wait list needs of a waiter. Only `on_grant` can make it leave the list inside the call.
-class waiter {
+/// What the `acquire_window` needs of an acquire.
+class window_user {
  public:
-  waiter() = default;
-  waiter(const waiter&) = delete;
-  waiter& operator=(const waiter&) = delete;
-  virtual ~waiter() = default;
+  window_user() = default;
+  window_user(const window_user&) = delete;
+  window_user& operator=(const window_user&) = delete;
+  virtual ~window_user() = default;
 
+  /// There is room for its request.
+  virtual void on_turn() = 0;
+};
+
+/// What a wait list needs of a waiter. Only `on_grant` can make it leave the list inside the call.
+class waiter : public window_user {
+ public:
   /// Asks the server for the lock, or does so again if it is asking now.
   virtual void poll() = 0;
   /// The server may have lost the queue, so it should take its place again. That is not urgent.
   virtual void rejoin() = 0;
   /// The lock was handed to this waiter at some time after `sent_at`.
   virtual void on_grant(clock::time_point sent_at) = 0;
-  /// The `acquire_window` has room for its request.
-  virtual void on_turn() = 0;
   /// The list's outage has begun.
   virtual void on_outage() = 0;
   [[nodiscard]] virtual const hold& identity() const = 0;

@@ -70,17 +70,13 @@ inline maybe_failure ends_connection(const reply& answer, const server_link& lin
   return std::nullopt;
 }
 
-/// Appends the reply to a request's next command, corrected for what a proxy does.
+/// Appends the reply to a request's next command, or an error if that was not for this proxy.
 inline void add_reply(request& batch, reply answer, const server_link& link) {
   const std::size_t index = batch.replies.size();
   if (link.settings().strict_proxy && index < batch.commands.size() &&
       breaks_strict_proxy(batch.commands[index])) {
     answer = {.type = reply_type::error,
               .text = "ERR unknown command '" + batch.commands[index][0] + "' for this proxy"};
-  } else if (is_error(answer, error_kind::proxy_failure)) {
-    // The proxy may have passed the command on before it lost its server.
-    answer = {.type = reply_type::unknown,
-              .text = link.server().name() + ": " + printable(answer.text)};
   }
   batch.replies.push_back(std::move(answer));
 }

@@ -116,6 +116,12 @@ class node_request : public pending_request {
   void on_replies() final {
     assert(state_ == state::sent);
     const auto now = nodes_->now();
+    for (reply& each : replies) {
+      // A proxy may have passed the command on before it lost its server.
+      if (each.type == reply_type::error && kind_of_error(each.text) == error_kind::proxy_failure) {
+        each = {.type = reply_type::unknown, .text = printable(each.text)};
+      }
+    }
     const auto missing = std::ranges::find_if_not(replies, &reply::answered);
     bool key_changed = false;
     if (missing != replies.end()) {
@@ -211,8 +217,9 @@ class node_request : public pending_request {
     state_ = state::finished;
     result.error = classify();
     result.ready = true;
+    const bool may_be_queued = asked_->may_enqueue && !result.ran_on_first_key;
     const bool harmless =
-        result.answer.type == reply_type::not_sent || (result.no() && !asked_->may_enqueue);
+        result.answer.type == reply_type::not_sent || (result.no() && !may_be_queued);
     result.may_have_stored = result.may_have_run || !harmless;
     on_result();
   }
