@@ -40,7 +40,7 @@ TEST(poll_policy, waiters_and_slow_replies_are_slept_through) {
 
 TEST(poll_policy, high_concurrency_stops_costing_soon_after_its_last_call) {
   poll_policy driver;
-  driver.observe({.fresh = true, .open = 8, .other_calls = 8}, first_call);
+  driver.observe({.fresh = true, .open = 8, .other_calls = 8, .round_trip = 50us}, first_call);
   EXPECT_TRUE(driver.high_concurrency() && driver.yields());
   EXPECT_FALSE(driver.spins());
   driver.observe({.open = 8, .other_calls = 8}, first_call + 500us);
@@ -54,10 +54,10 @@ TEST(poll_policy, nobody_yields_through_a_round_trip_to_a_distant_server) {
   poll_policy driver;
   driver.observe({.fresh = true, .open = 2, .other_calls = 2, .round_trip = 50us}, first_call);
   EXPECT_EQ(driver.callers_patience(), poll_policy::patience::until_reply);
-  driver.observe({.fresh = true, .open = 2, .other_calls = 2, .round_trip = 1ms}, first_call);
+  driver.observe({.fresh = true, .open = 2, .other_calls = 2, .round_trip = 1ms}, first_call + 1s);
   EXPECT_EQ(driver.callers_patience(), poll_policy::patience::some_turns);
   EXPECT_FALSE(driver.yields());
-  driver.observe({}, first_call + 2ms);
+  driver.observe({}, first_call + 2s);
   EXPECT_EQ(driver.callers_patience(), poll_policy::patience::none);
 }
 
@@ -80,7 +80,7 @@ TEST(poll_policy, a_turn_starts_a_part_of_the_calls_within_limits) {
 
 TEST(poll_policy, the_driver_of_many_calls_does_not_yield) {
   poll_policy driver;
-  driver.observe({.fresh = true, .open = 64, .other_calls = 64}, first_call);
+  driver.observe({.fresh = true, .open = 64, .other_calls = 64, .round_trip = 50us}, first_call);
   EXPECT_TRUE(driver.high_concurrency());
   EXPECT_FALSE(driver.yields());
 }

@@ -20,7 +20,7 @@ class poll_policy {
   static constexpr std::chrono::microseconds spin_time{75};
 
   /// A caller drives for at most this long. Its signals are blocked meanwhile.
-  static constexpr std::chrono::milliseconds longest_drive{20};
+  static constexpr std::chrono::milliseconds longest_drive{50};
   /// How long a call may wait for another caller to drive, before the I/O thread does.
   static constexpr std::chrono::milliseconds takeover_time{1};
   /// The same for a reply that no call waits for. It is longer, so that a run of hand-overs seldom
@@ -62,7 +62,7 @@ class poll_policy {
     std::size_t other_calls = 0;
     /// The driver is a thread of the user, in a call of its own.
     bool own_call = false;
-    /// About the shortest recent time for a reply.
+    /// About the shortest recent time for a reply, or zero before the first.
     clock::duration round_trip{};
   };
 
@@ -78,7 +78,13 @@ class poll_policy {
     }
     high_concurrency_ = now < concurrent_until_;
     sent_at_ = seen.fresh ? now : sent_at_;
-    reply_is_due_ = server_is_close() && now - sent_at_ < yield_time;
+    // Threads that sleep see slower replies, and would never go back to yielding without this
+    // memory.
+    if (seen.round_trip > clock::duration::zero() && seen.round_trip < close_round_trip) {
+      close_until_ = now + std::chrono::seconds{1};
+    }
+    server_is_close_ = now < close_until_;
+    reply_is_due_ = server_is_close_ && now - sent_at_ < yield_time;
   }
 
   /// How many calls to start before the next write and read. The server then works on one part of
@@ -94,7 +100,7 @@ class poll_policy {
     if (!high_concurrency_) {
       return patience::none;
     }
-    return server_is_close() ? patience::until_reply : patience::some_turns;
+    return server_is_close_ ? patience::until_reply : patience::some_turns;
   }
 
   /// More calls are likely before the reply, so no wait is longer than `batching_time`.
@@ -158,16 +164,14 @@ class poll_policy {
 
   [[nodiscard]] constexpr bool sending() const noexcept { return seen_.fresh && seen_.open > 0; }
 
-  [[nodiscard]] constexpr bool server_is_close() const noexcept {
-    return seen_.round_trip < close_round_trip;
-  }
-
   load seen_{};
   clock::time_point sent_at_{};
+  clock::time_point close_until_{};
   clock::time_point concurrent_until_{};
   int skips_ = 0;
   int skips_left_ = 0;
   bool high_concurrency_ = false;
+  bool server_is_close_ = false;
   bool reply_is_due_ = false;
 };
 
