@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <map>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -28,12 +29,14 @@ class round {
     past.started = clock::now();
     {
       const std::jthread monitor{[this](const std::stop_token& stop) { note_stalls(stop); }};
+      const std::jthread probe{[this](const std::stop_token& stop) { note_slow_servers(stop); }};
       guarded([&] { storm(); });
       past.calm = clock::now();
       if (!stopped_) {
         guarded([&] { calm(); });
       }
     }
+    past.stalls.insert(past.stalls.end(), slow_servers_.begin(), slow_servers_.end());
     site_.workers.clear();
     site_.book.read_into(past);
     if (stopped_) {
@@ -97,12 +100,15 @@ class round {
 
   void strike(const fault& which, dice& luck, bool on_servers) {
     fault_record record{.from = clock::now(), .text = std::string{which.name}, .does = which.does};
+    const int harms_a_server = on_servers && which.does != harm::none ? 1 : 0;
+    server_harms_ += harms_a_server;
     guarded([&] {
       which.strike(site_, luck, record);
       if (on_servers) {
         settle(which.does == harm::failover);
       }
     });
+    server_harms_ += harms_a_server;
     record.to = clock::now();
     if (which.does == harm::restart && site_.on.shape == topology::redlock) {
       // A node is distrusted until its uptime, in whole seconds, is surely past the ttl.
@@ -121,6 +127,29 @@ class round {
       // A thread that wakes goes first, and would not notice that the others wait for a processor.
       std::this_thread::yield();
       std::this_thread::yield();
+    }
+  }
+
+  // A server can lack a processor, or wait for its disk, while this process runs well.
+  void note_slow_servers(const std::stop_token& stop) {
+    std::map<int, test::admin_connection> links;
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(20ms)) {
+      for (const test::server& each : site_.servers.servers()) {
+        const int harms = server_harms_;
+        const instant asked = clock::now();
+        try {
+          if (!links.contains(each.port())) {
+            links.emplace(each.port(), each.connect());
+          }
+          links.at(each.port()).call({"PING"});
+        } catch (const std::runtime_error&) {
+          links.erase(each.port());
+        }
+        // The time of a fault must not count twice.
+        if (harms % 2 == 0 && harms == server_harms_ && clock::now() - asked > 50ms) {
+          slow_servers_.push_back({asked, clock::now(), "a server stalls", harm::outage});
+        }
+      }
     }
   }
 
@@ -238,6 +267,8 @@ class round {
   std::chrono::milliseconds gap_;
   std::atomic<int> lists_open_ = 3;
   std::atomic<bool> stopped_ = false;
+  std::atomic<int> server_harms_ = 0;  // Odd while a fault harms a server.
+  std::vector<fault_record> slow_servers_;
   std::string mishap_;
   std::vector<bool> masters_;
   instant masters_seen_;

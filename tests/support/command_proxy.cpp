@@ -21,15 +21,15 @@ std::string encoded(const answer& value) {
     case answer::kind::nil:
       return "$-1\r\n";
     case answer::kind::integer:
-      return ":" + std::to_string(value.integer) + "\r\n";
+      return ':' + std::to_string(value.integer) + "\r\n";
     case answer::kind::text:
-      return "$" + std::to_string(value.text.size()) + "\r\n" + value.text + "\r\n";
+      return '$' + std::to_string(value.text.size()) + "\r\n" + value.text + "\r\n";
     case answer::kind::error:
       return "-" + value.text + "\r\n";
     case answer::kind::array:
       break;
   }
-  std::string bytes = "*" + std::to_string(value.elements.size()) + "\r\n";
+  std::string bytes = '*' + std::to_string(value.elements.size()) + "\r\n";
   for (const answer& each : value.elements) {
     bytes += encoded(each);
   }

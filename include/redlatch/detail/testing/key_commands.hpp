@@ -97,7 +97,8 @@ inline reply exists(command_call& call) {
 inline reply type(command_call& call) { return call.status(type_name(call.entry())); }
 
 /// Whether the options `NX`, `XX`, `GT` and `LT` let an expiry change from `old` to `end`.
-inline bool may_expire(word_span options, std::optional<std::int64_t> old, std::int64_t end) {
+inline bool may_expire(word_span options, const std::optional<std::int64_t>& old,
+                       std::int64_t end) {
   bool allowed = true;
   for (const std::string& option : options) {
     if (is_keyword(option, "nx") || is_keyword(option, "xx")) {
@@ -117,7 +118,8 @@ template <std::int64_t Unit, bool Relative>
 reply expire(command_call& call) {
   const std::int64_t end = expiry_time(call, call.integer(2), Unit, Relative ? call.now() : 0);
   stored_value* const value = call.entry();
-  const auto old = value != nullptr ? value->expires_at : std::nullopt;
+  static constexpr std::optional<std::int64_t> no_expiry;
+  const auto& old = value != nullptr ? value->expires_at : no_expiry;
   if (!may_expire(call.words.subspan(3), old, end) || value == nullptr) {
     return integer_reply(0);
   }
