@@ -170,7 +170,8 @@ class connector {
       return got ? got->error : std::nullopt;
     }
     handshake_.emplace(*settings_,
-                       handshake::plan{std::move(got->login), attempt_.ping_first, attempt_.strict_proxy, check_eviction_},
+                       handshake::plan{std::move(got->login), attempt_.ping_first,
+                                       attempt_.strict_proxy, check_eviction_},
                        *stream_);
     dialer_.restart_share(now, attempt_.deadline);
     return std::nullopt;
