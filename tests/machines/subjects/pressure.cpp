@@ -84,16 +84,16 @@ TEST_F(pressure, outage_timeout_also_ends_the_waits_that_a_full_window_holds_up)
 TEST_F(pressure, acquires_of_several_names_wait_for_room_in_the_window_too) {
   finish(alice.release(take(alice, alices)));
   redis().frozen = true;
-  const auto acquire = [&](int index, clock::duration timeout) -> auto& {
+  const auto take_two = [&](int index, clock::duration timeout) -> auto& {
     const std::string name = std::to_string(index);
     return alice.acquire(alice.define_all({name + "a", name + "b"}), timeout);
   };
   for (int index = 3; index < 2100; ++index) {
-    acquire(index, forever);
+    take_two(index, forever);
   }
-  auto& tried = acquire(0, 0s);
-  auto& cancelled = acquire(1, forever);
-  auto& last = acquire(2, forever);
+  auto& tried = take_two(0, 0s);
+  auto& cancelled = take_two(1, forever);
+  auto& last = take_two(2, forever);
   EXPECT_EQ(alice.core.nodes.loop.open_requests(), 1024U);
   detail::cancel(cancelled.handle);
   EXPECT_TRUE(cancelled.done && !cancelled.value);
