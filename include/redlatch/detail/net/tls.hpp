@@ -15,6 +15,7 @@
 #include <openssl/ssl.h>
 
 #include <array>
+#include <atomic>
 #include <new>
 #endif
 
@@ -47,6 +48,19 @@ inline failure openssl_has_ended() {
 /// false once the clean-up has run.
 inline bool openssl_usable() noexcept {
   return OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) == 1;
+}
+
+/// For an object that can no longer be freed. It stays reachable, so that no leak checker reports
+/// it.
+inline void keep_until_exit(const void* object) noexcept {
+  struct kept {
+    const void* address;
+    const kept* earlier;
+  };
+  static std::atomic<const kept*> latest{nullptr};
+  if (auto* const added = new (std::nothrow) kept{object, nullptr}) {
+    added->earlier = latest.exchange(added);
+  }
 }
 
 /// The oldest reason in this thread's OpenSSL error queue, which it leaves empty.
@@ -140,6 +154,8 @@ class openssl_session final : public tls_session {
     void operator()(SSL* ssl) const noexcept {
       if (openssl_usable()) {
         SSL_free(ssl);
+      } else {
+        keep_until_exit(ssl);
       }
     }
   };
@@ -260,6 +276,8 @@ class tls_context {
     void operator()(SSL_CTX* context) const noexcept {
       if (openssl_usable()) {
         SSL_CTX_free(context);
+      } else {
+        keep_until_exit(context);
       }
     }
   };
