@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <utility>
@@ -57,7 +56,7 @@ class acquire_identity {
   bool take_grant(lock_core& core, clock::time_point sent_at) {
     const lock_spec& spec = *hold_->spec;
     const client_options& options = core.nodes.options;
-    const auto length = std::min(spec.ttl, longest_grant);
+    const auto length = spec.usual_grant();
     const auto now = core.nodes.now();
     const bool one_server_decides =
         !core.nodes.is_redlock() && options.min_replicas == 0 && !spec.fenced;

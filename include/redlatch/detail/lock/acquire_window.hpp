@@ -9,10 +9,21 @@
 #include <optional>
 #include <utility>
 
-#include <redlatch/detail/lock/wait_list.hpp>
 #include <redlatch/detail/quorum/quorum_request.hpp>
 
 namespace redlatch::detail {
+
+/// What the `acquire_window` needs of an acquire.
+class window_user {
+ public:
+  window_user() = default;
+  window_user(const window_user&) = delete;
+  window_user& operator=(const window_user&) = delete;
+  virtual ~window_user() = default;
+
+  /// There is room for its request.
+  virtual void on_turn() = 0;
+};
 
 enum class acquire_priority : std::uint8_t {
   granted,  ///< It confirms a grant.

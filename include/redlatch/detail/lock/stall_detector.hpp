@@ -31,7 +31,7 @@ class stall_detector {
   /// The grant that a new queue entry should ask for.
   [[nodiscard]] std::chrono::milliseconds grant_for(const lock_spec& spec) {
     check(timer_.due());  // A caller may wake from the stall before the timer fires.
-    const auto full = std::min(spec.ttl, longest_grant);
+    const auto full = spec.usual_grant();
     if (nodes_.now() >= stalls_until_) {
       return full;
     }
@@ -42,7 +42,7 @@ class stall_detector {
 
   /// Whether a waiter queued before the stall, and should now queue for a shorter grant.
   [[nodiscard]] bool grant_is_too_long(const holder& who) {
-    const auto full = std::min(who.spec->ttl, longest_grant);
+    const auto full = who.spec->usual_grant();
     // Over Redlock every refusal brings a new entry anyway.
     return !nodes_.is_redlock() && who.grant_ms == full.count() && grant_for(*who.spec) < full / 2;
   }

@@ -7,22 +7,11 @@
 #include <string>
 #include <string_view>
 
+#include <redlatch/detail/lock/acquire_window.hpp>
 #include <redlatch/detail/lock/hold.hpp>
 #include <redlatch/detail/util/backoff.hpp>
 
 namespace redlatch::detail {
-
-/// What the `acquire_window` needs of an acquire.
-class window_user {
- public:
-  window_user() = default;
-  window_user(const window_user&) = delete;
-  window_user& operator=(const window_user&) = delete;
-  virtual ~window_user() = default;
-
-  /// There is room for its request.
-  virtual void on_turn() = 0;
-};
 
 /// What a wait list needs of a waiter. Only `on_grant` can make it leave the list inside the call.
 class waiter : public window_user {

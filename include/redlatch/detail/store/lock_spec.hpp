@@ -16,9 +16,15 @@
 #include <redlatch/options.hpp>
 #include <redlatch/statistics.hpp>
 
-// A client may have a million of each of these, so they are kept small.
-
 namespace redlatch::detail {
+
+// Waiters that died cost the living at most 4.5 s, however many they are. Each counts as alive for
+// 2 s after its last request, the last of them keeps a grant for `longest_grant`, and a live waiter
+// looks within `poll_interval`.
+inline constexpr std::chrono::milliseconds longest_grant{2000};
+inline constexpr std::chrono::milliseconds poll_interval{500};
+
+// A client may have a million of each of these structs, so they are kept small.
 
 /// What a lock object was made with.
 struct lock_spec {
@@ -46,6 +52,11 @@ struct lock_spec {
   mutable std::atomic<bool> ever_locked = false;
 
   [[nodiscard]] const kind_traits& traits() const noexcept { return traits_of(kind); }
+
+  /// How long a hand-over lasts until the new holder extends it, unless that holder asks for less.
+  [[nodiscard]] std::chrono::milliseconds usual_grant() const noexcept {
+    return std::min(ttl, longest_grant);
+  }
 
   [[nodiscard]] std::span<const std::string> keys() const noexcept {
     return all_keys ? std::span{*all_keys} : std::span{&key, 1};
