@@ -6,14 +6,18 @@
 
 namespace redlatch::detail {
 
-/// When an acquire of one name must end. A wait ends at its deadline, or after `outage_timeout` of
-/// an outage, but it always gets time for its first attempt. A single try has `io_timeout` in all.
+/// When an acquire must end. A wait ends at its deadline, or after `outage_timeout` of an outage,
+/// but it always gets time for its first attempt. A single try has `io_timeout` in all.
 class acquire_deadline {
  public:
   acquire_deadline(clock::time_point started_at, clock::duration timeout)
       : started_at_{started_at}, end_{deadline_after(started_at, timeout)} {}
 
+  [[nodiscard]] clock::time_point started_at() const noexcept { return started_at_; }
   [[nodiscard]] bool waits() const noexcept { return end_ > started_at_; }
+  [[nodiscard]] clock::duration time_left(clock::time_point now) const noexcept {
+    return time_until(end_, now);
+  }
   [[nodiscard]] bool may_wait_at(clock::time_point now) const noexcept { return now < end_; }
   [[nodiscard]] bool has_asked() const noexcept { return first_attempt_ends_ != never; }
 
@@ -22,26 +26,38 @@ class acquire_deadline {
     return time < first_attempt_ends_;
   }
 
-  /// The deadline of a request that is sent now.
+  /// The end of an attempt that begins now.
+  [[nodiscard]] clock::time_point for_attempt(const node_group& nodes) const noexcept {
+    return (waits() ? nodes.now() : started_at_) + nodes.options.io_timeout;
+  }
+
+  /// The deadline of a request that is sent now. The requests of the first attempt share theirs.
   clock::time_point for_request(const node_group& nodes) {
     if (!has_asked()) {
-      first_attempt_ends_ = (waits() ? nodes.now() : started_at_) + nodes.options.io_timeout;
+      first_attempt_ends_ = for_attempt(nodes);
     }
     return first_attempt_pending ? first_attempt_ends_ : nodes.io_deadline();
   }
 
-  /// It has won but must ask again. A wait gets a whole `io_timeout` for that.
-  void on_vote_won(const node_group& nodes) noexcept {
-    first_attempt_ends_ =
-        waits() && first_attempt_pending ? nodes.io_deadline() : first_attempt_ends_;
+  /// For a first attempt that has won but must ask again.
+  void restart_first_attempt(const node_group& nodes) noexcept {
+    if (first_attempt_pending) {
+      first_attempt_ends_ = for_attempt(nodes);
+    }
   }
 
-  /// When to give up, if no request ends it first.
-  [[nodiscard]] clock::time_point limit(const node_group& nodes, const wait_list* list,
-                                        bool throttled) const {
+  /// When a timer must end the acquire. A single try that has been sent needs none, because the
+  /// deadline of its requests ends it.
+  [[nodiscard]] clock::time_point for_timer(const node_group& nodes, bool throttled,
+                                            const wait_list* list = nullptr) const {
+    return waits() || throttled ? limit(nodes, list) : never;
+  }
+
+  /// When to give up.
+  [[nodiscard]] clock::time_point limit(const node_group& nodes,
+                                        const wait_list* list = nullptr) const {
     if (!waits()) {
-      // Once it is sent, a single try ends by the deadline of its requests.
-      return throttled ? started_at_ + nodes.options.io_timeout : never;
+      return for_attempt(nodes);
     }
     auto end = end_;
     if (list != nullptr && list->outage) {

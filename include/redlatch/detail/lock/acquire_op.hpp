@@ -147,7 +147,7 @@ class acquire_op final : public waiter,
     const acquire_reply reply = acquire_reply::read(core_.nodes, asked, spec());
     const auto now = core_.nodes.now();
     if (reply.won && !identity_.accept_win(core_, asked, list_, ticket)) {
-      deadline_.on_vote_won(core_.nodes);
+      deadline_.restart_first_attempt(core_.nodes);
       ask_again(now);
     } else if (reply.won) {
       identity_.current()->validity.begin(reply.valid_until);
@@ -267,7 +267,7 @@ class acquire_op final : public waiter,
   }
 
   [[nodiscard]] clock::time_point limit() const {
-    return deadline_.limit(core_.nodes, list_, state_ == state::throttled);
+    return deadline_.for_timer(core_.nodes, state_ == state::throttled, list_);
   }
 
   void set_limit() {

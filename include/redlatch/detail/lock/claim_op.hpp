@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <redlatch/detail/api/claim_arguments.hpp>
+#include <redlatch/detail/lock/acquire_deadline.hpp>
 #include <redlatch/detail/lock/acquire_reply.hpp>
 #include <redlatch/detail/lock/lock_core.hpp>
 
@@ -31,7 +32,7 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
       : core_{core},
         arguments_{std::move(arguments)},
         hold_{new_hold(core.nodes, spec)},
-        started_at_{core.nodes.now()},
+        deadline_{core.nodes.now(), arguments_.timeout},
         on_done_{std::move(on_done)} {}
 
   void start() {
@@ -50,15 +51,7 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
  private:
   enum class state : std::uint8_t { asking, asking_again, finished };
 
-  [[nodiscard]] clock::time_point wait_ends() const {
-    return deadline_after(started_at_, arguments_.timeout);
-  }
-
-  [[nodiscard]] clock::time_point limit() const {
-    return arguments_.timeout > clock::duration::zero()
-               ? std::max(wait_ends(), started_at_ + first_attempt_time)
-               : started_at_ + core_.nodes.options.io_timeout;
-  }
+  [[nodiscard]] clock::time_point limit() const { return deadline_.limit(core_.nodes); }
 
   void send() {
     quorum_request::parameters given{
@@ -94,7 +87,7 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
     if (took_lock && acquired.won && !core_.closed) {
       hold_->validity.begin(acquired.valid_until);
       metrics::count(*hold_->spec, &counters::attempts);
-      core_.holds.begin(hold_, started_at_, arguments_.by);
+      core_.holds.begin(hold_, deadline_.started_at(), arguments_.by);
       found.hold = hold_;
     }
     if (said.answer.elements.size() >= record_field_count) {
@@ -112,7 +105,7 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
       state_ = state::asking_again;
       unanswered_ = std::exchange(hold_, new_hold(core_.nodes, hold_->spec));
       send();
-    } else if (!why.transient() || now >= wait_ends()) {
+    } else if (!why.transient() || !deadline_.may_wait_at(now)) {
       finish({.error = why});
     } else {
       finish({});
@@ -132,7 +125,7 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
     if (core_.closed || found.error) {
       found.error = core_.explain(spec.key, found.error);
       metrics::count(spec, &counters::attempts);
-      core_.metrics.failed(spec, core_.nodes.now() - started_at_, *found.error);
+      core_.metrics.failed(spec, core_.nodes.now() - deadline_.started_at(), *found.error);
     }
     core_.releaser.abandon(hold_, [self = shared_from_this(), found = std::move(found)]() mutable {
       std::exchange(self->on_done_, nullptr)(std::move(found));
@@ -143,7 +136,7 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
   claim_arguments arguments_;
   hold_ptr hold_;
   hold_ptr unanswered_;  // The token of the first request, while it is `asking_again`.
-  clock::time_point started_at_;
+  acquire_deadline deadline_;
   completion<claim_reply> on_done_;
   state state_ = state::asking;
 };

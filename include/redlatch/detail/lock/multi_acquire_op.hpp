@@ -29,8 +29,7 @@ class multi_acquire_op final : public cancellable,
                    clock::duration timeout, completion<hold_ptr> on_done)
       : core_{core},
         spec_{std::move(spec)},
-        started_at_{started_at},
-        deadline_{deadline_after(started_at_, timeout)},
+        deadline_{started_at, timeout},
         on_done_{std::move(on_done)} {}
 
   /// It never completes inside this call. The caller keeps it alive until it does.
@@ -38,7 +37,7 @@ class multi_acquire_op final : public cancellable,
 
   void cancel() override {
     cancelled_ = true;
-    if (state_ == state::taking) {
+    if (state_ == state::throttled || state_ == state::taking) {
       roll_back(0, {});
     } else if (const auto waiting = placeholder_op_) {  // NOLINT(performance-*): it resets that
       waiting->cancel();
@@ -50,6 +49,7 @@ class multi_acquire_op final : public cancellable,
  private:
   enum class state : std::uint8_t {
     waiting,       ///< For a placeholder, or the end of a pause.
+    throttled,     ///< For room in the `acquire_window`, to begin a pass.
     taking,        ///< For the answers of one pass over the names, and for the fence.
     rolling_back,  ///< For the release of what a pass took.
     finished,
@@ -59,11 +59,7 @@ class multi_acquire_op final : public cancellable,
 
   using group = std::vector<std::size_t>;  // Indexes of keys.
 
-  [[nodiscard]] bool waits() const noexcept { return deadline_ > started_at_; }
-
-  [[nodiscard]] clock::duration time_left() const {
-    return time_until(deadline_, core_.nodes.now());
-  }
+  [[nodiscard]] clock::duration time_left() const { return deadline_.time_left(core_.nodes.now()); }
 
   [[nodiscard]] bool must_end() const {
     return final_error_ || cancelled_ || time_left() == clock::duration::zero();
@@ -71,7 +67,6 @@ class multi_acquire_op final : public cancellable,
 
   void take_all() {
     assert(state_ == state::waiting || state_ == state::rolling_back);
-    state_ = state::taking;
     hold_ = new_hold(core_.nodes, spec_);
     grouping_ = slot_is_migrating_ ? key_grouping::none : core_.nodes.grouping;
     pass_started_at_ = core_.nodes.now();
@@ -83,31 +78,36 @@ class multi_acquire_op final : public cancellable,
     });
     open_groups_ = groups_.size();
     votes_.assign(groups_.size(), {});
-    throttled_ = !core_.window.admits(acquire_priority::normal);
-    set_limit();
-    // If rivals sent all their groups at once, each could take some and all could fail.
-    throttled_ ? core_.window.wait(acquire_priority::normal, shared_from_this()) : send(0);
+    if (core_.window.admits(acquire_priority::normal)) {
+      begin_pass();
+    } else {
+      enter(state::throttled);
+      core_.window.wait(acquire_priority::normal, shared_from_this());
+    }
   }
 
-  // Once it is sent, a single try ends by the deadline of its requests.
-  void set_limit() {
-    const auto of_a_try = throttled_ ? started_at_ + core_.nodes.options.io_timeout : never;
-    core_.nodes.loop.set(limit_timer_,
-                         waits() ? std::max(deadline_, started_at_ + first_attempt_time) : of_a_try,
+  void enter(state next) {
+    state_ = next;
+    core_.nodes.loop.set(limit_timer_, deadline_.for_timer(core_.nodes, next == state::throttled),
                          [this] { on_limit(); });
   }
 
   void on_turn() override {
-    if (!std::exchange(throttled_, false)) {
+    if (state_ != state::throttled) {
       return;
     }
-    if (waits() && core_.window.has_timed_out(core_.nodes, pass_started_at_)) {
+    if (deadline_.waits() && core_.window.has_timed_out(core_.nodes, pass_started_at_)) {
       roll_back(0, core_.window.outage());
     } else {
       pass_started_at_ = core_.window.held_up_since(pass_started_at_);
-      set_limit();
-      send(0);
+      begin_pass();
     }
+  }
+
+  // If rivals sent all their groups at once, each could take some and all could fail.
+  void begin_pass() {
+    enter(state::taking);
+    send(0);
   }
 
   void send(std::size_t index) {
@@ -123,18 +123,17 @@ class multi_acquire_op final : public cancellable,
       }
     }
     core_.window.on_sent();
-    core_.releaser.send_token(
-        hold_,
-        {.request = core_.nodes.scripts().acquire_all(*hold_, keys, tokens),
-         .deadline = (waits() ? core_.nodes.now() : started_at_) + core_.nodes.options.io_timeout,
-         .wait = wait_for::stragglers_briefly,
-         .on_decision = [self = shared_from_this(), pass = hold_,
-                         index](const quorum_request& asked) {
-           if (!pass->retired()) {
-             self->on_decision(index, asked);
-           }
-           self->core_.window.on_answered(asked, self->core_.nodes.now());
-         }});
+    core_.releaser.send_token(hold_,
+                              {.request = core_.nodes.scripts().acquire_all(*hold_, keys, tokens),
+                               .deadline = deadline_.for_attempt(core_.nodes),
+                               .wait = wait_for::stragglers_briefly,
+                               .on_decision = [self = shared_from_this(), pass = hold_,
+                                               index](const quorum_request& asked) {
+                                 if (!pass->retired()) {
+                                   self->on_decision(index, asked);
+                                 }
+                                 self->core_.window.on_answered(asked, self->core_.nodes.now());
+                               }});
   }
 
   void on_decision(std::size_t index, const quorum_request& asked) {
@@ -206,8 +205,8 @@ class multi_acquire_op final : public cancellable,
 
   void on_limit() {
     const auto since = core_.nodes.now() - first_attempt_time;
-    const bool silent =
-        throttled_ ? !core_.nodes.answered_since(since) : !answered_ || pass_started_at_ <= since;
+    const bool silent = state_ == state::throttled ? !core_.nodes.answered_since(since)
+                                                   : !answered_ || pass_started_at_ <= since;
     roll_back(
         0, silent ? std::optional{failure{errc::unavailable, "no answer came before the deadline"}}
                   : std::nullopt);
@@ -215,9 +214,8 @@ class multi_acquire_op final : public cancellable,
 
   // `busy` is the index of a name that the pass could not take. With `again`, another pass follows.
   void roll_back(std::size_t busy, std::optional<failure> error, bool again = false) {
-    assert(state_ == state::taking);
+    assert(state_ == state::throttled || state_ == state::taking);
     state_ = state::rolling_back;
-    throttled_ = false;
     limit_timer_.cancel();
     error_ = std::move(error);
     failing_for_ += core_.nodes.now() - pass_started_at_;
@@ -284,7 +282,7 @@ class multi_acquire_op final : public cancellable,
     error_ = std::move(result.error);
     const bool won = result.value != nullptr;
     if (won) {
-      core_.holds.begin(result.value, started_at_, owner_kind::lease);
+      core_.holds.begin(result.value, deadline_.started_at(), owner_kind::lease);
       placeholders_.push_back(std::move(result.value));
     }
     const bool waits_on = next < spec_->keys().size();
@@ -314,15 +312,13 @@ class multi_acquire_op final : public cancellable,
 
   lock_core& core_;
   spec_ptr spec_;
-  clock::time_point started_at_;
-  clock::time_point deadline_;
+  acquire_deadline deadline_;
   completion<hold_ptr> on_done_;
   lock_order_plan plan_;
   std::vector<hold_ptr> placeholders_;
   std::shared_ptr<acquire_op> placeholder_op_;
   std::optional<failure> error_;
-  clock::duration
-      failing_for_{};  // What passes that failed in a row, and their pauses, have taken.
+  clock::duration failing_for_{};  // The time of the passes that failed in a row, with pauses.
   clock::duration next_pause_{};
   timer limit_timer_;
   timer pause_;
@@ -335,7 +331,6 @@ class multi_acquire_op final : public cancellable,
   clock::time_point pass_started_at_{};
   clock::time_point valid_until_{};
   key_grouping grouping_ = key_grouping::any;
-  bool throttled_ = false;  // It waits for room in the `acquire_window`.
 
   state state_ = state::waiting;
   bool answered_ = false;
