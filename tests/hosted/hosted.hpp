@@ -17,6 +17,7 @@
 #include "support/deployment.hpp"
 #include "support/process.hpp"
 #include "support/proxy.hpp"
+#include "support/short_wait.hpp"
 
 namespace redlatch::test {
 
@@ -73,7 +74,7 @@ inline bool renews(const client& own, std::uint64_t count = 2) {
 inline void expect_hand_over(leasable& first, leasable& second) {
   lease held = first.acquire();
   EXPECT_FALSE(second.try_acquire()) << first.name();
-  EXPECT_FALSE(second.try_acquire_for(50ms)) << first.name();
+  EXPECT_FALSE(once_answered([&] { return second.try_acquire_for(50ms); })) << first.name();
   auto waiter = wait_for(second);
   EXPECT_TRUE(held.verify()) << first.name();
   EXPECT_EQ(held.release(), release_result::released) << first.name();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "locks/harness/fixtures.hpp"
+#include "support/short_wait.hpp"
 
 namespace redlatch::test {
 

@@ -13,8 +13,11 @@ struct mixed_modes : on_one_server {
     [[nodiscard]] std::optional<lease> take(const test_client& owner, const std::string& name,
                                             milliseconds timeout,
                                             const std::stop_token& stop = {}) const try {
-      return of == kind::permit ? owner.open_semaphore(name, permits).try_acquire_for(timeout, stop)
-                                : owner.make(of, name)->try_acquire_for(timeout, stop);
+      return once_answered([&] {
+        return of == kind::permit
+                   ? owner.open_semaphore(name, permits).try_acquire_for(timeout, stop)
+                   : owner.make(of, name)->try_acquire_for(timeout, stop);
+      });
     } catch (const error& thrown) {
       EXPECT_TRUE(thrown.code() == errc::invalid_argument || thrown.code() == errc::wrong_type)
           << thrown.what();

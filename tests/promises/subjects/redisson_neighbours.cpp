@@ -83,7 +83,8 @@ TEST_F(beside_redisson, a_channel_stays_subscribed_while_either_of_its_names_has
   const lease twin = bob.open<redisson_mutex>("{job}").acquire();
   const background_wait waiter{alice.make(kind::redisson, "job")};
   ASSERT_TRUE(someone_listens());
-  EXPECT_FALSE(take(*alice.make(kind::redisson, "{job}"), 50ms).valid());
+  EXPECT_FALSE(
+      once_answered([&] { return take(*alice.make(kind::redisson, "{job}"), 50ms).valid(); }));
   EXPECT_TRUE(throughout(1500ms, [&] { return channels() == 1; }));
 }
 

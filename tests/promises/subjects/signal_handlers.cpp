@@ -42,7 +42,8 @@ struct signal_handler : on_one_server {
     wire.heal();
 
     auto others = in_background([&] {
-      EXPECT_FALSE(distant.open<mutex>("busy").try_acquire_for(100ms));
+      EXPECT_FALSE(
+          once_answered([&] { return distant.open<mutex>("busy").try_acquire_for(100ms); }));
       EXPECT_TRUE(distant.open<mutex>("free").try_acquire());
     });
     EXPECT_FALSE(still_waits(others, 100ms + slack));

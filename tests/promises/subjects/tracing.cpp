@@ -58,7 +58,8 @@ TEST_F(tracing, a_failed_renewal_and_an_unconfirmed_release_have_the_token) {
 
 TEST_F(tracing, a_wait_that_times_out_is_reported_with_its_length) {
   const lease held = test_client{redis.url()}.open<mutex>("job").acquire();
-  EXPECT_FALSE(owner.open<mutex>("job", {.group = "jobs"}).try_acquire_for(300ms));
+  auto lock = owner.open<mutex>("job", {.group = "jobs"});
+  EXPECT_FALSE(once_answered([&] { return lock.try_acquire_for(300ms); }));
   const event news = reported(event_type::timed_out);
   EXPECT_EQ(news.name, "job");
   EXPECT_EQ(news.group, "jobs");
