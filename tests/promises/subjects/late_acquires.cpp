@@ -62,7 +62,9 @@ TEST(late_acquire, is_not_sent_again_after_a_late_redirection) {
   nodes.finish_migration(other, nodes.begin_migration(other));
 
   source.freeze();
+  const auto attempts = owner.stats().attempts;
   background_wait waiter{owner.make(kind::mutex, moved + "job")};
+  ASSERT_TRUE(eventually([&] { return owner.stats().attempts > attempts; }));
   ASSERT_FALSE(waiter.ends_within(100ms));
   // Another redirection makes the client read the new slot map, so its release goes to the target.
   ASSERT_TRUE(is_free(*owner.make(kind::mutex, other)));

@@ -1,5 +1,6 @@
 // A service shuts down while some of its threads wait for locks and others hold them.
 
+#include <atomic>
 #include <latch>
 
 #include <redlatch/redlatch.hpp>
@@ -87,11 +88,13 @@ TEST_F(shutting_down, close_ends_and_releases_the_holds_that_outlast_the_grace) 
   const lease forgotten = semaphore{service, "permits", 2}.acquire();
   const lease pair = multi_mutex{service, {"a", "b"}}.acquire();
   std::latch closed{1};
+  std::atomic<bool> locked = false;
   const std::jthread stuck{[&] {
     const std::scoped_lock guard{busy};
+    locked = true;
     closed.wait();
   }};
-  EXPECT_TRUE(eventually([&] { return has_key("busy"); }));
+  EXPECT_TRUE(eventually([&] { return locked.load(); }));
   const background_wait next{bob.make(kind::mutex, "busy")};
   EXPECT_TRUE(queue_reaches(1, bob, "busy"));
 
