@@ -76,7 +76,9 @@ TEST_P(ticks, each_runs_once_and_never_beside_another) {
     };
     job.run(work, stop.get_token());
   });
-  EXPECT_EQ(call({"EXISTS", key("report")}), "0");
+  // The last commit may hand the lock to a stopped runner whose release is still under way. The
+  // limit is below the length of that grant, so the key cannot have expired.
+  EXPECT_TRUE(eventually([&] { return call({"EXISTS", key("report")}) == "0"; }, slack));
   EXPECT_EQ(call({"GET", key("runs")}), "6");
   const std::vector<tick> all = log.all();
   ASSERT_EQ(all.size(), 6U);
