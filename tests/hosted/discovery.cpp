@@ -48,15 +48,19 @@ TEST(one_name, leads_past_addresses_that_are_frozen_rude_or_replicas) {
   expect_locks_on(pair.servers()[0], "redis://redis.invalid?connect_timeout=4s");
 }
 
+// The client waits only 200 ms for the rest once half have answered. With five Sentinels, one is
+// outvoted whichever of them are late.
 TEST(sentinels, that_name_a_replica_or_a_deposed_master_are_outvoted) {
   deployment pair{{.replicas = 1}};
   const server& master = pair.servers()[0];
   const server deposed;
   const server second = sentinel_for(master);
   const server third = sentinel_for(master);
+  const server fourth = sentinel_for(master);
+  const server fifth = sentinel_for(master);
   for (const server* wrong : {&std::as_const(pair.servers()[1]), &deposed}) {
     const server first = sentinel_for(*wrong);
-    expect_locks_on(master, sentinel_url({&first, &second, &third}));
+    expect_locks_on(master, sentinel_url({&first, &second, &third, &fourth, &fifth}));
   }
 }
 
@@ -70,7 +74,10 @@ TEST(sentinels, with_the_newest_epoch_win_unless_it_is_hidden) {
 
   const server hiding = sentinel_for(
       master, 2, "user default on nopass &* -@all +sentinel|get-master-addr-by-name +ping");
-  expect_locks_on(deposed, sentinel_url({&hiding, &first, &second}));
+  // Any three of these five have a majority for it, so two may answer late.
+  const server fourth = sentinel_for(deposed, 1);
+  const server fifth = sentinel_for(deposed, 1);
+  expect_locks_on(deposed, sentinel_url({&hiding, &first, &second, &fourth, &fifth}));
 }
 
 TEST(sentinels, are_all_heard_so_one_that_is_cut_off_hides_no_failover) {
