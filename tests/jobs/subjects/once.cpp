@@ -65,7 +65,18 @@ TEST_P(run_once, a_claim_that_is_dropped_thrown_out_of_or_lost_passes_on) {
 TEST_P(run_once, a_wait_times_out_or_is_cancelled) {
   const claim running = ours.begin("k", patience);
   EXPECT_TRUE(fails_with(errc::timed_out, [&] { return theirs.begin("k", 0s); }, "pay#once:k"));
-  EXPECT_TRUE(fails_with(errc::timed_out, [&] { return theirs.begin("k", 300ms); }));
+  // Its last look has only 250 ms, so a paused server rightly makes it end as unavailable.
+  std::error_code ended;
+  EXPECT_TRUE(eventually([&] {
+    try {
+      static_cast<void>(theirs.begin("k", 300ms));
+      ended.clear();
+    } catch (const error& thrown) {
+      ended = thrown.code();
+    }
+    return ended != errc::unavailable;
+  }));
+  EXPECT_EQ(ended, errc::timed_out);
   operation_handle handle;
   auto waiter = started(theirs.async_begin("k", patience), &handle);
   std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
