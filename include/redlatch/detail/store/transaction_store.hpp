@@ -70,10 +70,11 @@ class transaction_store final : public store {
     return {.commands = {{"HGET", record, "result"}, {"HGET", record, "fingerprint"}},
             .read_answer =
                 [](std::span<const reply> read) {
-                  const reply* error = first_error_of(read);
-                  return error ? *error
-                               : reply{.type = reply_type::array,
-                                       .elements = {read[0], read[1], {.type = reply_type::nil}}};
+                  if (const reply* error = first_error_of(read)) {
+                    return *error;
+                  }
+                  return reply{.type = reply_type::array,
+                               .elements = {read[0], read[1], {.type = reply_type::nil}}};
                 },
             .slot = slot(record)};
   }
