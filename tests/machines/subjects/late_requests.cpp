@@ -1,4 +1,4 @@
-// No hold begins under a token that could get the lock again after the hold has ended.
+// A request that arrives late brings back no hold that has ended, and leaves no lock idle.
 
 #include <redlatch/detail/lock/claim_op.hpp>
 #include <redlatch/detail/lock/guarded_op.hpp>
@@ -9,10 +9,10 @@ namespace redlatch::machines {
 namespace {
 
 struct late_requests : two_clients {
-  /// The next command gets no answer. It is kept, and runs at `arrive`.
-  void delay_next_command(const reply& instead = {.type = reply_type::unknown}) {
-    redis().intercept = [this, instead, armed = true](const command& words) mutable {
-      if (!std::exchange(armed, false)) {
+  /// The next command, after `skip` others, gets no answer. It is kept, and runs at `arrive`.
+  void delay_next_command(const reply& instead = {.type = reply_type::unknown}, int skip = 0) {
+    redis().intercept = [this, instead, skip](const command& words) mutable {
+      if (skip-- != 0) {
         return std::optional<reply>{};
       }
       delayed.push_back(words);
@@ -51,6 +51,25 @@ struct late_requests : two_clients {
     arrive();
     ASSERT_TRUE(redis().has("job"));
     EXPECT_FALSE(redis().has("n"));
+  }
+
+  /// Lets the delayed request arrive, and put its token on the key for a whole ttl.
+  void expect_orphan_is_removed(pending<hold_ptr>& wait) {
+    arrive();
+    ASSERT_GT(redis().ttl("job"), 29s / 1ms);
+    run_for(2s);
+    EXPECT_TRUE(wait.value);
+  }
+
+  /// Alice's hold is handed over, and its first extension is delayed.
+  hold_ptr take_with_a_late_extension(const lock_options& options) {
+    const hold_ptr earlier = take(bob, bobs);
+    auto& wait = alice.acquire(alice.define("job", options));
+    run_for(10ms);
+    delay_next_command({.type = reply_type::unknown}, 1);
+    bob.release(earlier);
+    run_for(100ms);
+    return wait.value;
   }
 
   std::vector<command> delayed;
@@ -121,6 +140,45 @@ TEST_F(late_requests, cost_a_waiter_no_place_in_the_queue) {
   bob.release(first);
   EXPECT_TRUE(finish(early).value);
   EXPECT_FALSE(later.done);
+}
+
+TEST_F(late_requests, of_a_queued_waiter_leave_no_lock_idle_that_has_expired) {
+  take(bob, bob.define("job", {.ttl = 1234ms, .auto_renew = false}));
+  delay_next_command();
+  auto& wait = alice.acquire(alices);
+  while (redis().has("job")) {
+    run_for(1ms);
+  }
+  expect_orphan_is_removed(wait);
+}
+
+TEST_F(late_requests, of_a_second_waiter_with_no_queue_leave_no_lock_idle) {
+  engine& carol = connect({.hand_over = false});
+  const spec_ptr lock = carol.define("job");
+  const hold_ptr held = take(bob, bobs);
+  delay_next_command({.type = reply_type::unknown}, 1);
+  auto& first = carol.acquire(lock);
+  carol.acquire(lock);
+  run_for(1s);
+  bob.release(held);
+  run_for(0ms);
+  expect_orphan_is_removed(first);
+}
+
+TEST_F(late_requests, to_renew_do_not_undo_a_release_under_min_hold) {
+  const hold_ptr held = take_with_a_late_extension({.min_hold = 1s});
+  ASSERT_EQ(finish(alice.release(held)).value, release_result::released);
+  ASSERT_LE(redis().ttl("job"), 1000);
+  expect_orphan_is_removed(bob.acquire(bobs));
+}
+
+TEST_F(late_requests, to_renew_do_not_undo_a_commit_under_min_hold) {
+  const hold_ptr held = take_with_a_late_extension({.min_hold = 1s});
+  const auto batch = detail::checked_batch(alice.core.nodes, *held->spec, {{"INCR", "n"}});
+  finish(alice.start<std::vector<reply>>(
+      [&](auto done) { detail::start_commit(alice.core, held, batch, done); }));
+  ASSERT_LE(redis().ttl("job"), 1000);
+  expect_orphan_is_removed(bob.acquire(bobs));
 }
 
 TEST_F(late_requests, a_waiter_that_gets_in_during_a_migration_keeps_no_entry) {

@@ -227,6 +227,10 @@ class acquire_op final : public waiter,
         split_votes_.pause(now, took, spec().retry.max_delay, core_.nodes.random());
       }
       poll_again_ = poll_again_ || contested;
+    } else if (identity().unanswered_on != 0) {
+      // If that request took the lock later, nothing would tell. The token's release watches for
+      // it.
+      identity_.rotate_token(core_, 0, list_, ticket);
     }
     if (!waits() && !deadline_.in_first_attempt(split_votes_.resumes())) {
       give_up({});  // A single try has no time left for another request.

@@ -210,9 +210,10 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
     }
     state_ = state::releasing;
     const auto held_for = nodes().now() - hold_->acquired;
-    // An acquire that got no answer may still arrive, and only a release keeps watch for that.
+    // A request that got no answer may still arrive, and only a release keeps watch for that.
     if (ran_ && !needs_release_ && hold_->unanswered_on == 0 && hold_->requests_in_flight == 0) {
       hold_->enter(hold_phase::retired);
+      hold_->released_on = nodes().everyone();
       core_.holds.report_release(*hold_, held_for, release_result::released);
       finish();
     } else {

@@ -81,6 +81,15 @@ class release_queue {
     quorum_request::start(nodes_, std::move(given));
   }
 
+  /// Takes a node's answer to a renewal. Under `min_hold` a token stays on the server after its
+  /// release, and a renewal that runs behind the release gives it a whole ttl.
+  void on_renewal(const hold_ptr& hold, const node_result& result) {
+    if (hold->spec->min_hold.count() > 0) {
+      hold->unanswered_on |= result.may_have_run ? only(result.node) : 0;
+      release_again_if_overtaken(hold, result.node);
+    }
+  }
+
   /// Whether a release that nobody waits for, and that began by `time`, may still be about to free
   /// one of the lock's keys.
   [[nodiscard]] bool is_releasing(const lock_spec& spec, clock::time_point time) const {
@@ -143,11 +152,18 @@ class release_queue {
     }
     hold->maybe_stored_on |= result.may_have_stored ? node : 0;
     hold->unanswered_on |= result.may_have_run ? node : 0;
-    // The request was overtaken by the token's release, as after a late redirect.
-    if (result.may_have_stored && (hold->released_on & node) != 0) {
-      hold->released_on &= ~node;
+    if (result.may_have_stored) {
+      release_again_if_overtaken(hold, result.node);
+    }
+  }
+
+  // A request has ended on this node. The token's release may have overtaken it, as after a late
+  // redirect.
+  void release_again_if_overtaken(const hold_ptr& hold, std::size_t node) {
+    if (has(hold->released_on, node)) {
+      hold->released_on &= ~only(node);
       for (const pending_release& part : parts_of(make_op(hold, {}))) {
-        retries_.send(part, result.node);
+        retries_.send(part, node);
       }
     }
   }

@@ -20,7 +20,7 @@ using hold_status = outcome<bool>;
 
 /// Asks whether some holds stand, and renews those that do. It packs their keys into as few
 /// requests as the deployment allows, counts a majority for each key, and writes a valid hold back
-/// to the nodes that lack it. The renewer, `extend`, `verify` and `adopt` all use it.
+/// to the nodes that lack it. The renewer, `extend` and `verify` all use it.
 class renew_op : public std::enable_shared_from_this<renew_op> {
  public:
   /// Called once for each hold. One that stands has been given its new end already.
@@ -144,6 +144,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     for (std::size_t place = 0; place < batch.size(); ++place) {
       key_state& key = keys_[batch[place]];
       const bool was_granted = key.count.granted();
+      releaser_.on_renewal(holds_[key.hold_index].hold, result);
       if (result.error) {
         ++key.count.failed;
       } else if (!refused[place]) {
