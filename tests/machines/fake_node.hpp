@@ -64,12 +64,13 @@ class fake_node final : public detail::node {
   void submit(request& batch) override { unsent_.push_back(&batch); }
 
   void prepare(poll_set& polls) override {
-    if (!server_.frozen) {
+    const bool gets_through = !server_.frozen && !delayed;
+    if (gets_through) {
       for (request& late : std::exchange(timed_out_, {})) {
         run(late);
       }
     }
-    for (; !unsent_.empty() && !server_.frozen; unsent_.pop_front()) {
+    for (; !unsent_.empty() && gets_through; unsent_.pop_front()) {
       run(*unsent_.front());
       answered_.emplace_back(polls.now + server_.latency, unsent_.front());
     }
@@ -108,13 +109,22 @@ class fake_node final : public detail::node {
   [[nodiscard]] std::string address() const override { return server_.address; }
   [[nodiscard]] std::size_t subscriptions() const { return channels_.size(); }
 
+  /// Tells the client that its link was cut. Later requests go on a new one.
+  void cut() {
+    ++link_;
+    notify({notice_type::disconnected, address(), "cut"});
+  }
+
+  /// As `fake_server::frozen`, but for this client alone.
+  bool delayed = false;
+
  private:
   void notify(notice news) {
     notices_.emplace_back(server_.now + server_.latency, std::move(news));
   }
 
   void run(request& batch) {
-    batch.link = 1;
+    batch.link = link_;
     if (server_.down) {
       batch.replies.assign(batch.commands.size(), {.text = "connection refused"});
       return;
@@ -142,6 +152,7 @@ class fake_node final : public detail::node {
   }
 
   fake_server& server_;
+  std::uint64_t link_ = 1;
   detail::testing::session session_;
   std::deque<request*> unsent_;
   std::vector<request> timed_out_;

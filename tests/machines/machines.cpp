@@ -16,4 +16,5 @@
 #include "subjects/rare_schedules.cpp"
 #include "subjects/release.cpp"
 #include "subjects/renewal.cpp"
+#include "subjects/slow_votes.cpp"
 // NOLINTEND(bugprone-suspicious-include)

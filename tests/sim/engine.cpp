@@ -5,6 +5,7 @@
 
 #include <redlatch/detail/lock/acquire_call.hpp>
 #include <redlatch/detail/lock/admin_ops.hpp>
+#include <redlatch/detail/lock/adopt_op.hpp>
 #include <redlatch/detail/lock/claim_op.hpp>
 #include <redlatch/detail/lock/define_lock.hpp>
 #include <redlatch/detail/lock/downgrade_op.hpp>

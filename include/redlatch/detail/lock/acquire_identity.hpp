@@ -73,10 +73,10 @@ class acquire_identity {
 
   /// Takes a request that has won, and says whether a hold may begin. If not, the caller must ask
   /// again, and the token may be a new one.
-  bool accept_win(lock_core& core, const quorum_request& asked, const wait_list* notify_via,
-                  std::int64_t ticket) {
+  bool accept_win(lock_core& core, const quorum_request& asked, clock::time_point valid_until,
+                  const wait_list* notify_via, std::int64_t ticket) {
     if (core.nodes.is_redlock()) {
-      return !votes_.must_repeat(core.nodes, asked);
+      return !votes_.must_repeat(core.nodes, asked, valid_until);
     }
     const bool may_return = hold_->may_return();
     if (may_return) {

@@ -146,7 +146,7 @@ class acquire_op final : public waiter,
     assert(state_ == state::asking);
     const acquire_reply reply = acquire_reply::read(core_.nodes, asked, spec());
     const auto now = core_.nodes.now();
-    if (reply.won && !identity_.accept_win(core_, asked, list_, ticket)) {
+    if (reply.won && !identity_.accept_win(core_, asked, reply.valid_until, list_, ticket)) {
       deadline_.restart_first_attempt(core_.nodes);
       ask_again(now);
     } else if (reply.won) {

@@ -20,15 +20,18 @@ class downgrade_op {
       on_done({.error = core.explain(reader->key, lost())});
       return;
     }
+    // Redlock's nodes say yes at different times. As for a renewal, that shows that nobody else has
+    // the lock only while the writer is valid. One server's yes is enough at any time.
+    const auto decide_by = core.nodes.is_redlock() ? writer->validity.end() : never;
     core.renewer.end(*writer, now);
     writer->used = false;
     const hold_ptr hold = new_hold(core.nodes, reader);
     core.releaser.send_token(
         hold, {.request = core.nodes.scripts().downgrade(*writer, *hold),
                .deadline = core.nodes.io_deadline(),
-               .on_decision = [&core, writer, hold, by,
+               .on_decision = [&core, writer, hold, by, decide_by,
                                done = std::move(on_done)](const quorum_request& asked) {
-                 done(on_decision(core, writer, hold, by, asked));
+                 done(on_decision(core, writer, hold, by, asked, core.nodes.now() < decide_by));
                }});
   }
 
@@ -37,10 +40,10 @@ class downgrade_op {
 
   static outcome<hold_ptr> on_decision(lock_core& core, const hold_ptr& writer,
                                        const hold_ptr& reader, owner_kind by,
-                                       const quorum_request& asked) {
+                                       const quorum_request& asked, bool in_time) {
     const acquire_reply reply = acquire_reply::read(core.nodes, asked, *reader->spec);
     const auto held_for = asked.sent_at() - writer->acquired;
-    const bool won = reply.won && !core.closed;
+    const bool won = reply.won && in_time && !core.closed;
     // Nodes that missed the conversion, or have yet to get a repair, still have the writer.
     if (!won || core.nodes.is_redlock() || writer->unanswered_on != 0) {
       core.releaser.start(writer, {});
@@ -53,8 +56,9 @@ class downgrade_op {
       return {reader};
     }
     core.releaser.discard(reader);
-    if (asked.count().denied()) {
-      core.renewer.report_loss(*writer, held_for, "the server no longer had it");
+    if (asked.count().denied() || !in_time) {
+      core.renewer.report_loss(*writer, held_for,
+                               in_time ? "the server no longer had it" : "its time ran out");
       return {.error = core.nodes.about_lock(reader->spec->key, lost())};
     }
     return {.error = core.explain(reader->spec->key, reply.error.value_or(asked.cause()))};

@@ -5,10 +5,8 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <utility>
 
-#include <redlatch/detail/lock/acquire_reply.hpp>
 #include <redlatch/detail/lock/fence_op.hpp>
 #include <redlatch/detail/lock/lock_core.hpp>
 
@@ -135,42 +133,6 @@ inline void start_detach(lock_core& core, const hold_ptr& hold, completion<std::
   } else {
     detach({});
   }
-}
-
-/// Gives the hold, or null if the key no longer has that token.
-inline void start_adopt(lock_core& core, const spec_ptr& spec, std::string_view token,
-                        owner_kind by, completion<hold_ptr> on_done) {
-  if (token.empty()) {
-    reject("the token to adopt is empty");
-  }
-  check_size("the token", token, max_name_size);
-  if (core.closed) {
-    on_done({.error = core.refusal(spec->key)});
-    return;
-  }
-  const auto asked_at = core.nodes.now();
-  const hold_ptr hold = new_hold(core.nodes, spec);
-  hold->adopted_token = std::make_unique<const std::string>(token);
-  hold->maybe_stored_on = core.nodes.everyone();
-  hold->validity.begin(valid_until(asked_at, spec->ttl, core.nodes.options.clock_offset));
-  metrics::count(*spec, &counters::attempts);
-  auto on_status = [&core, asked_at, by, done = std::move(on_done)](const hold_ptr& asked,
-                                                                    const hold_status& status) {
-    const lock_spec& lock = *asked->spec;
-    if (core.closed || status.error) {
-      const failure why = core.explain(lock.key, status.error);
-      core.metrics.failed(lock, core.nodes.now() - asked_at, why);
-      done({.error = why});
-    } else if (status.value) {
-      core.holds.begin(asked, asked_at, by);
-      done({asked});
-    } else {
-      metrics::count(lock, &counters::busy);
-      done({});
-    }
-  };
-  std::make_shared<renew_op>(core.nodes, core.releaser, spec->ttl, std::move(on_status))
-      ->start({hold});
 }
 
 }  // namespace redlatch::detail

@@ -148,7 +148,7 @@ class multi_acquire_op final : public cancellable,
                 std::move(reply.error), regroup);
       return;
     }
-    if (votes_[index].must_repeat(core_.nodes, asked)) {
+    if (votes_[index].must_repeat(core_.nodes, asked, reply.valid_until)) {
       send(index);
       return;
     }

@@ -3,7 +3,6 @@
 #include <bit>
 #include <chrono>
 #include <cstddef>
-#include <utility>
 
 #include <redlatch/detail/quorum/quorum_request.hpp>
 
@@ -11,14 +10,16 @@ namespace redlatch::detail {
 
 /// Over Redlock, a node can say yes and then restart empty before the last yes of the vote is in.
 /// The token then never had a majority at any one time, and a rival may have one. So a vote that
-/// leaves time for that is repeated, and counts once a majority have said yes twice running.
+/// leaves time for that is repeated. It counts once a majority have said yes twice running, before
+/// the keys of the first time could expire.
 class vote_check {
  public:
   /// No node is taken to come back sooner than this, unless the client sees its connection cut.
   static constexpr std::chrono::milliseconds shortest_restart{250};
 
-  /// Takes a vote that one token has won, and says whether it must be repeated.
-  bool must_repeat(const node_group& nodes, const quorum_request& asked) {
+  /// Takes a vote that one token has won until `valid_until`, and says whether it must be repeated.
+  bool must_repeat(const node_group& nodes, const quorum_request& asked,
+                   clock::time_point valid_until) {
     const quorum_count& count = asked.count();
     // If every node said yes, those that cannot have forgotten are a majority.
     if (count.yes == count.nodes || !nodes.options.restart_guard) {
@@ -30,11 +31,14 @@ class vote_check {
       in_doubt = in_doubt || (each.yes() && nodes.health[each.node].failed);
       trusted |= each.yes() && !each.recently_restarted ? only(each.node) : 0;
     });
-    const node_set twice = trusted & std::exchange(last_yes_, trusted);
+    const node_set twice = nodes.now() < last_valid_until_ ? trusted & last_yes_ : 0;
+    last_yes_ = trusted;
+    last_valid_until_ = valid_until;
     return in_doubt && static_cast<std::size_t>(std::popcount(twice)) < count.majority();
   }
 
  private:
+  clock::time_point last_valid_until_{};
   node_set last_yes_ = 0;
 };
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <redlatch/detail/lock/acquire_call.hpp>
+#include <redlatch/detail/lock/adopt_op.hpp>
 #include <redlatch/detail/lock/define_lock.hpp>
 #include <redlatch/detail/lock/downgrade_op.hpp>
 #include <redlatch/detail/runtime/core_task.hpp>
