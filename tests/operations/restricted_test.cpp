@@ -31,7 +31,10 @@ TEST_P(without_scripts, mutexes_exclude_renew_and_release) {
     EXPECT_FALSE(again.try_lock());
     ASSERT_TRUE(eventually([&] { return own.stats().renewals > 0; }));
     EXPECT_TRUE(held.extend(1min) && held.verify());
-    EXPECT_GT(servers.master_of("a").call({"PTTL", "a"}).integer, 30'000);
+    // Over Redlock a call returns once a majority has answered, so any one node may lag.
+    const std::vector<answer> times = servers.call_on("a", {"PTTL", "a"});
+    const auto is_extended = [](const answer& left) { return left.integer > 30'000; };
+    EXPECT_GT(std::ranges::count_if(times, is_extended), std::ssize(times) / 2);
   }
   int counter = 0;
   std::vector<std::jthread> threads(4);
