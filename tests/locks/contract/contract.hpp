@@ -50,6 +50,8 @@ struct contract : testing::TestWithParam<pairing> {
 
   /// Frees the lock behind its holder's back.
   void delete_keys() const {
+    // An acquire returns with a majority, and could reach the last Redlock node after the deletion.
+    ASSERT_TRUE(place.spreads_key(name));
     place.delete_key(name);
     place.delete_key(second_name(name));
   }

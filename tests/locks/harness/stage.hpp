@@ -52,6 +52,12 @@ class stage {
     return static_cast<std::size_t>(std::ranges::count(ask("EXISTS", name), 1, &answer::integer));
   }
 
+  /// Whether a lock's key comes to be on all of its masters that are up.
+  [[nodiscard]] bool spreads_key(const std::string& name) const {
+    return eventually(
+        [&] { return std::ranges::count(ask("EXISTS", name), 0, &answer::integer) == 0; });
+  }
+
   [[nodiscard]] bool loses_key(const std::string& name) const {
     return eventually([&] { return copies(name) == 0; });
   }
