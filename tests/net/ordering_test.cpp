@@ -89,11 +89,14 @@ TEST_F(net_wait, is_unknown_for_all_when_the_link_is_cut) {
 /// Sends an acquire that is held up on its way, until it times out.
 void give_up_on_acquire(driver& client, proxy& network) {
   client.call({"PING"});
+  const long long before = network.requests();
   network.delay_requests(1h);
   request acquire{
       .commands = {{"SET", "k", "token"}}, .deadline = clock::now() + 200ms, .leaves_token = true};
   client.connection.submit(acquire);
   EXPECT_EQ(client.finish(acquire).at(0).type, reply_type::unknown);
+  // A request gets its delay when the proxy reads it.
+  EXPECT_TRUE(eventually([&] { return network.requests() > before; }));
   network.delay_requests(0s);
 }
 
