@@ -95,7 +95,7 @@ TEST_F(command_line, run_without_a_fence_hides_an_inherited_one) {
 
 TEST_F(command_line, run_tells_busy_from_unavailable) {
   const auto holder = hold({"job"});
-  const auto busy = call({"run", "--wait", "100ms", "job", "--", "echo", "ran"});
+  const auto busy = call({"run", "--wait", "700ms", "job", "--", "echo", "ran"});
   EXPECT_EQ(busy.status, 75);
   EXPECT_EQ(busy.output, "");
   EXPECT_THAT(busy.errors, HasSubstr("busy"));

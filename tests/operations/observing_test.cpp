@@ -23,7 +23,7 @@ TEST_F(observing, every_attempt_ends_in_one_counter) {
   mutex lock{own, "a"};
   const lease held = lock.acquire();
   EXPECT_FALSE(lock.try_acquire());
-  EXPECT_FALSE(lock.try_acquire_for(300ms));
+  EXPECT_FALSE(lock.try_acquire_for(700ms));
   std::stop_source stopped;  // NOLINT(misc-const-correctness): libc++ needs it so
   stopped.request_stop();
   EXPECT_FALSE(lock.acquire(stopped.get_token()));

@@ -75,9 +75,9 @@ TEST_F(wait_lengths, signals_neither_shorten_nor_lengthen_a_wait) {
   auto lock = alice.open<mutex>("job");
   const signal_rain rain;
   const stopwatch watch;
-  EXPECT_FALSE(lock.try_lock_for(300ms));
-  EXPECT_GE(watch.elapsed_ms(), 300);
-  EXPECT_LT(watch.elapsed_ms(), ms(300ms + slack));
+  EXPECT_FALSE(lock.try_lock_for(700ms));
+  EXPECT_GE(watch.elapsed_ms(), 700);
+  EXPECT_LT(watch.elapsed_ms(), ms(700ms + slack));
 }
 
 TEST_F(wait_lengths, calls_to_a_silent_server_end_by_io_timeout_through_signals) {
