@@ -8,6 +8,7 @@
 #include "clients.hpp"
 #include "support/deployment.hpp"
 #include "support/proxy.hpp"
+#include "support/short_wait.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -127,7 +128,7 @@ TEST_F(restricted, a_client_that_wants_scripts_is_told_the_remedy) {
 void contend(leasable& lock, const server& redis) {
   lease held = lock.acquire();
   EXPECT_FALSE(lock.try_acquire());
-  EXPECT_FALSE(lock.try_acquire_for(300ms));
+  EXPECT_FALSE(once_answered([&] { return lock.try_acquire_for(300ms); }));
   auto waiter = std::async(std::launch::async, [&] { return lock.acquire().extend(1min); });
   const std::string queue = detail::companion("locks:" + std::string{lock.name()}, "queue");
   EXPECT_TRUE(eventually([&] { return !redis.keys(queue).empty(); }));
@@ -157,7 +158,7 @@ words use_every_kind_under(const std::string& line, const server& redis) {
     redis.call({"HSET", detail::companion("locks:mutex", "waiters"), std::to_string(index), ""});
   }
   const lease held = plain.acquire();
-  EXPECT_FALSE(plain.try_acquire_for(300ms));
+  EXPECT_FALSE(once_answered([&] { return plain.try_acquire_for(300ms); }));
   EXPECT_TRUE(eventually([&] { return redis.calls("unsubscribe") > 0; }));
   return rule;
 }

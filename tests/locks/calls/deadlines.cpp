@@ -8,6 +8,7 @@
 
 #include "locks/harness/fixtures.hpp"
 #include "support/net.hpp"
+#include "support/short_wait.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -67,7 +68,7 @@ TEST_F(wait_lengths, the_first_attempt_gets_time_to_finish) {
   auto lock = test_client{wire.url()}.open<mutex>("job");
   ASSERT_TRUE(is_free(lock));
   wire.delay_replies(5ms);
-  EXPECT_TRUE(lock.try_acquire_for(1ns));
+  EXPECT_TRUE(once_answered([&] { return lock.try_acquire_for(1ns); }));
 }
 
 TEST_F(wait_lengths, signals_neither_shorten_nor_lengthen_a_wait) {

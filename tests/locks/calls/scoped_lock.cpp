@@ -3,6 +3,7 @@
 #include <redlatch/scoped_lock.hpp>
 
 #include "locks/harness/fixtures.hpp"
+#include "support/short_wait.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -32,9 +33,11 @@ TEST_F(own_guard, throws_at_its_timeout_and_keeps_none_of_its_locks) {
   auto busy = alice.open<mutex>("the busy one");
   const lease held = bob.open<mutex>("the busy one").acquire();
   const stopwatch watch;
-  EXPECT_TRUE(fails_with(errc::timed_out, [&] { return scoped_lock{busy, 100ms}.valid(); }));
-  EXPECT_TRUE(fails_with(
-      errc::timed_out, [&] { return scoped_lock{100ms, idle, busy}.valid(); }, "the busy one"));
+  const auto take_one = [&] { return scoped_lock{busy, 100ms}.valid(); };
+  const auto take_both = [&] { return scoped_lock{100ms, idle, busy}.valid(); };
+  EXPECT_TRUE(fails_with(errc::timed_out, [&] { return once_answered(take_one); }));
+  EXPECT_TRUE(
+      fails_with(errc::timed_out, [&] { return once_answered(take_both); }, "the busy one"));
   EXPECT_GE(watch.elapsed_ms(), 200);
   EXPECT_TRUE(loses_key("a"));
 }

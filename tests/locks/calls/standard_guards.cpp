@@ -5,6 +5,7 @@
 #include <shared_mutex>
 
 #include "locks/harness/fixtures.hpp"
+#include "support/short_wait.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -47,8 +48,10 @@ TEST_F(standard_guards, unique_lock_defers_tries_and_times_out) {
   EXPECT_FALSE(has_key("job"));
   guard.lock();
   EXPECT_FALSE(std::unique_lock(rival, std::try_to_lock).owns_lock());
-  EXPECT_FALSE(std::unique_lock(rival, 0.02s).owns_lock());
-  EXPECT_FALSE(std::unique_lock(rival, std::chrono::steady_clock::now() + 20ms).owns_lock());
+  EXPECT_FALSE(once_answered([&] { return std::unique_lock(rival, 0.02s).owns_lock(); }));
+  EXPECT_FALSE(once_answered([&] {
+    return std::unique_lock(rival, std::chrono::steady_clock::now() + 20ms).owns_lock();
+  }));
   guard.unlock();
   EXPECT_TRUE(std::unique_lock(rival, patience).owns_lock());
   EXPECT_FALSE(has_key("job"));
@@ -60,12 +63,14 @@ TEST_F(standard_guards, shared_lock_shares_with_readers_only) {
   {
     const std::shared_lock reading{lock};
     EXPECT_TRUE(std::shared_lock(rival, std::try_to_lock).owns_lock());
-    EXPECT_FALSE(std::unique_lock(rival, 20ms).owns_lock());
+    EXPECT_FALSE(once_answered([&] { return std::unique_lock(rival, 20ms).owns_lock(); }));
   }
   const std::unique_lock writing{lock, patience};
   EXPECT_TRUE(writing.owns_lock());
-  EXPECT_FALSE(std::shared_lock(rival, 20ms).owns_lock());
-  EXPECT_FALSE(std::shared_lock(rival, std::chrono::steady_clock::now() + 20ms).owns_lock());
+  EXPECT_FALSE(once_answered([&] { return std::shared_lock(rival, 20ms).owns_lock(); }));
+  EXPECT_FALSE(once_answered([&] {
+    return std::shared_lock(rival, std::chrono::steady_clock::now() + 20ms).owns_lock();
+  }));
 }
 
 TEST_F(standard_guards, condition_variable_any_passes_the_lock_back_and_forth) {

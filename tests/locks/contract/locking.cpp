@@ -1,6 +1,7 @@
 // The standard's calls, whose hold belongs to a thread.
 
 #include "locks/contract/contract.hpp"
+#include "support/short_wait.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -29,8 +30,8 @@ TEST_P(locking, timed_tries_fail_only_while_it_is_busy) {
   lease held = rival->acquire();
   const stopwatch watch;
   EXPECT_FALSE(lock->try_lock());
-  EXPECT_FALSE(lock->try_lock_for(30ms));
-  EXPECT_FALSE(lock->try_lock_until(wall::now() + 30ms));
+  EXPECT_FALSE(once_answered([&] { return lock->try_lock_for(30ms); }));
+  EXPECT_FALSE(once_answered([&] { return lock->try_lock_until(wall::now() + 30ms); }));
   EXPECT_FALSE(lock->try_lock_until(wall::time_point::min()));
   EXPECT_GE(watch.elapsed_ms(), 59);
 

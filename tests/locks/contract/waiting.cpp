@@ -1,6 +1,7 @@
 // How a wait ends: by a release, its deadline or its stop token.
 
 #include "locks/contract/contract.hpp"
+#include "support/short_wait.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -21,7 +22,7 @@ TEST_P(waiting, ends_at_the_release_with_a_lease_of_the_whole_ttl) {
 TEST_P(waiting, ends_at_its_deadline_and_leaves_no_claim) {
   lease held = rival->acquire();
   const stopwatch watch;
-  EXPECT_FALSE(lock->try_acquire_for(150ms, {}));
+  EXPECT_FALSE(once_answered([&] { return lock->try_acquire_for(150ms, {}); }));
   EXPECT_GE(watch.elapsed_ms(), 150);
   EXPECT_LT(watch.elapsed_ms(), ms(150ms + slack));
   EXPECT_TRUE(queue_reaches(0, *alice, name));

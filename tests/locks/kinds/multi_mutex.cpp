@@ -1,6 +1,7 @@
 // All of several names, or none. On Cluster the names here are in different slots.
 
 #include "locks/harness/fixtures.hpp"
+#include "support/short_wait.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -23,7 +24,7 @@ TEST_P(multi_rules, takes_nothing_while_any_name_is_busy) {
   for (mutex& busy : singles) {
     const lease held = take(busy);
     EXPECT_FALSE(is_free(all));
-    EXPECT_FALSE(all.try_acquire_for(20ms));
+    EXPECT_FALSE(once_answered([&] { return all.try_acquire_for(20ms); }));
     for (const mutex& other : singles) {
       EXPECT_TRUE(&other == &busy || place.loses_key(std::string{other.name()}));
     }

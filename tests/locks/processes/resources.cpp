@@ -6,6 +6,7 @@
 #include <set>
 
 #include "locks/harness/fixtures.hpp"
+#include "support/short_wait.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -39,7 +40,7 @@ struct resources : in_each_setting {
     auto lock = owner.open<mutex>("job");
     const lease held = lock.acquire();
     EXPECT_FALSE(held.stop_token().stop_requested());
-    EXPECT_FALSE(lock.try_acquire_for(50ms));
+    EXPECT_FALSE(once_answered([&] { return lock.try_acquire_for(50ms); }));
   }
 };
 REDLATCH_FOR_EACH_SETTING(resources);
