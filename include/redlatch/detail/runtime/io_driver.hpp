@@ -300,8 +300,11 @@ class io_driver {
         io_thread_idle_.wait_for(held, std::min<clock::duration>(left, longest_sleep));
         continue;
       }
-      io_thread_wake_at_ = never;  // Whoever stops driving sets it again.
-      if (driver_ == nullptr) {
+      if (driver_ != nullptr) {
+        // This saves the caller waking this thread, if it leaves a request open when it returns.
+        io_thread_wake_at_ = loop_.now() + poll_policy::background_takeover_time;
+      } else {
+        io_thread_wake_at_ = never;  // Whoever stops driving sets it again.
         prepare(polls_);
         drive(held, me, [&] {
           const bool due = std::min(polls_.wake_at, loop_.next_timer()) <= loop_.now();
