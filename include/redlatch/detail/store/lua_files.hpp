@@ -47,6 +47,9 @@ inline constexpr std::string_view fast_acquire_sorted_set =
 inline constexpr std::string_view fast_acquire_string =
 #include <redlatch/detail/store/lua/fast_paths/acquire_string.lua>
 ;
+inline constexpr std::string_view fast_hand_over_string =
+#include <redlatch/detail/store/lua/fast_paths/hand_over_string.lua>
+;
 inline constexpr std::string_view fast_release_sorted_set =
 #include <redlatch/detail/store/lua/fast_paths/release_sorted_set.lua>
 ;

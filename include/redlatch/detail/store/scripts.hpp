@@ -76,22 +76,25 @@ inline std::string storage_source(script_variant variant) {
   return concatenate({common, lua::sole_holder, lua::redisson_channel, lua::redisson_hash});
 }
 
-/// The start of a script, for when nobody else wants the lock. Lua pays for each function that a
-/// run defines, and this returns before any. Where it does not apply, it changes nothing.
-constexpr std::string_view fast_path(script_name name, storage stored_as) noexcept {
+/// The start of a script, for its most common cases. Lua pays for each function that a run defines,
+/// and this returns before any. Where it does not apply, it changes nothing.
+inline std::string fast_path(script_name name, storage stored_as) {
   const bool string = stored_as == storage::string_key;
   const bool hash = stored_as == storage::redisson_hash;
   if (name == script_name::acquire_all) {
-    return lua::fast_acquire_all_strings;
+    return std::string{lua::fast_acquire_all_strings};
   }
   if (name == script_name::acquire && !string) {
-    return hash ? lua::fast_acquire_hash : lua::fast_acquire_sorted_set;
+    return std::string{hash ? lua::fast_acquire_hash : lua::fast_acquire_sorted_set};
   }
   if (name == script_name::acquire) {
-    return lua::fast_acquire_string;
+    return std::string{lua::fast_acquire_string};
+  }
+  if (name == script_name::release && string) {
+    return concatenate({lua::fast_release_strings, lua::fast_hand_over_string});
   }
   if (name == script_name::release && !hash) {
-    return string ? lua::fast_release_strings : lua::fast_release_sorted_set;
+    return std::string{lua::fast_release_sorted_set};
   }
   return {};
 }
