@@ -23,12 +23,12 @@ struct slow_votes : fixture {
             *servers[2].clients.back()};
   }
 
-  void restart_a() {
-    redis().redis = {"restarted", redis().server_now() + 260ms};
-    std::ranges::for_each(redis().clients, &fake_node::cut);
-    redis().down = true;
-    run_for(260ms);
-    redis().down = false;
+  void restart(fake_server& server, std::chrono::milliseconds down_for) {
+    server.redis = {"restarted", server.server_now() + down_for};
+    std::ranges::for_each(server.clients, &fake_node::cut);
+    server.down = true;
+    run_for(down_for);
+    server.down = false;
   }
 
   /// A rival wins b and c, and loses its way to b. Then a restarts, and a repair puts the rival
@@ -37,15 +37,29 @@ struct slow_votes : fixture {
     const party rival = join();
     hold_ptr held = take(rival.client, rival.client.define("job", {.ttl = 900ms}, which));
     rival.b.delayed = true;
-    restart_a();
+    restart(servers[0], 260ms);
     run_for(740ms);
     EXPECT_TRUE(servers[0].has("job") && !servers[1].has("job"));
     return held;
   }
 
+  /// The same from any node to another, in 170 ms. A vote that is this quick is in doubt only
+  /// because of the cut.
+  hold_ptr rival_moves_quickly(std::size_t from, std::size_t to) {
+    engine& rival = join().client;
+    hold_ptr held = take(rival, rival.define("job", {.ttl = 150ms}));
+    servers[from].clients.back()->delayed = true;
+    restart(servers[to], 10ms);
+    run_for(160ms);
+    EXPECT_TRUE(servers[to].has("job") && !servers[from].has("job"));
+    return held;
+  }
+
   void expect_only_the_rival_holds(const hold_ptr& rivals, pending<hold_ptr>& call) {
     run_for(0ms);
-    ASSERT_TRUE(servers[1].has("job")) << "b must have said yes";
+    for (std::size_t node = 0; node < 3; ++node) {
+      ASSERT_TRUE(servers[node].has("job")) << "the node that the rival left must have said yes";
+    }
     run_for(5s);
     EXPECT_TRUE(stands(rivals));
     EXPECT_FALSE(call.value);
@@ -90,6 +104,35 @@ TEST_F(slow_votes, do_not_count_twice_if_the_first_has_expired) {
 TEST_F(slow_votes, for_several_names_do_not_count_twice_if_the_first_has_expired) {
   const party slow = join();
   repeat_a_vote_too_late(slow, slow.client.define_all({"job", "other"}));
+}
+
+TEST_F(slow_votes, are_in_doubt_after_a_cut_even_if_that_node_has_answered_since) {
+  const party slow = join();
+  slow.b.delayed = slow.c.delayed = true;
+  auto& wait = slow.client.acquire(slow.client.define("job"));
+  run_for(2ms);
+  const hold_ptr rivals = rival_moves_quickly(1, 0);
+  slow.client.acquire(slow.client.define("other"), 0ms);
+  run_for(2ms);
+  ASSERT_FALSE(slow.client.core.nodes.health[0].failed);
+  slow.b.delayed = false;
+  expect_only_the_rival_holds(rivals, wait);
+}
+
+TEST_F(slow_votes, are_in_doubt_after_a_cut_that_is_read_together_with_the_last_yes) {
+  const party slow = join();
+  slow.a.delayed = slow.c.delayed = true;
+  auto& wait = slow.client.acquire(slow.client.define("job"));
+  run_for(2ms);
+  slow.client.paused = true;
+  const hold_ptr rivals = rival_moves_quickly(0, 1);
+  slow.a.delayed = false;
+  poll_set polls;
+  polls.now = now;
+  slow.a.prepare(polls);  // The request arrives while its process is paused.
+  run_for(2ms);
+  slow.client.paused = false;
+  expect_only_the_rival_holds(rivals, wait);
 }
 
 TEST_F(slow_votes, for_a_downgrade_do_not_count_after_the_writers_end) {

@@ -28,7 +28,7 @@ class vote_check {
     bool in_doubt = nodes.now() - asked.sent_at() >= shortest_restart;
     node_set trusted = 0;
     asked.for_each_result([&](const node_result& each) {
-      in_doubt = in_doubt || (each.yes() && nodes.health[each.node].failed);
+      in_doubt = in_doubt || (each.yes() && nodes.loop.last_cut(each.node) >= asked.sent_at());
       trusted |= each.yes() && !each.recently_restarted ? only(each.node) : 0;
     });
     const node_set twice = nodes.now() < last_valid_until_ ? trusted & last_yes_ : 0;

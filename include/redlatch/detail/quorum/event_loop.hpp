@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <utility>
@@ -26,7 +27,10 @@ struct pending_request : request {
 class event_loop {
  public:
   event_loop(node_list nodes, const environment& outside)
-      : nodes_{std::move(nodes)}, environment_{outside} {}
+      : nodes_{std::move(nodes)},
+        environment_{outside},
+        results_(nodes_.size()),
+        last_cuts_(nodes_.size()) {}
 
   /// Gets every notice, with the index of its node.
   std::function<void(std::size_t, const notice&)> on_notice;
@@ -40,6 +44,9 @@ class event_loop {
   [[nodiscard]] clock::time_point next_timer() const noexcept {
     return timers_.empty() ? never : timers_.begin()->first;
   }
+
+  /// When it last learnt that a node's connection broke, or that a request to it got no answer.
+  [[nodiscard]] clock::time_point last_cut(std::size_t node) const { return last_cuts_[node]; }
 
   void set(timer& which, clock::time_point when, std::function<void()> action) {
     which.set(timers_, when, std::move(action));
@@ -75,17 +82,22 @@ class event_loop {
   /// Has the nodes read, and acts on their replies, their notices and the timers that are due.
   void dispatch(poll_set& polls) {
     polls.now = now();
+    // All read first, since a reply of one node can decide a vote that a cut of another spoils.
     for (std::size_t index = 0; index < nodes_.size(); ++index) {
-      nodes_[index]->advance(polls, results_);
-      for (request* each : results_.finished) {
+      nodes_[index]->advance(polls, results_[index]);
+      last_cuts_[index] = shows_cut(results_[index]) ? now() : last_cuts_[index];
+    }
+    for (std::size_t index = 0; index < nodes_.size(); ++index) {
+      progress& results = results_[index];
+      for (request* each : results.finished) {
         --open_;
         static_cast<pending_request*>(each)->on_replies();
       }
-      for (const notice& each : results_.notices) {
+      for (const notice& each : results.notices) {
         on_notice(index, each);
       }
-      results_.finished.clear();
-      results_.notices.clear();
+      results.finished.clear();
+      results.notices.clear();
     }
     // A timer that is set for the present fires in the next turn, so that I/O comes between.
     take_due_timers(timers_, polls.now, due_);
@@ -105,13 +117,22 @@ class event_loop {
   }
 
  private:
+  static bool shows_cut(const progress& results) {
+    const auto unanswered = [](const request* each) {
+      return !std::ranges::all_of(each->replies, &reply::answered);
+    };
+    return std::ranges::any_of(results.finished, unanswered) ||
+           std::ranges::count(results.notices, notice_type::disconnected, &notice::type) > 0;
+  }
+
   node_list nodes_;
   const environment& environment_;
   timer_queue timers_;
   timer_queue due_;
   std::vector<std::function<void()>> posted_;
   std::vector<std::function<void()>> running_;
-  progress results_;
+  std::vector<progress> results_;  // For each node.
+  std::vector<clock::time_point> last_cuts_;
   std::size_t open_ = 0;
   bool dirty_ = false;
 };
