@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -71,19 +72,23 @@ class fake_node final : public detail::node {
       }
     }
     for (; !unsent_.empty() && gets_through; unsent_.pop_front()) {
-      run(*unsent_.front());
-      answered_.emplace_back(polls.now + server_.latency, unsent_.front());
+      request& batch = *unsent_.front();
+      run(batch);
+      if (polls.now + server_.latency > batch.deadline) {
+        time_out(batch);
+      }
+      answered_.emplace(std::min(polls.now + server_.latency, batch.deadline), &batch);
     }
     for (const request* each : unsent_) {
       polls.wake_by(each->deadline);
     }
-    polls.wake_by(answered_.empty() ? clock::time_point::max() : answered_.front().first);
+    polls.wake_by(answered_.empty() ? clock::time_point::max() : answered_.begin()->first);
     polls.wake_by(notices_.empty() ? clock::time_point::max() : notices_.front().first);
   }
 
   void advance(const poll_set& polls, progress& results) override {
-    for (; !answered_.empty() && answered_.front().first <= polls.now; answered_.pop_front()) {
-      results.finished.push_back(answered_.front().second);
+    while (!answered_.empty() && answered_.begin()->first <= polls.now) {
+      results.finished.push_back(answered_.extract(answered_.begin()).mapped());
     }
     for (; !notices_.empty() && notices_.front().first <= polls.now; notices_.pop_front()) {
       results.notices.push_back(notices_.front().second);
@@ -93,7 +98,7 @@ class fake_node final : public detail::node {
         return false;
       }
       timed_out_.push_back(*each);
-      each->replies.assign(each->commands.size(), {.type = reply_type::unknown, .text = "silence"});
+      time_out(*each);
       results.finished.push_back(each);
       return true;
     });
@@ -119,6 +124,10 @@ class fake_node final : public detail::node {
   bool delayed = false;
 
  private:
+  static void time_out(request& batch) {
+    batch.replies.assign(batch.commands.size(), {.type = reply_type::unknown, .text = "silence"});
+  }
+
   void notify(notice news) {
     notices_.emplace_back(server_.now + server_.latency, std::move(news));
   }
@@ -156,7 +165,7 @@ class fake_node final : public detail::node {
   detail::testing::session session_;
   std::deque<request*> unsent_;
   std::vector<request> timed_out_;
-  std::deque<std::pair<clock::time_point, request*>> answered_;
+  std::multimap<clock::time_point, request*> answered_;
   std::deque<std::pair<clock::time_point, notice>> notices_;
   std::set<std::string> channels_;
 };

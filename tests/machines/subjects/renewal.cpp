@@ -27,6 +27,18 @@ TEST_F(renewal, rides_out_an_outage_until_just_before_the_end) {
   EXPECT_THAT(alice.events, ElementsAre(event_type::acquired, event_type::renewal_failed));
 }
 
+TEST_F(renewal, survives_a_lost_request_if_answers_take_a_sixth_of_the_ttl_less_the_offset) {
+  engine& client = connect({.clock_offset = 600ms});
+  redis().latency = 400ms;
+  const hold_ptr held = take(client, client.define("job", {.ttl = 3s}));
+  redis().frozen = true;
+  run_until([&] { return held->failing; }, 3s);
+  redis().frozen = false;
+  run_for(1min);
+  EXPECT_TRUE(stands(held));
+  EXPECT_THAT(client.events, ElementsAre(event_type::acquired, event_type::renewal_failed));
+}
+
 TEST_F(renewal, a_hold_is_lost_exactly_at_its_end_and_for_good) {
   const hold_ptr held = take(alice, alices);
   const auto end = held->validity.end();
