@@ -135,6 +135,21 @@ TEST_F(slow_votes, are_in_doubt_after_a_cut_that_is_read_together_with_the_last_
   expect_only_the_rival_holds(rivals, wait);
 }
 
+TEST_F(slow_votes, end_when_nodes_take_turns_at_being_last) {
+  engine& client = join().client;
+  servers[0].latency = 300ms;
+  for (const std::size_t node : {1U, 2U}) {
+    servers[node].intercept = [this, node, start = now](const command& /*words*/) {
+      const auto vote = static_cast<std::size_t>((now - start) / 300ms);
+      servers[node].latency = (vote + node) % 2 == 0 ? 300ms : 310ms;
+      return std::optional<reply>{};
+    };
+  }
+  const auto& wait = finish(client.acquire(client.define("job")));
+  EXPECT_TRUE(wait.value);
+  EXPECT_EQ(wait.took, 900ms);
+}
+
 TEST_F(slow_votes, for_a_downgrade_do_not_count_after_the_writers_end) {
   const party slow = join(5s);
   engine& client = slow.client;

@@ -10,8 +10,9 @@ namespace redlatch::detail {
 
 /// Over Redlock, a node can say yes and then restart empty before the last yes of the vote is in.
 /// The token then never had a majority at any one time, and a rival may have one. So a vote that
-/// leaves time for that is repeated. It counts once a majority have said yes twice running, before
-/// the keys of the first time could expire.
+/// leaves time for that is repeated. It counts once each of a majority has also said yes in an
+/// earlier vote, whose key cannot have expired: all of those had the token when this vote was sent.
+/// A repeat that does not count has found one more node, so there are few.
 class vote_check {
  public:
   /// No node is taken to come back sooner than this, unless the client sees its connection cut.
@@ -31,15 +32,18 @@ class vote_check {
       in_doubt = in_doubt || (each.yes() && nodes.loop.last_cut(each.node) >= asked.sent_at());
       trusted |= each.yes() && !each.recently_restarted ? only(each.node) : 0;
     });
-    const node_set twice = nodes.now() < last_valid_until_ ? trusted & last_yes_ : 0;
-    last_yes_ = trusted;
-    last_valid_until_ = valid_until;
+    if (nodes.now() >= earlier_valid_until_) {
+      earlier_yes_ = 0;
+      earlier_valid_until_ = valid_until;
+    }
+    const node_set twice = trusted & earlier_yes_;
+    earlier_yes_ |= trusted;
     return in_doubt && static_cast<std::size_t>(std::popcount(twice)) < count.majority();
   }
 
  private:
-  clock::time_point last_valid_until_{};
-  node_set last_yes_ = 0;
+  clock::time_point earlier_valid_until_{};  // Of the first vote in `earlier_yes_`.
+  node_set earlier_yes_ = 0;
 };
 
 }  // namespace redlatch::detail
