@@ -125,6 +125,16 @@ TEST_F(guarded, a_frozen_server_gives_an_unknown_outcome_at_the_deadline) {
   EXPECT_FALSE(redis().has("job"));
 }
 
+TEST_F(guarded, a_commit_that_finds_its_receipt_late_does_not_wait_for_a_slow_release) {
+  redis().latency = 1h;
+  auto& result = commit();
+  run_for(3900ms);
+  redis().latency = 1500ms;
+  EXPECT_EQ(finish(result).value.at(0).integer, 1);
+  EXPECT_GT(result.took, 5500ms);
+  EXPECT_LE(result.took, 6s);
+}
+
 TEST_F(guarded, a_commit_that_was_never_sent_is_unavailable_and_still_releases) {
   redis().down = true;
   EXPECT_EQ(finish(commit()).code(), errc::unavailable);

@@ -228,13 +228,15 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
       core_.holds.report_release(*hold_, held_for, release_result::lost);
     }
     const auto self = shared_from_this();
-    // A server that has just been silent for the whole deadline is waited for only briefly.
-    const bool silent = code == errc::unavailable || code == errc::outcome_unknown;
+    // It waits only briefly for a server that has just been silent, or if the release could last
+    // beyond the call's deadline.
+    const bool brief = code == errc::unavailable || code == errc::outcome_unknown ||
+                       deadline_ < nodes().io_deadline();
     const release_op::listener then =
-        silent ? core_.releaser.with_timeout([self] { self->finish(); })
-               : [self](release_result, const failure&) { self->finish(); };
+        brief ? core_.releaser.with_timeout([self] { self->finish(); })
+              : [self](release_result, const failure&) { self->finish(); };
     core_.releaser.start(
-        hold_, {.expires = expires_, .in_background = silent},
+        hold_, {.expires = expires_, .in_background = brief},
         [self, then, held_for, was_lost](release_result released, const failure& why) {
           // If the commit may have released, "not held" is what success looks like.
           const bool by_commit =
