@@ -77,7 +77,7 @@ class multi_acquire_op final : public cancellable,
       return std::pair<storage, std::string_view>{storage::string_key, spec_->keys()[index]};
     });
     open_groups_ = groups_.size();
-    votes_.assign(groups_.size(), {});
+    votes_ = std::vector<vote_check>(groups_.size());
     if (core_.window.admits(acquire_priority::normal)) {
       begin_pass();
     } else {

@@ -3,6 +3,7 @@
 #include <bit>
 #include <chrono>
 #include <cstddef>
+#include <memory>
 
 #include <redlatch/detail/quorum/quorum_request.hpp>
 
@@ -32,18 +33,24 @@ class vote_check {
       in_doubt = in_doubt || (each.yes() && nodes.loop.last_cut(each.node) >= asked.sent_at());
       trusted |= each.yes() && !each.recently_restarted ? only(each.node) : 0;
     });
-    if (nodes.now() >= earlier_valid_until_) {
-      earlier_yes_ = 0;
-      earlier_valid_until_ = valid_until;
+    if (!in_doubt) {
+      return false;
     }
-    const node_set twice = trusted & earlier_yes_;
-    earlier_yes_ |= trusted;
-    return in_doubt && static_cast<std::size_t>(std::popcount(twice)) < count.majority();
+    if (!earlier_ || nodes.now() >= earlier_->valid_until) {
+      earlier_ = std::make_unique<earlier_votes>(earlier_votes{valid_until});
+    }
+    const node_set twice = trusted & earlier_->yes;
+    earlier_->yes |= trusted;
+    return static_cast<std::size_t>(std::popcount(twice)) < count.majority();
   }
 
  private:
-  clock::time_point earlier_valid_until_{};  // Of the first vote in `earlier_yes_`.
-  node_set earlier_yes_ = 0;
+  struct earlier_votes {
+    clock::time_point valid_until;  // Of the first.
+    node_set yes = 0;
+  };
+
+  std::unique_ptr<earlier_votes> earlier_;  // Every open wait has this class, and few need it.
 };
 
 }  // namespace redlatch::detail
