@@ -68,6 +68,32 @@ TEST_F(release, is_repeated_for_an_acquire_that_got_no_answer) {
   EXPECT_EQ(requests_during([&] { run_for(1h); }), 0U);
 }
 
+TEST_F(release, is_repeated_whatever_error_it_meets) {
+  const std::vector<reply> errors{
+      {.cause = errc::tls, .text = "the handshake failed"},
+      {.cause = errc::protocol, .text = "that is no reply"},
+      detail::testing::error_reply("NOPERM this user may not run that"),
+      detail::testing::error_reply("ERR the service is under maintenance")};
+  for (const reply& error : errors) {
+    const hold_ptr held = take(alice, alices);
+    redis().intercept = [&](const command&) { return error; };
+    alice.release(held);
+    EXPECT_LE(requests_during([&] { run_for(3s); }), 12U) << error.text;
+    ASSERT_TRUE(redis().has("job")) << error.text;
+    redis().intercept = nullptr;
+    run_for(2s);
+    ASSERT_FALSE(redis().has("job")) << error.text;
+  }
+}
+
+TEST_F(release, is_given_up_after_a_minute_of_refusals) {
+  const hold_ptr held = take(alice, alice.define("job", {.ttl = 1h}));
+  redis().intercept = [](const command&) { return detail::testing::error_reply("NOPERM"); };
+  alice.release(held);
+  run_for(71s);
+  EXPECT_EQ(requests_during([&] { run_for(10min); }), 0U);
+}
+
 TEST_F(release, takes_a_waiter_out_of_the_queue_while_its_slot_migrates) {
   take(bob, bobs);
   alice.acquire(alices);

@@ -57,9 +57,14 @@ class release_retries {
     hold& hold = *part.whole->hold;
     if (result.error) {
       kept.window = least_window;
-      if (worth_repeating(part, *result.error) && still_needed(part, result.node) && !kept.full()) {
+      if (!still_needed(part, result.node) || kept.full()) {
+        return;
+      }
+      if (is_likely_to_pass(*result.error)) {
         kept.waiting.push_back(std::move(part));
         plan(result.node);
+      } else {
+        repeat_later(std::move(part), result.node);
       }
       return;
     }
@@ -73,13 +78,9 @@ class release_retries {
     }
     hold.released_on |= only(result.node);
     // A request that got no answer may still arrive, and nothing would tell of it.
-    const auto age = nodes_.now() - part.whole->started_at;
-    if (has(hold.unanswered_on, result.node) && age < repeat_for && !kept.full()) {
+    if (has(hold.unanswered_on, result.node) && !kept.full()) {
       part.next = step::release;
-      kept.delayed.emplace(nodes_.now() + std::clamp<clock::duration>(age / 2, least_repeat_delay,
-                                                                      most_repeat_delay),
-                           std::move(part));
-      plan(result.node);
+      repeat_later(std::move(part), result.node);
     }
   }
 
@@ -130,13 +131,20 @@ class release_retries {
     }
   };
 
-  // A login can be renewed, and memory can be freed. If a waiter's entry stays in the queue, it is
-  // granted the lock for nothing, so a waiter also waits a while for any other error to be mended.
-  [[nodiscard]] bool worth_repeating(const pending_release& part, const failure& why) const {
-    const hold& hold = *part.whole->hold;
-    return why.transient() || why.code == errc::out_of_memory || why.code == errc::authentication ||
-           (hold.may_be_queued() && !hold.used &&
-            nodes_.now() - part.whole->started_at < repeat_for);
+  // A login can be renewed, and memory can be freed. Any other refusal needs a person to mend it.
+  [[nodiscard]] static bool is_likely_to_pass(const failure& why) {
+    return why.transient() || why.code == errc::out_of_memory || why.code == errc::authentication;
+  }
+
+  // The pauses grow with the age of the release, which is given up at `repeat_for`.
+  void repeat_later(pending_release part, std::size_t node) {
+    const auto age = nodes_.now() - part.whole->started_at;
+    if (age < repeat_for) {
+      const auto pause =
+          std::clamp<clock::duration>(age / 2, least_repeat_delay, most_repeat_delay);
+      backlogs_[node].delayed.emplace(nodes_.now() + pause, std::move(part));
+      plan(node);
+    }
   }
 
   // A key expires, but a queue entry stays for as long as this client has other waiters.
