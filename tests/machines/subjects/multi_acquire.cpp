@@ -21,6 +21,41 @@ TEST_F(multi_acquire, holds_nothing_while_it_waits_and_then_takes_all) {
   EXPECT_EQ(redis().get("other"), alice.token(wait.value));
 }
 
+TEST_F(multi_acquire, ends_at_the_outage_timeout_while_it_waits_for_a_second_name) {
+  // Bob goes from one name to the other, until Alice keeps the first and waits for the second.
+  hold_ptr second = take(bob, bob.define("other"));
+  auto& wait = alice.acquire(both);
+  run_for(100ms);
+  const hold_ptr first = take(bob, bobs);
+  finish(bob.release(second));
+  run_for(100ms);
+  second = take(bob, bob.define("other"));
+  finish(bob.release(first));
+  run_for(110s);
+  ASSERT_TRUE(redis().has("job"));
+  redis().down = true;
+  const auto since = now;
+  EXPECT_EQ(finish(wait).code(), errc::unavailable);
+  EXPECT_LE(now - since, 33s);
+}
+
+TEST_F(multi_acquire, does_not_add_up_outages_that_are_far_apart) {
+  engine& carol = connect({.outage_timeout = 3s});
+  fake_node& link = *redis().clients.back();
+  const hold_ptr held = take(bob, bobs);
+  finish(carol.release(take(carol, carol.define("warm"))));
+  link.delayed = true;
+  auto& wait = carol.acquire(carol.define_all({"job", "other"}));
+  run_for(2100ms);
+  link.delayed = false;
+  run_for(10min);
+  link.delayed = true;
+  bob.release(held);
+  run_for(2100ms);
+  link.delayed = false;
+  EXPECT_TRUE(finish(wait).value);
+}
+
 TEST_F(multi_acquire, takes_names_on_many_slots_in_two_round_trips) {
   std::vector<std::string> names(200);
   for (std::size_t index = 0; index < names.size(); ++index) {

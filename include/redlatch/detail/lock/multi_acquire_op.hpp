@@ -268,17 +268,21 @@ class multi_acquire_op final : public cancellable,
     placeholder->uses_queue = spec_->uses_queue;
     placeholder_op_ = std::make_shared<acquire_op>(
         core_, placeholder, core_.nodes.now(), std::min(timeout, time_left()),
-        [this, next, primary = timeout == forever](outcome<hold_ptr> result) {
-          on_placeholder(std::move(result), next, primary);
+        [this, next, timeout, since = core_.nodes.now()](outcome<hold_ptr> result) {
+          const auto took = core_.nodes.now() - since;
+          if (took > core_.nodes.options.io_timeout) {
+            failing_for_ = {};  // The next pass does not follow the last one at once.
+          }
+          on_placeholder(std::move(result), next, took >= timeout);
         });
     placeholder_op_->start();
   }
 
-  void on_placeholder(outcome<hold_ptr> result, std::size_t next, bool primary) {
+  void on_placeholder(outcome<hold_ptr> result, std::size_t next, bool timed_out) {
     assert(state_ == state::waiting);
     const auto self = shared_from_this();
     placeholder_op_.reset();
-    final_error_ = result.error && (primary || !result.error->transient());
+    final_error_ = result.error && !timed_out;
     error_ = std::move(result.error);
     const bool won = result.value != nullptr;
     if (won) {
