@@ -94,6 +94,20 @@ TEST_F(release, is_given_up_after_a_minute_of_refusals) {
   EXPECT_EQ(requests_during([&] { run_for(10min); }), 0U);
 }
 
+TEST_F(release, has_its_whole_minute_of_refusals_after_a_long_outage) {
+  const hold_ptr held = take(alice, alice.define("job", {.ttl = 1h}));
+  redis().down = true;
+  alice.release(held);
+  run_for(5min);
+  redis().down = false;
+  redis().intercept = [](const command&) { return detail::testing::error_reply("NOPERM"); };
+  run_for(50s);
+  ASSERT_TRUE(redis().has("job"));
+  redis().intercept = nullptr;
+  run_for(11s);
+  EXPECT_FALSE(redis().has("job"));
+}
+
 TEST_F(release, takes_a_waiter_out_of_the_queue_while_its_slot_migrates) {
   take(bob, bobs);
   alice.acquire(alices);

@@ -27,6 +27,8 @@ struct pending_release {
   std::shared_ptr<release_op> whole;
   std::span<const std::string> keys;
   step next = step::release;
+  /// When the node began to refuse it, if its last answer was a refusal.
+  clock::time_point refused_since = never;
 };
 
 /// Sends a release to a node again, until the token is certainly gone from it.
@@ -55,6 +57,7 @@ class release_retries {
   void on_result(pending_release part, const node_result& result) {
     backlog& kept = backlogs_[result.node];
     hold& hold = *part.whole->hold;
+    const auto refused_since = std::min(std::exchange(part.refused_since, never), nodes_.now());
     if (result.error) {
       kept.window = least_window;
       if (!still_needed(part, result.node) || kept.full()) {
@@ -64,7 +67,8 @@ class release_retries {
         kept.waiting.push_back(std::move(part));
         plan(result.node);
       } else {
-        repeat_later(std::move(part), result.node);
+        part.refused_since = refused_since;
+        repeat_later(part, result.node, refused_since);
       }
       return;
     }
@@ -80,7 +84,7 @@ class release_retries {
     // A request that got no answer may still arrive, and nothing would tell of it.
     if (has(hold.unanswered_on, result.node) && !kept.full()) {
       part.next = step::release;
-      repeat_later(std::move(part), result.node);
+      repeat_later(part, result.node, part.whole->started_at);
     }
   }
 
@@ -136,13 +140,13 @@ class release_retries {
     return why.transient() || why.code == errc::out_of_memory || why.code == errc::authentication;
   }
 
-  // The pauses grow with the age of the release, which is given up at `repeat_for`.
-  void repeat_later(pending_release part, std::size_t node) {
-    const auto age = nodes_.now() - part.whole->started_at;
+  // The pauses grow with the time from `since`. After `repeat_for`, the release is given up.
+  void repeat_later(const pending_release& part, std::size_t node, clock::time_point since) {
+    const auto age = nodes_.now() - since;
     if (age < repeat_for) {
       const auto pause =
           std::clamp<clock::duration>(age / 2, least_repeat_delay, most_repeat_delay);
-      backlogs_[node].delayed.emplace(nodes_.now() + pause, std::move(part));
+      backlogs_[node].delayed.emplace(nodes_.now() + pause, part);
       plan(node);
     }
   }
