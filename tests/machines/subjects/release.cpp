@@ -7,6 +7,28 @@ namespace {
 
 using release = two_clients;
 
+/// Two connections that reach the same data, as those to two Cluster masters do when a slot moves.
+struct two_links final : detail::node {
+  explicit two_links(fake_server& server) : first{server}, second{server} {}
+
+  void submit(request& batch) override { current->submit(batch); }
+  void prepare(poll_set& polls) override {
+    first.prepare(polls);
+    second.prepare(polls);
+  }
+  void advance(const poll_set& polls, progress& results) override {
+    first.advance(polls, results);
+    second.advance(polls, results);
+  }
+  void subscribe(const std::string& channel, int slot) override { second.subscribe(channel, slot); }
+  void unsubscribe(const std::string& channel) override { second.unsubscribe(channel); }
+  [[nodiscard]] std::string address() const override { return first.address(); }
+
+  fake_node first;
+  fake_node second;
+  fake_node* current = &first;
+};
+
 TEST_F(release, those_that_are_ready_together_share_a_request_and_keep_their_own_results) {
   std::vector<hold_ptr> held;
   for (const char* name : {"job", "free", "gone", "also free"}) {
@@ -66,6 +88,28 @@ TEST_F(release, is_repeated_for_an_acquire_that_got_no_answer) {
   EXPECT_FALSE(redis().has("job"));
   run_for(2min);
   EXPECT_EQ(requests_during([&] { run_for(1h); }), 0U);
+}
+
+TEST_F(release, is_repeated_if_it_overtook_its_acquire_whichever_is_answered_first) {
+  detail::node_list nodes;
+  auto& links = dynamic_cast<two_links&>(*nodes.emplace_back(std::make_unique<two_links>(redis())));
+  engine& carol = engines.emplace_back(std::move(nodes), client_options{.owner = "carol"}, now, 7U);
+  for (const clock::duration release_takes : {1ms, 10ms}) {
+    links.current = &links.first;
+    links.first.delayed = true;
+    auto& wait = carol.acquire(carol.define("job"));
+    run_for(10ms);
+    links.current = &links.second;
+    redis().latency = release_takes;
+    wait.handle.lock()->cancel();
+    run_for(5ms);
+    redis().latency = round_trip;
+    links.first.delayed = false;
+    run_for(0ms);
+    ASSERT_TRUE(redis().has("job"));
+    run_for(20ms);
+    ASSERT_FALSE(redis().has("job"));
+  }
 }
 
 TEST_F(release, is_repeated_whatever_error_it_meets) {

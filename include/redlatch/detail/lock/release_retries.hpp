@@ -26,6 +26,8 @@ struct pending_release {
 
   std::shared_ptr<release_op> whole;
   std::span<const std::string> keys;
+  /// `hold::writes` when it was sent.
+  std::uint8_t writes_seen = 0;
   step next = step::release;
   /// When the node began to refuse it, if its last answer was a refusal.
   clock::time_point refused_since = never;
@@ -80,10 +82,15 @@ class release_retries {
       send(part, result.node);
       return;
     }
+    part.next = step::release;
+    // A request that ended while this one was open may have run after it.
+    if (std::exchange(part.writes_seen, hold.writes) != hold.writes) {
+      send(part, result.node);
+      return;
+    }
     hold.released_on |= only(result.node);
     // A request that got no answer may still arrive, and nothing would tell of it.
     if (has(hold.unanswered_on, result.node) && !kept.full()) {
-      part.next = step::release;
       repeat_later(part, result.node, part.whole->started_at);
     }
   }
