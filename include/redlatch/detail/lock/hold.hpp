@@ -70,7 +70,7 @@ struct hold : holder {
   /// Open requests that may put the token on a node.
   std::uint32_t requests_in_flight = 0;
   /// Changes when a request has stored or renewed the token, perhaps behind an open release.
-  std::uint8_t writes = 0;
+  std::uint8_t token_writes = 0;
   hold_phase phase = hold_phase::acquiring;
   /// It does not change once the hold has begun, so any thread may read it.
   bool wait_for_release = true;

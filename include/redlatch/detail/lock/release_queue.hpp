@@ -138,7 +138,7 @@ class release_queue {
     const std::size_t size = together ? keys.size() : 1;
     std::vector<pending_release> parts;
     for (std::size_t first = 0; first < keys.size(); first += size) {
-      parts.push_back({op, keys.subspan(first, size), op->hold->writes});
+      parts.push_back({op, keys.subspan(first, size), op->hold->token_writes});
     }
     return parts;
   }
@@ -158,7 +158,7 @@ class release_queue {
   }
 
   // A request has ended on this node. The token's release may have overtaken it, as after a late
-  // redirect. A release that is still open learns of that from `hold::writes`.
+  // redirect. A release that is still open learns of that from `hold::token_writes`.
   void release_again_if_overtaken(const hold_ptr& hold, std::size_t node) {
     if (has(hold->released_on, node)) {
       hold->released_on &= ~only(node);
@@ -166,7 +166,7 @@ class release_queue {
         retries_.send(part, node);
       }
     } else if (!nodes_.is_redlock()) {  // A Redlock node has no redirects.
-      ++hold->writes;
+      ++hold->token_writes;
     }
   }
 

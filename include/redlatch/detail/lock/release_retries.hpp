@@ -26,7 +26,7 @@ struct pending_release {
 
   std::shared_ptr<release_op> whole;
   std::span<const std::string> keys;
-  /// `hold::writes` when it was sent.
+  /// `hold::token_writes` when it was sent.
   std::uint8_t writes_seen = 0;
   step next = step::release;
   /// When the node began to refuse it, if its last answer was a refusal.
@@ -59,7 +59,7 @@ class release_retries {
   void on_result(pending_release part, const node_result& result) {
     backlog& kept = backlogs_[result.node];
     hold& hold = *part.whole->hold;
-    const auto refused_since = std::min(std::exchange(part.refused_since, never), nodes_.now());
+    const auto refused_since = std::exchange(part.refused_since, never);
     if (result.error) {
       kept.window = least_window;
       if (!still_needed(part, result.node) || kept.full()) {
@@ -69,8 +69,8 @@ class release_retries {
         kept.waiting.push_back(std::move(part));
         plan(result.node);
       } else {
-        part.refused_since = refused_since;
-        repeat_later(part, result.node, refused_since);
+        part.refused_since = std::min(refused_since, nodes_.now());
+        repeat_later(part, result.node, part.refused_since);
       }
       return;
     }
@@ -84,7 +84,7 @@ class release_retries {
     }
     part.next = step::release;
     // A request that ended while this one was open may have run after it.
-    if (std::exchange(part.writes_seen, hold.writes) != hold.writes) {
+    if (std::exchange(part.writes_seen, hold.token_writes) != hold.token_writes) {
       send(part, result.node);
       return;
     }
