@@ -191,5 +191,19 @@ TEST_F(hand_over, names_that_share_redissons_channel_are_independent) {
   EXPECT_EQ(other.took, round_trip);
 }
 
+TEST_F(hand_over, all_waiters_of_a_client_queue_again_after_a_stall_that_outlasts_the_queue) {
+  take(bob, bobs);
+  for (int count = 0; count < 3; ++count) {
+    alice.acquire(alices);
+  }
+  run_for(1s);
+  alice.paused = true;
+  run_for(4s);
+  ASSERT_EQ(queued("job"), 0);
+  alice.paused = false;
+  run_for(2s);
+  EXPECT_EQ(queued("job"), 3);
+}
+
 }  // namespace
 }  // namespace redlatch::machines

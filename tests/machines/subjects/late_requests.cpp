@@ -142,6 +142,25 @@ TEST_F(late_requests, cost_a_waiter_no_place_in_the_queue) {
   EXPECT_FALSE(later.done);
 }
 
+TEST_F(late_requests, do_not_hide_from_the_other_waiters_that_the_queue_was_lost) {
+  take(bob, bobs);
+  for (int count = 0; count < 3; ++count) {
+    alice.acquire(alices);
+  }
+  run_for(1s);
+  redis().call({"DEL", detail::companion("job", "queue")});
+  // The first request that queues a waiter again loses its answer.
+  redis().intercept = [this](const command& words) -> std::optional<reply> {
+    if (queued("job") > 0) {
+      return std::nullopt;
+    }
+    const reply answer = redis().call(words);
+    return queued("job") == 0 ? answer : reply{.type = reply_type::unknown};
+  };
+  run_for(2s);
+  EXPECT_EQ(queued("job"), 3);
+}
+
 TEST_F(late_requests, of_a_queued_waiter_leave_no_lock_idle_that_has_expired) {
   take(bob, bob.define("job", {.ttl = 1234ms, .auto_renew = false}));
   delay_next_command();

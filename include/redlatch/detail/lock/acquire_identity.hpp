@@ -74,7 +74,7 @@ class acquire_identity {
   /// Takes a request that has won, and says whether a hold may begin. If not, the caller must ask
   /// again, and the token may be a new one.
   bool accept_win(lock_core& core, const quorum_request& asked, clock::time_point valid_until,
-                  const wait_list* notify_via, std::int64_t ticket) {
+                  wait_list* notify_via, std::int64_t ticket) {
     if (core.nodes.is_redlock()) {
       return !votes_.must_repeat(core.nodes, asked, valid_until);
     }
@@ -88,7 +88,7 @@ class acquire_identity {
   /// Gives back whatever the token got, and draws another, for `permit_number` unless that is 0.
   /// With a wait list, the new token takes its place in the queues first and the release hands over
   /// to nobody. Otherwise rivals would pass their partial grants round without end.
-  void rotate_token(lock_core& core, std::uint32_t permit_number, const wait_list* notify_via,
+  void rotate_token(lock_core& core, std::uint32_t permit_number, wait_list* notify_via,
                     std::int64_t ticket) {
     const hold_ptr old = std::exchange(hold_, new_hold(core.nodes, hold_->spec));
     votes_ = {};
@@ -97,6 +97,8 @@ class acquire_identity {
     if (keep_place) {
       core.releaser.send_token(hold_, {.request = request(core, notify_via, ticket, true),
                                        .deadline = core.nodes.io_deadline()});
+      // With the new entry there, no poll can see whether the server had lost the whole queue.
+      notify_via->rejoin_due = notify_via->rejoin_due || (ticket != 0 && !core.nodes.is_redlock());
     }
     core.releaser.discard(old, {.hand_over = !keep_place});
   }

@@ -67,6 +67,7 @@ struct wait_list {
   /// How many were ahead of the first waiter, when it last asked.
   std::int64_t place = 0;
   timer poll_timer{};
+  /// The server may have lost the queue, so every waiter must take its place again.
   bool rejoin_due = false;
 
   /// Since when the first waiter has been without an answer, or `never`.
