@@ -47,13 +47,15 @@ class engine final : public detail::environment, public detail::observer {
          unsigned seed)
       : now_{time}, random_{seed}, core{std::move(nodes), std::move(options), *this, *this} {}
 
-  spec_ptr define(std::string_view name, const lock_options& options = {}, kind which = kind::mutex,
-                  std::int64_t permits = 0) {
+  [[nodiscard]] spec_ptr define(std::string_view name, const lock_options& options = {},
+                                kind which = kind::mutex, std::int64_t permits = 0) const {
     return define_all({name}, options, which, permits);
   }
 
-  spec_ptr define_all(const std::vector<std::string_view>& names, const lock_options& options = {},
-                      kind which = kind::multi_mutex, std::int64_t permits = 0) {
+  [[nodiscard]] spec_ptr define_all(const std::vector<std::string_view>& names,
+                                    const lock_options& options = {},
+                                    kind which = kind::multi_mutex,
+                                    std::int64_t permits = 0) const {
     const auto spec = detail::define_lock(core.nodes, which, names, options, permits);
     spec->group = &core.metrics.ungrouped();
     return spec;
@@ -75,13 +77,14 @@ class engine final : public detail::environment, public detail::observer {
   pending<hold_ptr>& acquire(const spec_ptr& spec, clock::duration timeout = forever) {
     detail::cancel_handle handle;
     auto& result = start<hold_ptr>(
-        [&](auto done) { handle = detail::start_acquire(core, {spec, timeout}, done); });
+        [&](auto done) { handle = detail::start_acquire(core, {spec, timeout}, std::move(done)); });
     result.handle = handle;
     return result;
   }
 
   pending<release_result>& release(const hold_ptr& hold) {
-    return start<release_result>([&](auto done) { detail::start_release(core, hold, done); });
+    return start<release_result>(
+        [&](auto done) { detail::start_release(core, hold, std::move(done)); });
   }
 
   std::string token(const hold_ptr& hold) { return core.nodes.store().token(*hold); }
@@ -182,7 +185,7 @@ struct fixture : ::testing::Test {
     return redis().requests.size() - before;
   }
 
-  bool stands(const hold_ptr& hold) const { return hold->validity.stands(now); }
+  [[nodiscard]] bool stands(const hold_ptr& hold) const { return hold->validity.stands(now); }
 
   std::int64_t queued(const std::string& key) {
     return redis().call({"ZCARD", detail::companion(key, "queue")}).integer;

@@ -12,7 +12,7 @@ namespace {
 struct closing : two_clients {
   pending<detail::nothing>& close(clock::duration grace) {
     return alice.start<detail::nothing>(
-        [&](auto done) { detail::close_op::start(alice.core, grace, done); });
+        [&](auto done) { detail::close_op::start(alice.core, grace, std::move(done)); });
   }
 };
 
@@ -51,7 +51,7 @@ TEST_F(scan, finds_the_locks_of_a_majority_while_a_node_is_down) {
   take(client, client.define("other"));
   const auto list = [&]() -> auto& {
     return finish(client.start<std::vector<lock_info>>([&](auto done) {
-      detail::scan_op::start(client.core, "job:", detail::scan_op::target::held, done);
+      detail::scan_op::start(client.core, "job:", detail::scan_op::target::held, std::move(done));
     }));
   };
   servers[0].down = true;
@@ -71,7 +71,7 @@ TEST_F(downgrade, lets_waiting_readers_in_but_no_writer) {
   run_for(10ms);
   const auto& got = finish(alice.start<hold_ptr>([&](auto done) {
     detail::downgrade_op::start(alice.core, writer, alice.define("data", {}, kind::reader),
-                                detail::owner_kind::lease, done);
+                                detail::owner_kind::lease, std::move(done));
   }));
   run_for(1min);
   EXPECT_TRUE(stands(got.value) && stands(reader.value));

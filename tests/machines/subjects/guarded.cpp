@@ -15,7 +15,8 @@ struct guarded : two_clients {
 
   replies& run(decltype(&detail::start_execute) start, command words) {
     return alice.start<std::vector<reply>>([&](auto done) {
-      start(alice.core, held, detail::checked_batch(alice.core.nodes, *alices, {words}), done);
+      start(alice.core, held, detail::checked_batch(alice.core.nodes, *alices, {words}),
+            std::move(done));
     });
   }
   replies& execute(command words = {"INCR", "n"}) {
@@ -147,7 +148,7 @@ TEST_F(guarded, close_waits_for_a_commit_that_rides_out_an_outage) {
   redis().down = true;
   const auto& result = commit();
   auto& closed = alice.start<detail::nothing>(
-      [&](auto done) { detail::close_op::start(alice.core, 0s, done); });
+      [&](auto done) { detail::close_op::start(alice.core, 0s, std::move(done)); });
   run_for(1s);
   redis().down = false;
   finish(closed);
@@ -155,9 +156,9 @@ TEST_F(guarded, close_waits_for_a_commit_that_rides_out_an_outage) {
 }
 
 struct first_claim : two_clients {
-  pending<detail::claim_reply>& claim(engine& client, clock::duration timeout = 10s) {
+  static pending<detail::claim_reply>& claim(engine& client, clock::duration timeout = 10s) {
     return client.start<detail::claim_reply>([&](auto done) {
-      detail::start_claim(client.core, client.define("job"), {"", 1h, timeout}, done);
+      detail::start_claim(client.core, client.define("job"), {"", 1h, timeout}, std::move(done));
     });
   }
 };
@@ -184,7 +185,8 @@ TEST_F(first_claim, that_is_sent_twice_counts_one_attempt) {
 TEST_F(first_claim, that_arrives_late_does_not_shorten_its_hold) {
   const hold_ptr held = finish(claim(alice)).value.hold;
   const command late = redis().requests.back();
-  finish(alice.start<bool>([&](auto done) { detail::start_extend(alice.core, held, 1h, done); }));
+  finish(alice.start<bool>(
+      [&](auto done) { detail::start_extend(alice.core, held, 1h, std::move(done)); }));
   redis().call(late);
   EXPECT_GT(redis().ttl("job"), 3'590'000);
 }
@@ -216,11 +218,12 @@ using sleeping = two_clients;
 TEST_F(sleeping, lasts_its_time_unless_the_client_closes) {
   const auto sleep = [&]() -> auto& {
     return alice.start<detail::nothing>(
-        [&](auto done) { detail::sleep_op::start(alice.core, 5min, done); });
+        [&](auto done) { detail::sleep_op::start(alice.core, 5min, std::move(done)); });
   };
   EXPECT_EQ(finish(sleep()).took, 5min);
   auto& cut_short = sleep();
-  alice.start<detail::nothing>([&](auto done) { detail::close_op::start(alice.core, 0s, done); });
+  alice.start<detail::nothing>(
+      [&](auto done) { detail::close_op::start(alice.core, 0s, std::move(done)); });
   EXPECT_EQ(finish(cut_short).took, 0s);
 }
 

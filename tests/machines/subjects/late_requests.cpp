@@ -103,7 +103,7 @@ TEST_F(late_requests, cannot_bring_back_the_hold_of_several_names) {
 TEST_F(late_requests, cannot_bring_back_the_hold_of_a_claim) {
   delay_next_command();
   const auto& claim = finish(alice.start<detail::claim_reply>(
-      [&](auto done) { detail::start_claim(alice.core, alices, {"", 1h, 0s}, done); }));
+      [&](auto done) { detail::start_claim(alice.core, alices, {"", 1h, 0s}, std::move(done)); }));
   expect_late_write_is_refused(claim.value.hold);
 }
 
@@ -195,7 +195,7 @@ TEST_F(late_requests, to_renew_do_not_undo_a_commit_under_min_hold) {
   const hold_ptr held = take_with_a_late_extension({.min_hold = 1s});
   const auto batch = detail::checked_batch(alice.core.nodes, *held->spec, {{"INCR", "n"}});
   finish(alice.start<std::vector<reply>>(
-      [&](auto done) { detail::start_commit(alice.core, held, batch, done); }));
+      [&](auto done) { detail::start_commit(alice.core, held, batch, std::move(done)); }));
   ASSERT_LE(redis().ttl("job"), 1000);
   expect_orphan_is_removed(bob.acquire(bobs));
 }

@@ -178,13 +178,15 @@ TEST_F(pressure, a_hold_that_is_entered_again_while_it_is_being_detached_stays) 
   const hold_ptr held = take(bob, bobs);
   const detail::acquire_arguments enter{.spec = alice.define("job", {}, kind::recursive_mutex),
                                         .who = {.id = 1}};
-  const auto acquire_as_owner = [&](auto done) { detail::start_acquire(alice.core, enter, done); };
+  const auto acquire_as_owner = [&](auto done) {
+    detail::start_acquire(alice.core, enter, std::move(done));
+  };
   auto& first = alice.start<hold_ptr>(acquire_as_owner);
   run_for(10ms);
   bob.release(held);
   const hold_ptr hold = finish(first).value;
-  auto& detached =
-      alice.start<std::string>([&](auto done) { detail::start_detach(alice.core, hold, done); });
+  auto& detached = alice.start<std::string>(
+      [&](auto done) { detail::start_detach(alice.core, hold, std::move(done)); });
   ASSERT_EQ(alice.start<hold_ptr>(acquire_as_owner).value, hold);
   EXPECT_EQ(finish(detached).code(), errc::unsupported);
   EXPECT_TRUE(stands(hold));

@@ -78,8 +78,8 @@ TEST_F(rare_schedules, a_detach_leaves_the_queue_of_a_node_that_refused_the_hold
   }
   const hold_ptr held = take(client, client.define("job"));
   ASSERT_EQ(queued("job"), 1);
-  finish(
-      client.start<std::string>([&](auto done) { detail::start_detach(client.core, held, done); }));
+  finish(client.start<std::string>(
+      [&](auto done) { detail::start_detach(client.core, held, std::move(done)); }));
   run_for(10ms);
   EXPECT_EQ(queued("job"), 0);
 }

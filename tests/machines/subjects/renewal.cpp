@@ -100,7 +100,7 @@ TEST_F(fence, the_largest_proposal_is_written_back_to_every_node) {
   servers[0].call({"SET", counter, "9000000000000000 earlier"});
   const hold_ptr held = take(client, client.define("job"));
   const auto& got = finish(client.start<std::uint64_t>(
-      [&](auto done) { detail::start_fence(client.core, held, done); }));
+      [&](auto done) { detail::start_fence(client.core, held, std::move(done)); }));
   EXPECT_EQ(got.value, 9'000'000'000'000'001U);
   EXPECT_EQ(got.took, 2 * round_trip);
   EXPECT_EQ(servers[2].get(counter), "9000000000000001 " + client.token(held));
@@ -111,7 +111,7 @@ TEST_F(fence, is_refused_to_a_hold_that_the_server_has_lost) {
   const hold_ptr held = take(client, client.define("job"));
   redis().call({"DEL", "job"});
   const auto& got = finish(client.start<std::uint64_t>(
-      [&](auto done) { detail::start_fence(client.core, held, done); }));
+      [&](auto done) { detail::start_fence(client.core, held, std::move(done)); }));
   EXPECT_EQ(got.code(), errc::lease_lost);
   EXPECT_FALSE(stands(held));
 }

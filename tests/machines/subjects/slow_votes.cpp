@@ -83,7 +83,7 @@ struct slow_votes : fixture {
   std::string detached_token(engine& client, const lock_options& options) {
     const hold_ptr held = take(client, client.define("job", options));
     auto& detached = client.start<std::string>(
-        [&](auto done) { detail::start_detach(client.core, held, done); });
+        [&](auto done) { detail::start_detach(client.core, held, std::move(done)); });
     return finish(detached).value;
   }
 
@@ -91,7 +91,7 @@ struct slow_votes : fixture {
                                   const lock_options& options) {
     return client.start<hold_ptr>([&](auto done) {
       detail::start_adopt(client.core, client.define("job", options), token,
-                          detail::owner_kind::lease, done);
+                          detail::owner_kind::lease, std::move(done));
     });
   }
 };
@@ -160,7 +160,7 @@ TEST_F(slow_votes, for_a_downgrade_do_not_count_after_the_writers_end) {
   slow.c.delayed = true;
   auto& reader = client.start<hold_ptr>([&](auto done) {
     detail::downgrade_op::start(client.core, writer, client.define("job", options, kind::reader),
-                                detail::owner_kind::lease, done);
+                                detail::owner_kind::lease, std::move(done));
   });
   run_for(110ms);
   const hold_ptr rivals = rival_moves_from_b_to_a(kind::writer);
