@@ -2,4 +2,5 @@ redlatch_add_test(
   machines
   SOURCES machines.cpp
   LIBRARIES redlatch::testing
-  GROUPS "*")
+  GROUPS "*"
+  TIMEOUT 600)
