@@ -1,3 +1,8 @@
+# The simulator has one thread, so ThreadSanitizer would only make it slow.
+if(REDLATCH_SANITIZE STREQUAL "thread")
+  return()
+endif()
+
 # The engine is a file of its own, so that tests/sim/plant can link another one to the rest.
 add_library(simulation STATIC main.cpp)
 target_include_directories(simulation PUBLIC ${PROJECT_SOURCE_DIR}/tests)
