@@ -133,6 +133,26 @@ TEST(net_late_acquire, keeps_its_connection_only_until_it_has_arrived) {
   EXPECT_TRUE(client.run_beside([&] { return network.open_connections() == 1; }));
 }
 
+TEST(net_late_acquire, is_not_followed_by_the_releases_that_begin_after_it_has_arrived) {
+  const server redis;
+  proxy network{redis.port()};
+  std::list<request> releases;
+  driver client{network.url("io_timeout=500ms")};
+  give_up_on_acquire(client, network);
+  EXPECT_EQ(client.call({"PING"}).text, "PONG");
+  network.heal();
+  // So the old connection always owes a reply, for as long as it gets copies.
+  network.delay_replies(100ms);
+  EXPECT_TRUE(client.run_beside([&] {
+    client.connection.submit(
+        releases.emplace_back(request{.commands = {{"DEL", std::to_string(releases.size())}},
+                                      .deadline = clock::now() + patience,
+                                      .removes_late_token = true}));
+    return network.open_connections() == 1;
+  }));
+  EXPECT_LT(releases.size(), 4096U) << "only the limit on copies ended them";
+}
+
 TEST(net_late_acquire, that_is_redirected_is_followed_by_its_release) {
   deployment nodes{{.shape = topology::cluster}};
   const server& source = nodes.master_of("k");

@@ -90,6 +90,46 @@ TEST_F(release, is_repeated_for_an_acquire_that_got_no_answer) {
   EXPECT_EQ(requests_during([&] { run_for(1h); }), 0U);
 }
 
+struct release_after_timeouts : two_clients {
+  static constexpr std::size_t acquires = 400;
+
+  release_after_timeouts() {
+    finish(alice.release(take(alice, alices)));
+    redis().latency = 1h;
+    for (std::size_t index = 0; index < acquires; ++index) {
+      alice.acquire(alice.define(std::to_string(index), {.ttl = 1h}), 0s);
+    }
+    run_for(20s);
+  }
+};
+
+TEST_F(release_after_timeouts, goes_one_at_a_time_while_the_server_does_not_answer) {
+  EXPECT_EQ(requests_during([&] { run_for(10 * (2s + 50ms)); }), 10U);
+  redis().latency = round_trip;
+  // Each is sent with its script's text once more, and the repeats need only the hash.
+  redis().requests.clear();
+  run_for(2500ms);
+  const auto with_text = [](const command& words) { return words[0] == "EVAL"; };
+  EXPECT_EQ(std::ranges::count_if(redis().requests, with_text), acquires);
+  run_for(1min);
+  EXPECT_GT(redis().requests.size(), 2 * acquires);
+  EXPECT_EQ(std::ranges::count_if(redis().requests, with_text), acquires);
+}
+
+TEST_F(release_after_timeouts, is_repeated_in_at_most_a_quarter_of_a_slow_servers_time) {
+  redis().latency = round_trip;
+  run_for(3s);
+  redis().latency = 500ms;
+  run_for(10s);
+  int busy = 0;
+  for (int sample = 0; sample < 200; ++sample) {
+    run_for(100ms);
+    busy += alice.core.nodes.health[0].open > 0 ? 1 : 0;
+  }
+  EXPECT_GT(busy, 0);
+  EXPECT_LE(busy, 200 / 4);
+}
+
 TEST_F(release, is_repeated_if_it_overtook_its_acquire_whichever_is_answered_first) {
   detail::node_list nodes;
   auto& links = dynamic_cast<two_links&>(*nodes.emplace_back(std::make_unique<two_links>(redis())));

@@ -32,7 +32,7 @@ class stalled_links {
   void repeat(const job& work) {
     const request& release = *work.batch;
     for (link& each : links_) {
-      if (each.copies.size() >= max_copies) {
+      if (!each.takes_copies || each.copies.size() >= max_copies) {
         continue;
       }
       if (const auto [found, added] = each.copies.try_emplace(release.commands, release); added) {
@@ -52,13 +52,15 @@ class stalled_links {
 
   void advance(const poll_set& polls) {
     links_.remove_if([&polls](link& each) {
-      std::vector<job> unwanted;
-      each.requests.advance(polls, false, unwanted);
-      if (!each.requests.awaits_replies()) {
+      std::vector<job> answered;
+      each.requests.advance(polls, false, answered);
+      // The answer to a copy comes after those that the connection owed.
+      if (!each.requests.awaits_replies() || !answered.empty()) {
         // A release that is open now may have overtaken the acquire. It ends within this time.
         each.needed_until =
             std::min(each.needed_until, polls.now + each.requests.link().settings().io_timeout);
       }
+      each.takes_copies = polls.now < each.needed_until;
       return !each.requests.link().up() || polls.now >= each.close_at();
     });
   }
@@ -81,6 +83,7 @@ class stalled_links {
     pipeline requests;
     clock::time_point give_up_at;
     clock::time_point needed_until;
+    bool takes_copies = true;
   };
 
   std::list<link> links_;
