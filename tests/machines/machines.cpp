@@ -10,6 +10,7 @@
 #include "subjects/guarded.cpp"
 #include "subjects/hand_over.cpp"
 #include "subjects/late_requests.cpp"
+#include "subjects/lost_writes.cpp"
 #include "subjects/multi_acquire.cpp"
 #include "subjects/pressure.cpp"
 #include "subjects/quorum.cpp"

@@ -45,8 +45,8 @@ class acquire_identity {
       hold_->grant_ms =
           static_cast<std::uint16_t>(core.waiters.stalls.grant_for(*hold_->spec).count());
     }
-    const queue_position position{ticket, notify_via->waiter_record(core.nodes.now()),
-                                  enqueue_only};
+    queue_position position = notify_via->position_of(ticket, core.nodes.now());
+    position.enqueue_only = enqueue_only;
     return core.nodes.store().acquire(*hold_, &position);
   }
 

@@ -46,7 +46,8 @@ class keep_waiting_op {
     items.reserve(batch.size());
     for (const list_ptr& list : batch) {
       list->polled_at = now;
-      items.push_back({&list->waiters.front()->identity(), list->waiter_record(now)});
+      const waiter& first = *list->waiters.front();
+      items.push_back({&first.identity(), list->position_of(first.ticket, now)});
     }
     quorum_request::start(
         nodes, {.request = nodes.scripts().keep_waiting(items),

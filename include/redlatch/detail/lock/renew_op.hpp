@@ -26,6 +26,9 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
   /// Called once for each hold. One that stands has been given its new end already.
   using listener = std::function<void(const hold_ptr&, const hold_status&)>;
 
+  /// Called if a node that lacks a hold had no room for it.
+  std::function<void(const hold_ptr&)> on_repair_refused;
+
   /// With no `ttl` each hold is renewed for its own. Zero only asks.
   renew_op(node_group& nodes, release_queue& releaser, std::optional<std::chrono::milliseconds> ttl,
            listener on_status)
@@ -191,9 +194,15 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     if (lacking != 0 && ttl_of(*hold).count() > 0 && hold->held() &&
         hold->validity.stands(nodes_.now())) {
       nodes_.last_repair = nodes_.now();
-      releaser_.send_token(hold, {.request = nodes_.store().repair(*hold, *key.key),
-                                  .deadline = nodes_.io_deadline(),
-                                  .nodes = lacking});
+      releaser_.send_token(
+          hold, {.request = nodes_.store().repair(*hold, *key.key),
+                 .deadline = nodes_.io_deadline(),
+                 .nodes = lacking,
+                 .on_decision = [hold, then = on_repair_refused](const quorum_request& asked) {
+                   if (then && asked.count().no > 0) {
+                     then(hold);
+                   }
+                 }});
     }
   }
 

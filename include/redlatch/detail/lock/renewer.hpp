@@ -12,6 +12,7 @@
 #include <redlatch/detail/lock/metrics.hpp>
 #include <redlatch/detail/lock/owned_holds.hpp>
 #include <redlatch/detail/lock/renew_op.hpp>
+#include <redlatch/detail/util/backoff.hpp>
 
 namespace redlatch::detail {
 
@@ -91,6 +92,12 @@ class renewer {
     return hold.held();
   }
 
+  /// Whether the hold's options let it be renewed at that time.
+  static bool renewable(const hold& hold, clock::time_point when) noexcept {
+    return hold.spec->renewed_for > clock::duration::zero() &&
+           when - hold.acquired < hold.spec->renewed_for;
+  }
+
   /// Any hold, or null.
   [[nodiscard]] hold_ptr any() const { return holds_.empty() ? nullptr : holds_.first().hold; }
 
@@ -108,11 +115,6 @@ class renewer {
     const clock::duration usable = hold.spec->ttl - nodes_.options.clock_offset;
     const auto last_sent = hold.validity.end() + drift(hold.spec->ttl) - usable;
     return std::min(last_sent, now) + (usable / 3);
-  }
-
-  static bool renewable(const hold& hold, clock::time_point when) noexcept {
-    return hold.spec->renewed_for > clock::duration::zero() &&
-           when - hold.acquired < hold.spec->renewed_for;
   }
 
   [[nodiscard]] clock::time_point too_long_at(const hold& hold) const noexcept {
@@ -185,7 +187,19 @@ class renewer {
     const auto listener = [this](const hold_ptr& hold, const hold_status& status) {
       on_status(hold, status);
     };
-    std::make_shared<renew_op>(nodes_, releaser_, std::nullopt, listener)->start(std::move(holds));
+    const auto op = std::make_shared<renew_op>(nodes_, releaser_, std::nullopt, listener);
+    op->on_repair_refused = [this](const hold_ptr& hold) { renew_soon(hold); };
+    op->start(std::move(holds));
+  }
+
+  // Waiters take a free Redlock node again and again, each for a moment. If only the regular
+  // renewals tried to get it back, it could still be missing when the next node restarts.
+  void renew_soon(const hold_ptr& hold) {
+    if (hold->held() && hold->renew_at != never) {
+      const auto pause = jitter(hold->spec->ttl / 30, nodes_.random());
+      hold->renew_at = std::min(hold->renew_at, nodes_.now() + pause);
+      plan(hold);
+    }
   }
 
   void extend_grants() {

@@ -75,11 +75,15 @@ struct wait_list {
     return std::min(polled_at, waiters.front()->asking_since());
   }
 
-  /// What the server needs in order to tell this list of a grant. See lua/queue/records.lua.
-  [[nodiscard]] std::string waiter_record(clock::time_point sent_at) const {
+  /// What the server needs in order to queue the waiter with this ticket, and to tell it of a
+  /// grant. See lua/queue/records.lua.
+  [[nodiscard]] queue_position position_of(std::int64_t ticket, clock::time_point sent_at) const {
     const std::string_view verb = subscription->sharded ? " SPUBLISH " : " PUBLISH ";
-    return concatenate({std::to_string(sent_at.time_since_epoch().count()),
-                        subscription->nodes != 0 ? verb : " NONE ", subscription->channel});
+    return {
+        .ticket = ticket,
+        .record = concatenate({std::to_string(sent_at.time_since_epoch().count()),
+                               subscription->nodes != 0 ? verb : " NONE ", subscription->channel}),
+        .is_first = ticket != 0 && ticket == waiters.front()->ticket};
   }
 
   /// Moves a waiter that has just got its ticket to its place.

@@ -80,6 +80,9 @@ inline constexpr std::string_view keep_waiting =
 inline constexpr std::string_view prolong =
 #include <redlatch/detail/store/lua/prolong.lua>
 ;
+inline constexpr std::string_view queue_abandoned =
+#include <redlatch/detail/store/lua/queue/abandoned.lua>
+;
 inline constexpr std::string_view queue_enqueue =
 #include <redlatch/detail/store/lua/queue/enqueue.lua>
 ;

@@ -23,7 +23,7 @@ class script_store final : public store {
   /// The first of a client's waiters for one lock.
   struct waiting_for {
     const holder* who;
-    std::string record;
+    queue_position position;
   };
 
   /// What `keep_waiting` answers for a lock in place of its time.
@@ -55,7 +55,7 @@ class script_store final : public store {
     append_acquire_arguments(words, who);
     if (position != nullptr) {
       append(words, entry(who), std::to_string(position->ticket), settings().client_id,
-             position->record, takes ? "take" : "enqueue_only");
+             position->record, takes ? "take" : "enqueue_only", first_mark(*position));
     }
     made.during_migration =
         spec.traits().strict_order ? on_migration::wait : on_migration::first_key;
@@ -97,8 +97,9 @@ class script_store final : public store {
       append_lock(words, each.who->spec->key);
     }
     append(words, settings().client_id);
-    for (const auto& [who, record] : items) {
-      append(words, token(*who), mode(*who->spec), entry(*who), record);
+    for (const auto& [who, position] : items) {
+      append(words, token(*who), mode(*who->spec), entry(*who), position.record,
+             first_mark(position));
     }
     made.during_migration = on_migration::fail;
     return made;
@@ -270,6 +271,11 @@ class script_store final : public store {
     }
     return concatenate({mode(*who.spec), " ", std::to_string(who.grant_ms), " ",
                         settings().client_id, " ", token(who)});
+  }
+
+  // Redlock's nodes differ in their order, and the entries of one node hold nobody up.
+  [[nodiscard]] std::string_view first_mark(const queue_position& position) const {
+    return position.is_first && !settings().redlock ? "first" : "";
   }
 
   static void append_lock(command& words, const std::string& key) {

@@ -105,11 +105,12 @@ inline std::string general_source(script_name name, script_variant variant) {
   switch (name) {
     case script_name::acquire:
       return concatenate({base, lua::prolong, lua::queue_records, lua::queue_grant,
-                          lua::queue_enqueue, lua::fence_counter, lua::acquire});
+                          lua::queue_enqueue, lua::queue_abandoned, lua::fence_counter,
+                          lua::acquire});
     case script_name::acquire_all:
       return concatenate({base, lua::prolong, lua::acquire_all});
     case script_name::keep_waiting:
-      return concatenate({base, lua::queue_records, lua::keep_waiting});
+      return concatenate({base, lua::queue_records, lua::queue_abandoned, lua::keep_waiting});
     case script_name::release:
       return concatenate(
           {base, lua::queue_records, lua::queue_grant, lua::release_locks, lua::release});

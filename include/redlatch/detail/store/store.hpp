@@ -33,6 +33,8 @@ struct queue_position {
   std::string record{};
   /// Queue without taking the lock.
   bool enqueue_only = false;
+  /// No other waiter of this client is ahead of it.
+  bool is_first = false;
 };
 
 /// One key of a hold.

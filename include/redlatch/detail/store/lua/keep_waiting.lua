@@ -1,16 +1,19 @@
 --lua_file{R"lua(
 -- Keeps a client's places in the queues of several locks, and looks whether it could have any.
 -- KEYS: for each lock: key, queue, waiters
--- ARGV: the client; then for each lock, of its first waiter: token, mode, entry or '', record
+-- ARGV: the client; then for each lock, of its first waiter: token, mode, entry or '', record,
+--       and 'first' if no other waiter of the client can be ahead of it
 -- Returns for each lock the ms until its key expires, or `must_ask`.
 local client = ARGV[1]
 local must_ask = -3
 
-local function look(key, queue, waiters, token, mode, entry, record)
+local function look(key, queue, waiters, token, mode, entry, record, first)
   if type_error(key, mode) or has_room(key, mode) then return must_ask end
   if entry ~= '' then
     -- A grant removes the entry, so this also finds a grant whose message was lost.
-    if not redis.call('ZSCORE', queue, entry) then return must_ask end
+    local place = redis.call('ZRANK', queue, entry)
+    if not place then return must_ask end
+    if first == 'first' then drop_abandoned_entries(queue, client, place) end
     write_record(queue, waiters, client, record)
   elseif holds(key, token) then
     return must_ask
@@ -20,8 +23,8 @@ end
 
 local results = {}
 for index = 1, #KEYS / 3 do
-  local k, a = 3 * index - 2, 4 * index - 2
-  results[index] = look(KEYS[k], KEYS[k + 1], KEYS[k + 2], unpack(ARGV, a, a + 3))
+  local k, a = 3 * index - 2, 5 * index - 3
+  results[index] = look(KEYS[k], KEYS[k + 1], KEYS[k + 2], unpack(ARGV, a, a + 4))
 end
 return results
 --)lua"}

@@ -1,0 +1,96 @@
+// Servers that come back with older data, after a restart or a failover.
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+struct lost_writes : two_clients {
+  static void come_back_empty(fake_server& server) {
+    server.redis = {"restarted " + server.address, server.server_now()};
+    std::ranges::for_each(server.clients, &fake_node::cut);
+  }
+
+  /// Starts waits that give up, and puts their entries back as a failover would.
+  void leave_entries_behind(std::initializer_list<engine*> clients, int each_has) {
+    for (int index = 0; index < each_has; ++index) {
+      for (engine* each : clients) {
+        each->acquire(each->define("job"), 100ms);
+        run_for(0ms);
+      }
+    }
+    run_for(50ms);
+    const std::string queue = detail::companion("job", "queue");
+    const reply saved = redis().call({"ZRANGE", queue, "0", "-1", "WITHSCORES"});
+    run_for(100ms);
+    for (std::size_t at = 0; at < saved.elements.size(); at += 2) {
+      redis().call({"ZADD", queue, saved.elements[at + 1].text, saved.elements[at].text});
+    }
+  }
+};
+
+TEST_F(lost_writes, an_acquire_that_asks_again_does_not_get_its_old_fence) {
+  const lock_options options{.ttl = 1s, .fenced = true};
+  const std::string counter = detail::companion("job", "fence");
+  auto& slow = alice.acquire(alice.define("job", options));
+  run_for(0ms);
+  alice.paused = true;
+  const std::string snapshot = redis().get(counter);
+  run_for(1100ms);
+  const hold_ptr earlier = take(bob, bob.define("job", options));
+  finish(bob.release(earlier));
+  come_back_empty(redis());
+  redis().call({"SET", counter, snapshot, "PX", "3598000"});
+  run_for(100ms);
+  alice.paused = false;
+  EXPECT_GT(finish(slow).value->fence, earlier->fence);
+}
+
+TEST_F(lost_writes, entries_of_waiters_that_left_cost_one_grant_in_all) {
+  engine& carol = connect();
+  engine& dave = connect();
+  const hold_ptr held = take(dave, dave.define("job"));
+  leave_entries_behind({&alice, &bob, &carol}, 30);
+  const std::array waits{&alice.acquire(alices), &bob.acquire(bobs),
+                         &carol.acquire(carol.define("job")), &alice.acquire(alices)};
+  run_for(10ms);
+  ASSERT_EQ(queued("job"), 90 + 4);
+  dave.release(held);
+  run_for(2s + 20ms);
+  EXPECT_EQ(std::ranges::count_if(waits, [](const auto* each) { return each->done; }), 1);
+  EXPECT_EQ(queued("job"), 3);
+}
+
+TEST_F(lost_writes, entries_of_waiters_that_left_go_while_the_lock_is_held) {
+  const hold_ptr held = take(bob, bobs);
+  leave_entries_behind({&alice}, 30);
+  auto& wait = alice.acquire(alices);
+  run_for(detail::poll_interval + 10ms);
+  EXPECT_EQ(queued("job"), 1);
+  const auto released_at = now;
+  bob.release(held);
+  finish(wait);
+  EXPECT_EQ(now - released_at, round_trip);
+}
+
+TEST_F(lost_writes, a_redlock_hold_gets_a_node_back_from_many_waiters) {
+  const client_options options{.longest_ttl = 3s};
+  for (int round = 0; round < 6; ++round) {
+    const std::string name = std::to_string(round);
+    engine& holder = connect(options, 3);
+    const hold_ptr held = take(holder, holder.define(name, {.ttl = 3s}));
+    for (int index = 0; index < 16; ++index) {
+      run_for(1ms * (((round * 37) + (index * 53)) % 90));
+      engine& waiter = connect(options, 3);
+      waiter.acquire(waiter.define(name, {.ttl = 3s}));
+    }
+    come_back_empty(servers[0]);
+    run_for(2s);
+    EXPECT_EQ(servers[0].get(name), holder.token(held)) << round;
+    std::ranges::for_each(engines, [](engine& each) { each.paused = true; });
+    run_for(10s);
+  }
+}
+
+}  // namespace
+}  // namespace redlatch::machines
