@@ -159,6 +159,25 @@ TEST_F(hand_over, waiters_that_queued_before_a_stall_keep_their_places_for_brief
               testing::AllOf(testing::Ge(detail::stall_detector::brief_grant), testing::Lt(50ms)));
 }
 
+TEST_F(hand_over, a_waiter_asks_for_a_full_grant_again_when_its_stall_is_forgotten) {
+  engine& carol = connect();
+  const hold_ptr held = take(bob, bobs);
+  auto& first = alice.acquire(alices);
+  run_for(10ms);
+  auto& second = carol.acquire(carol.define("job"));
+  run_for(10ms);
+  alice.paused = true;
+  run_for(300ms);
+  alice.paused = false;
+  run_for(11s);
+  redis().drops_messages = true;
+  bob.release(held);
+  run_for(1s);
+  EXPECT_TRUE(first.value);
+  EXPECT_FALSE(second.done);
+  EXPECT_EQ(redis().get("job"), alice.token(first.value));
+}
+
 TEST_F(hand_over, a_brief_grant_is_watched_although_the_next_process_has_stalled_too) {
   const hold_ptr held = take(bob, bobs);
   const std::array stalling{&alice, &connect()};

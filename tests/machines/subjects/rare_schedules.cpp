@@ -84,5 +84,31 @@ TEST_F(rare_schedules, a_detach_leaves_the_queue_of_a_node_that_refused_the_hold
   EXPECT_EQ(queued("job"), 0);
 }
 
+TEST_F(rare_schedules, a_long_retry_delay_does_not_put_off_a_grant_over_redlock) {
+  engine& holder = connect({}, 3);
+  engine& client = connect({}, 3);
+  servers[0].down = true;
+  const hold_ptr held = take(holder, holder.define("job", {.ttl = 60s}));
+  run_for(5ms);
+  servers[0].down = false;
+  auto& wait = client.acquire(client.define("job", {.retry = {.max_delay = 30s}}));
+  run_for(15s);
+  finish(holder.release(held));
+  const auto released_at = now;
+  ASSERT_TRUE(finish(wait).value);
+  EXPECT_LE(now - released_at, detail::poll_interval + round_trip);
+}
+
+TEST_F(rare_schedules, a_multi_mutex_takes_names_that_are_free_on_different_majorities) {
+  engine& client = connect({}, 3);
+  servers[0].call({"SET", "x", "orphan", "PX", "8000"});
+  servers[1].call({"SET", "y", "orphan", "PX", "8000"});
+  const auto& result = finish(client.acquire(client.define_all({"x", "y"})));
+  ASSERT_TRUE(result.value);
+  EXPECT_LE(result.took, 10ms);
+  run_for(1min);
+  EXPECT_TRUE(stands(result.value));
+}
+
 }  // namespace
 }  // namespace redlatch::machines

@@ -121,7 +121,7 @@ class acquire_op final : public waiter,
     state_ = state::asking;
     poll_again_ = false;
     after_grant_message_ = std::exchange(grant_, never) != never;
-    if (!after_grant_message_ && core_.waiters.stalls.grant_is_too_long(identity())) {
+    if (!after_grant_message_ && core_.waiters.stalls.grant_is_outdated(identity())) {
       identity_.rotate_token(core_, 0, list_, ticket);
     }
     is_first_request_ = !deadline_.has_asked() && list_ == nullptr;
@@ -224,7 +224,7 @@ class acquire_op final : public waiter,
       identity_.rotate_token(core_, reply.free_permit, list_, ticket);
       const bool contested = reply.partial || reply.free_permit != 0 || after_grant_message_;
       if (contested && !other_permit) {
-        split_votes_.pause(now, took, spec().retry.max_delay, core_.nodes.random());
+        split_votes_.pause(now, took, spec(), core_.nodes.random());
       }
       poll_again_ = poll_again_ || contested;
     } else if (identity().unanswered_on != 0) {

@@ -68,7 +68,7 @@ class multi_acquire_op final : public cancellable,
   void take_all() {
     assert(state_ == state::waiting || state_ == state::rolling_back);
     hold_ = new_hold(core_.nodes, spec_);
-    grouping_ = slot_is_migrating_ ? key_grouping::none : core_.nodes.grouping;
+    grouping_ = keys_go_alone_ ? key_grouping::none : core_.nodes.grouping;
     pass_started_at_ = core_.nodes.now();
     valid_until_ = never;
     group all(spec_->keys().size());
@@ -140,10 +140,10 @@ class multi_acquire_op final : public cancellable,
     assert(state_ == state::taking);
     answered_ = true;
     acquire_reply reply = acquire_reply::read(core_.nodes, asked, *spec_);
-    const bool regroup = groups_[index].size() > 1 && must_regroup(asked);
+    std::int64_t busy = 0;
+    asked.for_each_result([&](const node_result& each) { busy = std::max(busy, each.field(0)); });
+    const bool regroup = groups_[index].size() > 1 && must_regroup(asked, busy);
     if (regroup || !reply.won) {
-      std::int64_t busy = 0;
-      asked.for_each_result([&](const node_result& each) { busy = std::max(busy, each.field(0)); });
       roll_back(groups_[index][static_cast<std::size_t>(busy) % groups_[index].size()],
                 std::move(reply.error), regroup);
       return;
@@ -166,18 +166,18 @@ class multi_acquire_op final : public cancellable,
     }
   }
 
-  // Whether a node said that these keys cannot go in one request.
-  bool must_regroup(const quorum_request& asked) {
-    asked.for_each_result([this](const node_result& each) {
-      if (each.answer.type != reply_type::error) {
-        return;
-      }
-      if (each.answer.text == script_store::keys_apart) {
+  // Whether the nodes' answers show that these keys cannot go in one request.
+  bool must_regroup(const quorum_request& asked, std::int64_t busy) {
+    asked.for_each_result([&](const node_result& each) {
+      const bool failed = each.answer.type == reply_type::error;
+      if (failed && each.answer.text == script_store::keys_apart) {
         core_.nodes.grouping = key_grouping::none;
       }
-      slot_is_migrating_ = slot_is_migrating_ || is_migration_error(each.answer.text);
+      // If Redlock's nodes refuse for different names, each name may have a majority of its own.
+      keys_go_alone_ = keys_go_alone_ || (failed && is_migration_error(each.answer.text)) ||
+                       (asked.count().denied() && each.no() && each.field(0) != busy);
     });
-    return slot_is_migrating_ || core_.nodes.grouping != grouping_;
+    return keys_go_alone_ || core_.nodes.grouping != grouping_;
   }
 
   void confirm() {
@@ -339,8 +339,8 @@ class multi_acquire_op final : public cancellable,
   state state_ = state::waiting;
   bool answered_ = false;
   bool cancelled_ = false;
-  bool slot_is_migrating_ = false;  // Then each key must go alone.
-  bool final_error_ = false;        // Waiting will not mend `error_`.
+  bool keys_go_alone_ = false;
+  bool final_error_ = false;  // Waiting will not mend `error_`.
 };
 
 }  // namespace redlatch::detail

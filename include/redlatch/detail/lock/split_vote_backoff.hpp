@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <redlatch/detail/quorum/event_loop.hpp>
+#include <redlatch/detail/store/lock_spec.hpp>
 #include <redlatch/detail/util/backoff.hpp>
 
 namespace redlatch::detail {
@@ -21,8 +22,9 @@ class split_vote_backoff {
   /// Whether a single try should go on. Without that, rivals could all fail on a free lock.
   bool try_again() noexcept { return ++retries_ <= 4; }
 
-  /// Starts a pause of at least one `round_trip`, which grows to `most`.
-  void pause(clock::time_point now, clock::duration round_trip, clock::duration most,
+  /// Starts a pause of at least one `round_trip`, which grows to the lock's `retry.max_delay`. It
+  /// also puts off the answer to a message, so it is never longer than a routine poll would take.
+  void pause(clock::time_point now, clock::duration round_trip, const lock_spec& spec,
              std::uint64_t random) {
     if (!pauses_) {
       pauses_ = std::make_unique<pauses>();
@@ -31,7 +33,8 @@ class split_vote_backoff {
     // leave a free lock idle. So it counts only up to a limit.
     using std::chrono::milliseconds;
     const auto least = std::clamp<clock::duration>(round_trip, milliseconds{1}, milliseconds{250});
-    pauses_->resumes = now + pauses_->lengths.next(least, std::max(least, most), random);
+    const auto most = std::clamp<clock::duration>(spec.retry.max_delay, least, poll_interval);
+    pauses_->resumes = now + pauses_->lengths.next(least, most, random);
   }
 
   [[nodiscard]] clock::time_point resumes() const noexcept {

@@ -40,11 +40,16 @@ class stall_detector {
     return std::clamp(std::chrono::ceil<std::chrono::milliseconds>(4 * slowest), brief_grant, full);
   }
 
-  /// Whether a waiter queued before the stall, and should now queue for a shorter grant.
-  [[nodiscard]] bool grant_is_too_long(const holder& who) {
-    const auto full = who.spec->usual_grant();
+  /// Whether a waiter should queue for another length of grant, because a stall has come or been
+  /// forgotten since it queued.
+  [[nodiscard]] bool grant_is_outdated(const holder& who) {
     // Over Redlock every refusal brings a new entry anyway.
-    return !nodes_.is_redlock() && who.grant_ms == full.count() && grant_for(*who.spec) < full / 2;
+    if (nodes_.is_redlock() || !who.may_be_queued()) {
+      return false;
+    }
+    const auto full = who.spec->usual_grant();
+    const auto wanted = grant_for(*who.spec);
+    return who.grant_ms == full.count() ? wanted < full / 2 : nodes_.now() >= stalls_until_;
   }
 
  private:

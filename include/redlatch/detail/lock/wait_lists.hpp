@@ -228,7 +228,7 @@ class wait_lists {
       return;
     }
     if (listening(list) && !list.outage &&
-        !stalls.grant_is_too_long(list.waiters.front()->identity())) {
+        !stalls.grant_is_outdated(list.waiters.front()->identity())) {
       // Also while the first waiter is asking, since it may have to wait long for its turn.
       add_to_shared_poll(list);
     } else if (list.asking_since() == never) {
