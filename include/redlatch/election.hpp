@@ -9,7 +9,6 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 
 #include <redlatch/detail/api/recipes.hpp>
@@ -106,9 +105,8 @@ class basic_election {
     const std::stop_source over;
     const std::stop_callback<stopper> on_loss{term.stop_token(), stopper{over}};
     const std::stop_callback<stopper> on_stop{stop, stopper{over}};
-    if constexpr (std::is_same_v<std::invoke_result_t<Lead&, std::stop_token, std::uint64_t>,
-                                 operation<void>>) {
-      co_await lead(over.get_token(), fence);
+    if constexpr (detail::is_operation<decltype(lead(over.get_token(), fence))>) {
+      static_cast<void>(co_await lead(over.get_token(), fence));
     } else {
       lead(over.get_token(), fence);
     }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <concepts>
+#include <coroutine>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -10,7 +11,6 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -103,6 +103,7 @@ class basic_periodic {
   // The two clocks drift apart and the server's may be set, so a long wait looks at it again.
   static constexpr milliseconds longest_sleep = std::chrono::minutes{5};
   static constexpr milliseconds longest_retry_pause = std::chrono::seconds{1};
+  static constexpr milliseconds store_pause{20};
 
   struct job {
     detail::lock_handle lock;
@@ -123,11 +124,6 @@ class basic_periodic {
           {"HSET", record, "due", std::to_string(next.due), "attempt", std::to_string(next.attempt),
            "fence", std::to_string(next.fence), "finished", std::to_string(next.finished)},
           {"PEXPIRE", record, record_ttl}};
-    }
-
-    operation<std::vector<reply>> finish(lease& held, detail::tick_record done) const {
-      done.finished = done.due;
-      return lock.client().commit(held, {}, writes(done), nullptr);
     }
 
     [[nodiscard]] tick describe(const detail::tick_record& attempt, const lease& held,
@@ -202,7 +198,7 @@ class basic_periodic {
                                    number_in(read[4])};
     if (worked_under != 0 && last.fence == worked_under && last.finished != last.due) {
       // An outage came between the work and its record, and nobody has started since.
-      co_await of.finish(held, last);
+      co_await store(of, held, last.as_finished(), stop);
       co_return read_at;
     }
     const detail::tick_record next = of.schedule.next_attempt(last, now_us);
@@ -212,15 +208,19 @@ class basic_periodic {
     if (next.attempt == 0 || stop.stop_requested()) {
       co_return wake_at;
     }
-    co_await detail::execute_own(held, of.writes(next));
+    co_await store(of, held, next, stop);
     const std::stop_source over;
     const relay on_loss{held.stop_token(), detail::stopper{over}};
     const relay on_stop{stop, detail::stopper{over}};
     const tick current = of.describe(next, held, over.get_token());
     try {
-      if constexpr (std::is_same_v<std::invoke_result_t<Work&, const tick&>, operation<void>>) {
-        co_await work(current);
+      using returned = decltype(work(current));
+      if constexpr (detail::is_operation<returned>) {
+        static_cast<void>(co_await work(current));
       } else {
+        static_assert(
+            !requires { typename std::coroutine_traits<returned>::promise_type; },
+            "a coroutine that is the work of a tick must return a redlatch::operation");
         work(current);
       }
     } catch (const std::exception& thrown) {
@@ -232,8 +232,25 @@ class basic_periodic {
       co_return of.after_failure();
     }
     worked_under = next.fence;
-    co_await of.finish(held, next);
+    co_await store(of, held, next.as_finished(), stop);
     co_return wake_at;
+  }
+
+  // If this gave up a hold that still stands, the next runner would repeat work that is done, or
+  // count an attempt that never began. The write may run twice, so it is simply tried again.
+  static operation<void> store(const job& of, const lease& held, detail::tick_record record,
+                               std::stop_token stop) {
+    for (;;) {
+      try {
+        co_await detail::execute_own(held, of.writes(record));
+        co_return;
+      } catch (const error& failed) {
+        if (!detail::may_pass(failed) || !held.valid() || stop.stop_requested()) {
+          throw;
+        }
+      }
+      co_await of.lock.client().sleep_until(of.lock.client().now() + store_pause, stop);
+    }
   }
   // NOLINTEND(performance-unnecessary-value-param)
 

@@ -1,5 +1,8 @@
 // What is refused before anything runs.
 
+#include <fstream>
+#include <future>
+
 #include "jobs/fixture.hpp"
 
 namespace redlatch::test {
@@ -107,6 +110,19 @@ TEST(redlock, refuses_guarded_commands_once_and_periodic) {
   EXPECT_TRUE(held.verify());
   EXPECT_TRUE(fails_with(errc::unsupported, [&] { return once{alice, "pay"}; }, "Redlock"));
   EXPECT_TRUE(fails_with(errc::unsupported, [&] { return periodic{alice, "p", 1s}; }, "Redlock"));
+}
+
+TEST_F(in_the_kit, a_refused_call_completes_on_the_thread_of_the_other_callbacks) {
+  const lease held = mutex{alice, "stock"}.acquire();
+  std::promise<std::string> thread;
+  held.async_execute({{"KEYS", "*"}})
+      .start([&](const std::exception_ptr& thrown, const std::vector<reply>&) {
+        EXPECT_TRUE(thrown);
+        std::string name;
+        std::ifstream{"/proc/thread-self/comm"} >> name;
+        thread.set_value(name);
+      });
+  EXPECT_EQ(thread.get_future().get(), "redlatch-call");
 }
 
 }  // namespace

@@ -85,6 +85,50 @@ TEST_P(with_faults, what_no_replica_has_is_not_reported_as_done) {
   EXPECT_EQ(nodes.master_of().call({"GET", "n"}).text, "1");
 }
 
+TEST_P(with_faults, repeats_of_a_finished_key_do_not_compete_for_its_lock) {
+  deployment nodes{{.replicas = 1}};
+  const client alice = connect(nodes.url(), {.io_timeout = patience, .min_replicas = 1});
+  const once pay{alice, "pay"};
+  pay.run("k", patience, [] { return "r"; });
+  const lease other = mutex{alice, "pay#once:k"}.acquire();
+  EXPECT_EQ(pay.begin("k", 0s).result(), "r");
+}
+
+TEST_P(with_faults, a_tick_that_is_done_is_recorded_after_an_outage_under_its_own_hold) {
+  const server redis;
+  proxy link{redis.port()};
+  const client alice = connect(link.url(), {.io_timeout = 100ms});
+  std::atomic<bool> worked = false;
+  const std::jthread runner{[&](const std::stop_token& stop) {
+    const auto work = [&](const tick&) {
+      link.refuse();
+      worked = true;
+    };
+    periodic{alice, "report", 24h * 365, {.lock = {.ttl = 1h}}}.run(work, stop);
+  }};
+  ASSERT_TRUE(eventually([&] { return worked.load(); }));
+  auto next = started(mutex{connect(redis.url()), "report"}.async_acquire());
+  EXPECT_TRUE(still_waits(next, 500ms)) << "that is longer than one guarded call";
+  link.heal();
+  const lease held = next.get();
+  const std::string record = redis.keys("*:record:*").at(0);
+  EXPECT_EQ(redis.call({"HGET", record, "finished"}).text,
+            redis.call({"HGET", record, "due"}).text);
+}
+
+TEST_P(with_faults, a_lost_reply_does_not_use_up_the_attempt_of_a_tick) {
+  const server redis;
+  proxy link{redis.port()};
+  link.cut_after("HSET");
+  std::atomic<int> attempt = 0;
+  const std::jthread runner{[&](const std::stop_token& stop) {
+    periodic{connect(link.url()), "report", 24h * 365, {.attempts = 1}}.run(
+        [&](const tick& now) { attempt = now.attempt; }, stop);
+  }};
+  EXPECT_TRUE(eventually([&] { return attempt == 1; }));
+  EXPECT_FALSE(link.armed());
+}
+
 TEST_P(with_faults, a_moving_slot_delays_commands_and_never_splits_them) {
   deployment nodes{{.shape = topology::cluster, .failure_timeout = 30s}};
   const client alice = connect(nodes.url(), {.io_timeout = 5s});
@@ -132,6 +176,15 @@ TEST(once_on_the_wire, a_begin_whose_own_write_has_no_known_outcome_starts_over)
   link.cut_after("HSET");
   EXPECT_EQ(pay.run("k", patience, [] { return "r"; }), "r");
   EXPECT_FALSE(link.armed());
+}
+
+TEST(once_on_the_wire, a_finish_whose_replies_reach_their_limit_succeeds) {
+  const server redis;
+  const once pay{client{redis.url(), {.io_timeout = patience}}, "pay"};
+  redis.call({"SETRANGE", "big", std::to_string((8 << 20) - 14), "x"});
+  claim mine = pay.begin("k", patience);
+  EXPECT_EQ(mine.finish("r", {{"GET", "big"}}).at(0).type, reply_type::string);
+  EXPECT_TRUE(mine.done());
 }
 
 TEST(sentinel, a_claim_is_finished_on_the_next_master) {

@@ -168,5 +168,14 @@ TEST_F(in_the_kit, the_work_may_be_an_operation_and_the_once_may_go_first) {
   EXPECT_TRUE(fails_with(errc::closed, [&] { return once{alice, "pay"}.begin("k", 1s); }));
 }
 
+TEST_F(in_the_kit, a_finish_that_cannot_store_its_result_says_that_its_commands_ran) {
+  claim mine = once{alice, "pay"}.begin("k", patience);
+  redis.call({"SET", redis.call({"KEYS", "*:record:*"}).elements.at(0).text, "no hash"});
+  EXPECT_TRUE(fails_with(
+      errc::outcome_unknown, [&] { return mine.finish("r", {{"INCR", "paid"}}); },
+      "the commands ran"));
+  EXPECT_EQ(redis.call({"GET", "paid"}).text, "1");
+}
+
 }  // namespace
 }  // namespace redlatch::test

@@ -213,5 +213,21 @@ TEST(tick_schedule, runs_no_older_tick_when_the_clock_steps_back) {
   EXPECT_EQ(every_second.next_attempt(failed, 9'100'000).fence, 9'900'001);
 }
 
+TEST_F(in_the_kit, work_may_return_an_operation_with_a_value) {
+  std::stop_source stop;
+  hourly{alice}.job.run(
+      [&](const tick& now) {
+        stop.request_stop();
+        return now.lease->async_execute({{"INCR", "runs"}});
+      },
+      stop.get_token());
+  EXPECT_EQ(redis.call({"GET", "runs"}).text, "1");
+  const lease counter = mutex{alice, "counter"}.acquire();
+  election{alice, "leader"}.run([&](const std::stop_token&, std::uint64_t) {
+    return counter.async_execute({{"INCR", "runs"}});
+  });
+  EXPECT_EQ(redis.call({"GET", "runs"}).text, "2");
+}
+
 }  // namespace
 }  // namespace redlatch::test

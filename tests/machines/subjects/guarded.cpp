@@ -115,6 +115,25 @@ TEST_F(guarded, a_renewal_is_not_sent_again_behind_a_commit_under_min_hold) {
   EXPECT_FALSE(redis().has("cron"));
 }
 
+TEST_F(guarded, a_commit_that_waits_keeps_its_key_unless_the_lease_is_fixed) {
+  for (const bool renewed : {true, false}) {
+    finish(alice.release(held));
+    const spec_ptr brief = alice.define("job", {.ttl = 1s, .auto_renew = renewed});
+    held = take(alice, brief);
+    const auto migration_ends = now + 2500ms;
+    redis().intercept = [&](const command& words) {
+      const bool waits = now < migration_ends && std::ranges::count(words, "INCR") > 0;
+      return waits ? std::optional{detail::testing::error_reply("TRYAGAIN")} : std::nullopt;
+    };
+    EXPECT_EQ(finish(commit()).code(), renewed ? std::nullopt : std::optional{errc::lease_lost});
+    EXPECT_EQ(requests_during([&] { run_for(1min); }), 0U);
+    EXPECT_FALSE(redis().has("job"));
+    redis().intercept = nullptr;
+    held = take(alice, alices);
+  }
+  EXPECT_EQ(redis().get("n"), "1");
+}
+
 TEST_F(guarded, a_frozen_server_gives_an_unknown_outcome_at_the_deadline) {
   redis().frozen = true;
   const auto& result = finish(commit());
@@ -191,16 +210,18 @@ TEST_F(first_claim, that_arrives_late_does_not_shorten_its_hold) {
   EXPECT_GT(redis().ttl("job"), 3'590'000);
 }
 
-TEST_F(first_claim, is_left_out_while_the_window_of_acquires_is_full) {
-  redis().frozen = true;
+TEST_F(first_claim, waits_for_room_in_the_window_of_acquires) {
+  redis().call({"HSET", detail::record_key(*alices), "result", "paid"});
+  redis().latency = 700ms;
   for (int index = 0; index < 1024; ++index) {
-    claim(alice, 10ms);
+    claim(alice, 0s);
   }
-  const auto& one_more = claim(alice);
-  EXPECT_TRUE(one_more.done && !one_more.error && !one_more.value.hold);
+  auto& one_more = claim(alice, 0s);
+  auto& impatient = claim(alice, 300ms);
   EXPECT_EQ(alice.core.nodes.loop.open_requests(), 1024U);
-  run_for(first_attempt_time);
-  EXPECT_FALSE(claim(alice).done);
+  EXPECT_EQ(finish(impatient).code(), errc::unavailable);
+  EXPECT_EQ(impatient.took, 300ms);
+  EXPECT_EQ(finish(one_more).value.record.at(detail::result_field).text, "paid");
 }
 
 TEST_F(first_claim, ends_with_the_caller_s_wait_and_leaves_no_key) {

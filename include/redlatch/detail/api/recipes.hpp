@@ -20,6 +20,11 @@ struct stopper {
   void operator()() const noexcept { std::stop_source{target}.request_stop(); }
 };
 
+template <class T>
+inline constexpr bool is_operation = false;
+template <class T>
+inline constexpr bool is_operation<operation<T>> = true;
+
 /// `lease::async_execute` for the library's own commands, which may name a record. An error reply
 /// throws.
 inline operation<std::vector<reply>> execute_own(const lease& held, std::vector<command> commands) {

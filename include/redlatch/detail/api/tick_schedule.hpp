@@ -10,6 +10,10 @@ struct tick_record {
   std::int64_t attempt = 0;
   std::int64_t fence = 0;
   std::int64_t finished = 0;  ///< When the last finished tick was due.
+
+  [[nodiscard]] constexpr tick_record as_finished() const noexcept {
+    return {due, attempt, fence, due};
+  }
 };
 
 /// Decides from the server's time and the record whether a tick is to run.

@@ -25,7 +25,7 @@ struct claim_reply {
 
 /// The first request of `once`, which settles the two common cases in one round trip: the result is
 /// there, or the lock is free. In any other case the caller goes on to wait for the lock.
-class claim_op final : public std::enable_shared_from_this<claim_op> {
+class claim_op final : public window_user, public std::enable_shared_from_this<claim_op> {
  public:
   claim_op(lock_core& core, const spec_ptr& spec, claim_arguments arguments,
            completion<claim_reply> on_done)
@@ -36,22 +36,31 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
         on_done_{std::move(on_done)} {}
 
   void start() {
-    const client_options& options = core_.nodes.options;
-    // Without scripts this only reads, and only a write can confirm that replicas have a result.
-    // If the window is full, the caller's acquire waits for its turn there.
-    const bool of_use = options.scripting ? core_.window.admits(acquire_priority::normal)
-                                          : options.min_replicas == 0;
-    if (core_.closed || !of_use) {
-      finish({});
-    } else {
-      send();
+    if (core_.closed || !core_.nodes.options.scripting ||
+        core_.window.admits(acquire_priority::normal)) {
+      on_turn();
+      return;
     }
+    core_.window.wait(acquire_priority::normal, shared_from_this());
+    // After this time the caller goes on to its acquire, which can be cancelled.
+    core_.nodes.loop.set(turn_limit_, std::min(limit(), core_.nodes.io_deadline()), [this] {
+      on_error({errc::unavailable, "too many acquires are waiting for the server"}, false);
+    });
   }
 
  private:
-  enum class state : std::uint8_t { asking, asking_again, finished };
+  enum class state : std::uint8_t { throttled, asking, asking_again, finished };
 
   [[nodiscard]] clock::time_point limit() const { return deadline_.limit(core_.nodes); }
+
+  void on_turn() override {
+    if (state_ != state::throttled) {
+      return;
+    }
+    turn_limit_.cancel();
+    state_ = state::asking;
+    core_.closed ? finish({}) : send();
+  }
 
   void send() {
     quorum_request::parameters given{
@@ -138,7 +147,8 @@ class claim_op final : public std::enable_shared_from_this<claim_op> {
   hold_ptr unanswered_;  // The token of the first request, while it is `asking_again`.
   acquire_deadline deadline_;
   completion<claim_reply> on_done_;
-  state state_ = state::asking;
+  timer turn_limit_;
+  state state_ = state::throttled;
 };
 
 /// The lock must be a mutex on one master.

@@ -68,8 +68,23 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
       core_.holds.drop_lease_ref(*hold_);
       core_.renewer.end(*hold_, now);
       releases_ = true;
+      keep_key_from(now + ((end - now) / 3));
     }
     send();
+  }
+
+  // A commit may have to wait for longer than its hold had left, as while a slot migrates. Only the
+  // server's answer to the commit counts, so those to the renewals are not needed.
+  void keep_key_from(clock::time_point when) {
+    if (renewer::renewable(*hold_, when)) {
+      nodes().loop.set(renewal_, when, [this] {
+        const auto ttl = hold_->spec->ttl;
+        std::make_shared<renew_op>(nodes(), core_.releaser, ttl,
+                                   [](const hold_ptr&, const hold_status&) {})
+            ->start({hold_});
+        keep_key_from(nodes().now() + (ttl / 4));
+      });
+    }
   }
 
   // Once a sending is in doubt, every later one must leave a receipt that keeps it from running.
@@ -183,10 +198,13 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
     const auto own = answer.elements.end() - static_cast<std::ptrdiff_t>(batch_->own_commands);
     const auto failed =
         std::ranges::find(own, answer.elements.end(), reply_type::error, &reply::type);
-    if (failed != answer.elements.end()) {
+    if (failed == answer.elements.end()) {
+      conclude({{answer.elements.begin(), commit_ ? own : answer.elements.end()}});
+    } else if (own == answer.elements.begin()) {
       conclude({.error = classify_error(failed->text)});
     } else {
-      conclude({{answer.elements.begin(), commit_ ? own : answer.elements.end()}});
+      conclude(
+          unknown("the commands ran, but the result was not stored: " + printable(failed->text)));
     }
   }
 
@@ -201,6 +219,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
 
   void conclude(result found) {
     result_ = std::move(found);
+    renewal_.cancel();
     if (!releases_) {
       if (commit_) {
         start_release(core_, hold_);
@@ -278,6 +297,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
   clock::time_point receipt_kept_until_{};
   backoff pauses_;
   timer pause_;
+  timer renewal_;
   state state_ = state::queued;
   bool commit_;
   bool releases_ = false;  // It is a commit of the hold's only lease, and has ended the hold.

@@ -34,7 +34,7 @@ class client_jobs : public client_leases {
             return cancel_handle{};
           });
     } catch (const error&) {
-      return ready_operation<replies>({}, std::current_exception());
+      return refusal(std::current_exception());
     }
   }
 
@@ -57,7 +57,7 @@ class client_jobs : public client_leases {
             return cancel_handle{};
           });
     } catch (const error&) {
-      return ready_operation<replies>({}, std::current_exception());
+      return refusal(std::current_exception());
     }
   }
 
@@ -119,6 +119,20 @@ class client_jobs : public client_leases {
       core_.metrics.failed(spec, {},
                            core_.nodes.about_lock(spec.key, {errc::server, printable(text, 500)}));
     });
+  }
+
+ private:
+  // It completes as any other call does, on the client's threads.
+  operation<replies> refusal(std::exception_ptr why) {
+    return make_operation<replies, nothing>(
+        context(),
+        [](const task_context&, const completion<nothing>& done) {
+          done({});
+          return cancel_handle{};
+        },
+        [thrown = std::move(why)](const client_ptr&, nothing) -> replies {
+          std::rethrow_exception(thrown);
+        });
   }
 };
 

@@ -63,20 +63,26 @@ class transaction_store final : public store {
     return made;
   }
 
-  /// It only reads the record. The fingerprint comes after the result, so it is at least as new.
+  /// It takes no lock. The fingerprint is read after the result, so it is at least as new.
   store_request claim(const holder& who, const holder* /*earlier*/,
-                      const claim_arguments& /*arguments*/, bool /*replicated*/) override {
+                      const claim_arguments& /*arguments*/, bool replicated) override {
     const std::string record = record_key(*who.spec);
-    return {.commands = {{"HGET", record, "result"}, {"HGET", record, "fingerprint"}},
-            .read_answer =
-                [](std::span<const reply> read) {
-                  if (const reply* error = first_error_of(read)) {
-                    return *error;
-                  }
-                  return reply{.type = reply_type::array,
-                               .elements = {read[0], read[1], {.type = reply_type::nil}}};
-                },
-            .slot = slot(record)};
+    store_request made{.commands = {{"HGET", record, "result"}, {"HGET", record, "fingerprint"}},
+                       .slot = slot(record),
+                       .replicated = true};
+    if (replicated) {
+      // If no replica has the result yet, a failover would undo it. This write gives WAIT its work.
+      made.commands.push_back({"SET", receipt_key(who), "0 -", "PX", "1"});
+    }
+    made.read_answer = [count = made.commands.size()](std::span<const reply> read) {
+      if (const reply* error = first_error_of(read.first(count))) {
+        return *error;
+      }
+      return reply{
+          .type = read[0].type == reply_type::string ? reply_type::integer : reply_type::array,
+          .elements = {read[0], read[1], {.type = reply_type::nil}}};
+    };
+    return made;
   }
 
  private:

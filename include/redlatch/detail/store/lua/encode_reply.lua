@@ -31,7 +31,8 @@ end
 local function encode_reply(value)
   local parts, had = {}, bytes_left
   append_reply(parts, value)
-  if bytes_left >= 0 then return table.concat(parts) end
+  -- A number is shorter than the message, and the library's own commands must get theirs.
+  if bytes_left >= 0 or type(value) == 'number' then return table.concat(parts) end
   bytes_left = had
   local message = 'ERR the command ran, but the replies of one call are limited to 8 MiB'
   return '-' .. #message .. ' ' .. message
