@@ -86,7 +86,7 @@ TEST_P(with_faults, what_no_replica_has_is_not_reported_as_done) {
 }
 
 TEST_P(with_faults, repeats_of_a_finished_key_do_not_compete_for_its_lock) {
-  deployment nodes{{.replicas = 1}};
+  const deployment nodes{{.replicas = 1}};
   const client alice = connect(nodes.url(), {.io_timeout = patience, .min_replicas = 1});
   const once pay{alice, "pay"};
   pay.run("k", patience, [] { return "r"; });

@@ -126,7 +126,7 @@ class client_jobs : public client_leases {
   operation<replies> refusal(std::exception_ptr why) {
     return make_operation<replies, nothing>(
         context(),
-        [](const task_context&, const completion<nothing>& done) {
+        [](const task_context&, completion<nothing>&& done) {
           done({});
           return cancel_handle{};
         },
