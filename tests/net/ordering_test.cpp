@@ -1,6 +1,7 @@
-// What shares a WAIT, and what may not overtake what.
+// What shares a WAIT, what may not overtake what, and what may not hold others up.
 
 #include <atomic>
+#include <future>
 
 #include "driver.hpp"
 #include "support/command_proxy.hpp"
@@ -188,6 +189,26 @@ TEST(net_late_acquire, that_is_redirected_is_followed_by_its_release) {
   source.call({"CLIENT", "UNBLOCK", std::to_string(std::stoll(clients.substr(id)))});
   EXPECT_EQ(client.finish(acquire).at(0).text, "OK");
   EXPECT_EQ(client.finish(release).at(0).integer, 1);
+}
+
+TEST(net_full_socket, is_left_although_it_has_answered_since_the_last_write) {
+  const server redis;
+  std::future<void> test_ends;
+  const command_proxy path{[&](const words& line, command_proxy::session& session) {
+    if (line[0] == "GET") {
+      test_ends.wait();
+      session.hang_up = true;
+    }
+    return session.forward(redis.port(), line);
+  }};
+  std::promise<void> running;
+  test_ends = running.get_future();
+  driver client{"redis://" + path.address() + "?io_timeout=300ms"};
+  client.call({"PING"});
+  client.submit({{"PING"}}, -1, 1s);
+  client.submit({{"GET", "k"}}, -1, 1s);
+  client.finish(client.submit({{"SET", "k", std::string(8U << 20U, 'x')}}, -1, 1s));
+  EXPECT_TRUE(eventually([&] { return client.call({"PING"}, -1, 300ms).text == "PONG"; }));
 }
 
 }  // namespace

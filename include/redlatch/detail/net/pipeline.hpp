@@ -252,19 +252,24 @@ class pipeline {
     }
   }
 
+  // Replies that trickle in must not keep a backlog growing, nor a full socket keep requests back.
+  [[nodiscard]] bool is_far_behind(clock::time_point now) {
+    const auto oldest =
+        std::ranges::find(entries_.begin(), unwritten_, purpose::request, &entry::is);
+    return oldest != unwritten_ && oldest->expired_at < now - link_.settings().io_timeout;
+  }
+
   /// Returns whether it closed the link.
   bool expire(position item, clock::time_point now, std::vector<job>& done) {
     request& batch = *item->work.batch;
     const failure cause{errc::unavailable, "timed out waiting for a reply"};
-    if (item->awaited == 0 && !item->shares_wait) {
+    const bool far_behind = is_far_behind(now);
+    if (item->awaited == 0 && !item->shares_wait && !far_behind) {
       fill_replies(batch, item->total, reply_type::not_sent, {cause.code, link_.timeout_reason()});
       remove(item, done);
       return false;
     }
     const bool between_halves = exclusive_ && std::next(item) == unwritten_;
-    // Replies that trickle in must not keep a backlog growing.
-    const bool far_behind =
-        awaits_replies() && entries_.front().expired_at < now - link_.settings().io_timeout;
     const bool silent = item->received_at_write == link_.io().received();
     if (between_halves || far_behind || (silent && !wait_.explains_silence(now))) {
       keep_if_token_may_arrive();
