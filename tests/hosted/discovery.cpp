@@ -5,14 +5,6 @@
 namespace redlatch::test {
 namespace {
 
-/// A Sentinel that names `master`, and that never fails over by itself.
-server sentinel_for(const server& master, int epoch = 0, const std::string& more = {}) {
-  return server{
-      {.config = {"sentinel monitor main 127.0.0.1 " + std::to_string(master.port()) + " 9",
-                  "sentinel config-epoch main " + std::to_string(epoch), more},
-       .mode = server_mode::sentinel}};
-}
-
 std::string sentinel_url(const std::vector<const server*>& sentinels) {
   std::string hosts;
   for (const server* each : sentinels) {

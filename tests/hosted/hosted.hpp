@@ -101,6 +101,14 @@ inline void expect_every_kind_works(const std::string& url,
   EXPECT_GT(mutex(one, "fenced").acquire().fence(), 0U);
 }
 
+/// A Sentinel that names `master`, and that never fails over by itself.
+inline server sentinel_for(const server& master, int epoch = 0, const std::string& more = {}) {
+  return server{
+      {.config = {"sentinel monitor main 127.0.0.1 " + std::to_string(master.port()) + " 9",
+                  "sentinel config-epoch main " + std::to_string(epoch), more},
+       .mode = server_mode::sentinel}};
+}
+
 /// Debian's twemproxy in front of some servers.
 class twemproxy {
  public:

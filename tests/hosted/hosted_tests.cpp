@@ -7,6 +7,7 @@
 #include "hosted/example_url.cpp"
 #include "hosted/logins.cpp"
 #include "hosted/outages.cpp"
+#include "hosted/partitions.cpp"
 #include "hosted/proxies.cpp"
 #include "hosted/sharding.cpp"
 #include "hosted/tls.cpp"

@@ -41,7 +41,9 @@ class cluster final : public router {
     }
     refresh(polls, notices);
     unrouted_.requests.advance(polls, false, done_);
-    members_.remove_if([](const member& each) { return each.left && !each.in_use(); });
+    members_.remove_if([&polls](const member& each) {
+      return each.left && !each.in_use() && polls.now >= each.kept_until;
+    });
   }
 
   void subscribe(const std::string& channel, int slot) override {
@@ -88,6 +90,8 @@ class cluster final : public router {
     /// It has lost a slot since it was last idle.
     bool lost_slot = false;
     clock::time_point suspected_attempt = never;
+    /// A new master is in no map until it has a slot, so a redirect keeps its connection this long.
+    clock::time_point kept_until{};
   };
 
   struct placement {
@@ -179,7 +183,7 @@ class cluster final : public router {
     }
     shard.lost_slot = shard.lost_slot && !shard.requests.idle();
     for (const job& work : ended) {
-      if (!wait_for_map(work, polls.now) && !redirect_job(work, shard.server())) {
+      if (!wait_for_map(work, polls.now) && !redirect_job(work, shard.server(), polls.now)) {
         done_.push_back(work);
       }
     }
@@ -218,7 +222,7 @@ class cluster final : public router {
   }
 
   /// Returns whether the request is on its way again.
-  bool redirect_job(const job& work, const endpoint& sender) {
+  bool redirect_job(const job& work, const endpoint& sender, clock::time_point now) {
     request& batch = *work.batch;
     const std::size_t count = batch.replies.size();
     std::size_t at = 0;
@@ -242,7 +246,9 @@ class cluster final : public router {
     }
     const bool followed_up = count > batch.commands.size();
     if (next && !followed_up && work.redirects < max_redirects) {
-      member_at(next->target).submit({&batch, next->ask, work.redirects + 1, work.rerouted});
+      member& target = member_at(next->target);
+      target.kept_until = now + settings_.connect_timeout;
+      target.submit({&batch, next->ask, work.redirects + 1, work.rerouted});
       return true;
     }
     const failure cause{errc::unavailable, sender.name() + ": gave up on the redirect " +

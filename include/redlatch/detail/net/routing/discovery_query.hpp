@@ -17,7 +17,7 @@ namespace redlatch::detail::net {
 
 /// Puts one question to servers, on links of its own. Each address of a host name counts as a
 /// server. A silent server keeps its chance but delays the next only briefly, so neither a frozen
-/// server nor a slow network defeats it.
+/// server nor a slow network defeats it. One that cannot be reached is tried again meanwhile.
 class discovery_query {
  public:
   struct answer {
@@ -32,10 +32,11 @@ class discovery_query {
 
   [[nodiscard]] bool running() const noexcept { return !question_.empty(); }
 
-  /// How many servers may still answer.
+  /// How many servers have neither answered nor failed.
   [[nodiscard]] std::size_t pending() const {
     const auto resolving = std::ranges::count_if(lookups_, &lookup::active);
-    return unasked_.size() + probes_.size() + static_cast<std::size_t>(resolving);
+    const auto asking = std::ranges::count(probes_, false, &probe::has_failed);
+    return unasked_.size() + static_cast<std::size_t>(resolving + asking);
   }
 
   /// Every server that has been asked since `start`, each with one address.
@@ -100,10 +101,7 @@ class discovery_query {
     probes_.remove_if([&](probe& each) {
       std::vector<job> done;
       each.requests.advance(polls, true, done);
-      if (!done.empty()) {
-        read(each.requests.link().server(), std::move(each.batch.replies), answers);
-      }
-      return !done.empty();
+      return !done.empty() && !read(each, polls.now, answers);
     });
     return answers;
   }
@@ -126,6 +124,7 @@ class discovery_query {
 
     request batch;
     pipeline requests;
+    bool has_failed = false;
   };
 
   void ask_next(clock::time_point now) {
@@ -168,15 +167,26 @@ class discovery_query {
     }
   }
 
-  void read(const endpoint& source, std::vector<reply> replies, std::vector<answer>& answers) {
-    const reply& last = replies.back();
-    if (!last.answered()) {
-      note({last.cause, last.text});
-    } else if (last.type == reply_type::error) {
+  /// Returns whether the server is being asked again.
+  bool read(probe& ended, clock::time_point now, std::vector<answer>& answers) {
+    const endpoint& source = ended.requests.link().server();
+    const reply& last = ended.batch.replies.back();
+    if (last.type == reply_type::error) {
       reject(source, refusal(last));
-    } else {
-      answers.push_back({source, std::move(replies)});
+      return false;
     }
+    if (last.answered()) {
+      answers.push_back({source, std::move(ended.batch.replies)});
+      return false;
+    }
+    if (!std::exchange(ended.has_failed, true)) {
+      note({last.cause, last.text});
+    }
+    if (last.cause != errc::unavailable || now >= ended.batch.deadline) {
+      return false;
+    }
+    ended.requests.submit({&ended.batch});
+    return true;
   }
 
   [[nodiscard]] failure refusal(const reply& error) const {

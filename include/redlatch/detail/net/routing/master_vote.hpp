@@ -14,21 +14,16 @@ namespace redlatch::detail::net {
 /// What one Sentinel says.
 struct master_vote {
   endpoint master{};
-  /// It rises with every failover. Empty if it was not asked for, or was denied.
+  /// It rises with every failover. Empty if the Sentinel's ACL hides it.
   std::optional<std::int64_t> epoch{};
   /// The Sentinel's position in the URL.
   std::size_t position = 0;
 };
 
-inline bool all_agree(const std::vector<master_vote>& votes) {
-  return std::ranges::all_of(
-      votes, [&](const master_vote& each) { return each.master == votes.front().master; });
-}
-
-/// The master that the newest epoch names, and among equals the one that most Sentinels name. In a
-/// tie the client keeps its `current` master, unless that has failed. There must be a vote.
-inline endpoint choose_master(const std::vector<master_vote>& votes, const endpoint& current,
-                              bool current_failed) {
+/// The vote with the newest epoch, and among equals one for the master that most Sentinels name. In
+/// a tie the client keeps its `current` master, unless that has failed. There must be a vote.
+inline master_vote best_vote(const std::vector<master_vote>& votes, const endpoint& current,
+                             bool current_failed) {
   const bool by_epoch =
       std::ranges::all_of(votes, [](const master_vote& each) { return each.epoch.has_value(); });
   const auto rank = [&](const master_vote& vote) {
@@ -38,7 +33,7 @@ inline endpoint choose_master(const std::vector<master_vote>& votes, const endpo
     return std::tuple{by_epoch ? vote.epoch : std::nullopt, supporters,
                       (vote.master == current) != current_failed, ~vote.position};
   };
-  return std::ranges::max_element(votes, {}, rank)->master;
+  return *std::ranges::max_element(votes, {}, rank);
 }
 
 }  // namespace redlatch::detail::net

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <string>
 #include <utility>
@@ -47,6 +48,7 @@ class sentinel final : public router {
     if (!votes_.empty()) {
       polls.wake_by(decide_at());
     }
+    polls.wake_by(ask_majority_at_);
   }
 
   /// Hears the Sentinels first, so that no reply of a replaced master is believed.
@@ -111,6 +113,7 @@ class sentinel final : public router {
         stop_query();
         recheck_ = true;
         if (change->from == master_.server()) {
+          ++least_epoch_;
           follow(change->to, notices);
         }
       }
@@ -122,9 +125,13 @@ class sentinel final : public router {
         std::ranges::none_of(watchers_, &watcher::listening)) {
       recheck_ = true;
     }
+    if (polls.now >= ask_majority_at_) {
+      recheck_ = true;
+      plan_to_ask_majority(polls.now);
+    }
     if (wants_query() && polls.now >= ask_at_) {
       recheck_ = false;
-      start_query(polls.now, false);
+      start_query(polls.now);
     }
     for (const discovery_query::answer& each : query_.advance(polls)) {
       if (const maybe_failure found = add_vote(each, polls.now)) {
@@ -138,15 +145,11 @@ class sentinel final : public router {
     }
   }
 
-  void start_query(clock::time_point now, bool with_epochs) {
-    std::vector<command> question{{"SENTINEL", "get-master-addr-by-name", name_}};
-    if (with_epochs) {
-      question.insert(question.begin(), {"SENTINEL", "master", name_});
-    }
-    with_epochs_ = with_epochs;
+  void start_query(clock::time_point now) {
     asked_at_ = now;
     votes_.clear();
-    query_.start(sentinels_, std::move(question));
+    query_.start(sentinels_,
+                 {{"SENTINEL", "master", name_}, {"SENTINEL", "get-master-addr-by-name", name_}});
     if (master_.requests.link().down()) {
       master_.requests.link().set_down_reason("timed out asking the Sentinels, first " +
                                               sentinels_.front().name() + ", for the master");
@@ -184,16 +187,27 @@ class sentinel final : public router {
   }
 
   void decide(clock::time_point now, std::vector<notice>& notices) {
-    // The epoch needs another ACL permission, so it is asked for only when it matters.
-    if (!with_epochs_ && !all_agree(votes_)) {
-      start_query(now, true);
-      return;
-    }
-    const endpoint chosen = choose_master(votes_, master_.server(), master_failed_);
+    const master_vote best = best_vote(votes_, master_.server(), master_failed_);
+    const bool majority = 2 * votes_.size() > std::max(query_.asked().size(), sentinels_.size());
     stop_query();
     query_backoff_.reset();
     watch(query_.asked());
-    follow(chosen, notices);
+    if (majority) {
+      ask_majority_at_ = never;
+      majority_backoff_.reset();
+    } else if (ask_majority_at_ == never) {
+      plan_to_ask_majority(now);
+    }
+    // A minority may have missed a failover. If a majority is behind, it has been set up anew.
+    const auto epoch = static_cast<std::uint64_t>(best.epoch.value_or(0));
+    const bool outdated = !majority && best.epoch && epoch < least_epoch_;
+    least_epoch_ = outdated ? least_epoch_ : epoch;
+    follow(outdated ? master_.server() : best.master, notices);
+  }
+
+  void plan_to_ask_majority(clock::time_point now) {
+    ask_majority_at_ = now + majority_backoff_.next(straggler_time, std::chrono::minutes{1},
+                                                    settings_.deployment->random.draw());
   }
 
   void give_up(clock::time_point now, std::vector<notice>& notices) {
@@ -246,14 +260,18 @@ class sentinel final : public router {
   /// The last attempt to connect to it failed.
   bool master_failed_ = false;
   bool recheck_ = false;
+  /// The epoch in which it became the master is at least this.
+  std::uint64_t least_epoch_ = 0;
 
   discovery_query query_;
-  bool with_epochs_ = false;
   std::vector<master_vote> votes_;
   clock::time_point first_vote_at_;
   clock::time_point ask_at_;
   clock::time_point asked_at_;
   backoff query_backoff_;
+  /// When to ask again, because only a minority answered.
+  clock::time_point ask_majority_at_ = never;
+  backoff majority_backoff_;
 };
 
 }  // namespace redlatch::detail::net

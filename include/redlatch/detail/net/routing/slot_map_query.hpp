@@ -39,14 +39,19 @@ class slot_map_query {
   void request_fetch() noexcept { wanted_ = true; }
 
   /// Asks the `live` nodes first, taking turns in case one is behind, then every other address.
+  /// All live nodes may be cut off from the rest of the Cluster, and never learn of a failover. So
+  /// every second fetch begins with another node of the map.
   void start(const std::vector<endpoint>& live, clock::time_point now) {
     wanted_ = false;
     next_at_ = now + min_interval;
-    ++fetches_;
+    const std::size_t turn = ++fetches_ / 2;
     std::vector<endpoint> servers;
+    if (fetches_ % 2 == 1 && !mapped_.empty()) {
+      servers.push_back(mapped_[turn % mapped_.size()]);
+    }
     for (const std::vector<endpoint>* group : {&live, &std::as_const(mapped_)}) {
       for (std::size_t at = 0; at < group->size(); ++at) {
-        add_once(servers, (*group)[(fetches_ + at) % group->size()]);
+        add_once(servers, (*group)[(turn + at) % group->size()]);
       }
     }
     for (const endpoint& seed : seeds_) {

@@ -1,0 +1,127 @@
+// Finding the master while some Sentinels or Cluster nodes are slow or cut off.
+
+#include "hosted/hosted.hpp"
+
+namespace redlatch::test {
+namespace {
+
+/// Two Sentinels that know of a failover, behind proxies, and one that has missed it.
+struct after_a_failover : testing::Test {
+  server deposed;
+  server master;
+  server behind = sentinel_for(deposed, 1);
+  server first = sentinel_for(master, 2);
+  server second = sentinel_for(master, 2);
+  proxy one{first.port()};
+  proxy two{second.port()};
+  std::string url =
+      "redis+sentinel://" + one.address() + "," + two.address() + "," + behind.address() + "/main";
+
+  bool locks_on_master(const client& own) const {
+    const auto held = mutex{own, "probe"}.try_acquire_for(1s);
+    return !master.keys("probe").empty();
+  }
+};
+
+TEST_F(after_a_failover, a_minority_does_not_lead_back_to_the_old_master) {
+  const client own{url, relaxed()};
+  ASSERT_TRUE(eventually([&] { return locks_on_master(own); }));
+  const lease held = mutex{own, "a"}.acquire();
+  one.refuse();
+  two.refuse();
+  cut_connections(master);
+  EXPECT_TRUE(eventually([&] { return held.verify(); }));
+  EXPECT_THAT(deposed.keys(), IsEmpty());
+}
+
+TEST_F(after_a_failover, a_client_that_followed_a_minority_asks_until_a_majority_answers) {
+  const words deny{"ACL", "SETUSER", "default", "-sentinel"};
+  first.call(deny);
+  second.call(deny);
+  const client own{url, relaxed()};
+  EXPECT_FALSE(locks_on_master(own));
+  // A new subscription would make the client ask too, so all three must be there first.
+  for (const server* each : {&first, &second, &behind}) {
+    wait_until("the client listens", [&] {
+      return !locks_on_master(own) &&
+             each->call({"CLIENT", "LIST", "TYPE", "pubsub"}).text.find("sub=1") !=
+                 std::string::npos;
+    });
+  }
+  const long long asked = one.connections();
+  ASSERT_TRUE(eventually([&] { return one.connections() >= asked + 2; }));
+  first.call({"ACL", "SETUSER", "default", "+sentinel"});
+  EXPECT_TRUE(eventually([&] { return locks_on_master(own); }));
+}
+
+TEST_F(after_a_failover, a_silent_sentinel_does_not_keep_the_others_from_being_asked_again) {
+  behind.freeze();
+  one.refuse();
+  two.refuse();
+  mutex lock{client{url, {.connect_timeout = 4 * patience, .io_timeout = patience}}, "a"};
+  auto waiter = wait_for(lock);
+  ASSERT_TRUE(eventually([&] { return one.connections() >= 2 && two.connections() >= 2; }));
+  one.heal();
+  two.heal();
+  EXPECT_TRUE(waiter.get());
+}
+
+/// A slot map that gives all slots to the first of these ports, and has the others as replicas.
+answer map_of(const std::vector<int>& ports) {
+  const auto number = [](int value) { return answer{answer::kind::integer, value}; };
+  answer range{.type = answer::kind::array, .elements = {number(0), number(16383)}};
+  for (const int port : ports) {
+    range.elements.push_back(
+        {.type = answer::kind::array, .elements = {text_answer("127.0.0.1"), number(port)}});
+  }
+  return {.type = answer::kind::array, .elements = {range}};
+}
+
+TEST(cluster_partition, a_master_that_is_cut_off_does_not_hide_the_failover) {
+  const server data;
+  std::atomic<bool> cut_off = false;
+  std::atomic<int> old_port = 0;
+  std::atomic<int> new_port = 0;
+  const command_proxy old_master{[&](const words& line, command_proxy::session& session) {
+    if (line[0] == "CLUSTER") {
+      return map_of({old_port, new_port});
+    }
+    const bool has_key = line[0] == "SET" || line[0].starts_with("EVAL");
+    return cut_off && has_key ? error_answer("CLUSTERDOWN The cluster is down")
+                              : session.forward(data.port(), line);
+  }};
+  const command_proxy new_master{[&](const words& line, command_proxy::session& session) {
+    if (line[0] == "CLUSTER") {
+      return cut_off ? map_of({new_port}) : map_of({old_port, new_port});
+    }
+    return session.forward(data.port(), line);
+  }};
+  old_port = old_master.port();
+  new_port = new_master.port();
+  mutex lock{client{"redis+cluster://" + old_master.address(), relaxed()}, "a"};
+  EXPECT_TRUE(lock.try_acquire());
+  cut_off = true;
+  EXPECT_TRUE(lock.try_acquire_for(patience));
+}
+
+TEST(cluster_partition, a_new_master_that_is_slow_to_connect_gets_its_first_slot) {
+  const server data;
+  proxy new_master{data.port()};
+  new_master.delay_replies(300ms);
+  std::atomic<int> old_port = 0;
+  const auto answer_as_cluster = [&](const words& line, command_proxy::session& session) {
+    if (line[0] == "CLUSTER") {
+      return map_of({old_port});
+    }
+    return line[0] == "SET" ? error_answer("ASK 15495 " + new_master.address())
+                            : session.forward(data.port(), line);
+  };
+  const command_proxy old_master{answer_as_cluster};
+  old_port = old_master.port();
+  EXPECT_TRUE(
+      mutex(client{"redis+cluster://" + old_master.address(), relaxed()}, "a").try_acquire());
+  EXPECT_EQ(new_master.connections(), 1);
+}
+
+}  // namespace
+}  // namespace redlatch::test
