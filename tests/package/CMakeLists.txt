@@ -36,16 +36,6 @@ set(compile ${CMAKE_CXX_COMPILER} -std=c++20 ${flags} $<$<BOOL:${REDLATCH_PORTAB
             -I${REDLATCH_LUA_INCLUDE_DIR} $<$<BOOL:${REDLATCH_TLS}>:-DREDLATCH_TLS>)
 add_test(NAME package.docs_compile COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_docs ${compile}
          COMMAND_EXPAND_LISTS)
-
-# This is slow, so it is a target, and runs again only after a header has changed.
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.hpp)
-add_custom_command(
-  OUTPUT headers.passed
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_headers ${compile}
-  COMMAND ${CMAKE_COMMAND} -E touch headers.passed
-  DEPENDS compile_headers ${headers}
-  COMMAND_EXPAND_LISTS VERBATIM)
-add_custom_target(headers_alone DEPENDS headers.passed)
-add_test(NAME package.headers_compile COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target
-                                              headers_alone)
-set_tests_properties(package.docs_compile package.headers_compile PROPERTIES TIMEOUT 1200 COST 200)
+add_test(NAME package.headers_compile COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_headers ${compile}
+         COMMAND_EXPAND_LISTS)
+set_tests_properties(package.docs_compile package.headers_compile PROPERTIES TIMEOUT 600 COST 200)
