@@ -50,6 +50,22 @@ TEST_F(forked_child, leaves_the_holds_standing_when_it_exits_normally) {
   EXPECT_EQ(redis.keys(), words{});
 }
 
+TEST_F(forked_child, does_not_cancel_the_parents_wait_with_its_copy_of_a_stop_source) {
+  const test_client owner{redis.url()};
+  mutex lock = owner.open<mutex>("a");
+  lease held = lock.acquire();
+  std::stop_source shutdown;
+  auto wait = in_background([&] { return lock.acquire(shutdown.get_token()); });
+  ASSERT_TRUE(eventually([&] { return !redis.keys("*:queue*").empty(); }));
+
+  process child = in_child([&] { shutdown.request_stop(); });
+  EXPECT_EQ(child.wait_for(patience), 0) << child.output() << child.errors();
+  EXPECT_TRUE(held.verify()) << "this follows on the same socket whatever the child has sent";
+  EXPECT_FALSE(redis.keys("*:queue*").empty());
+  held.release();
+  EXPECT_TRUE(wait.get());
+}
+
 TEST_F(forked_child, makes_its_own_client_with_tokens_of_its_own) {
   if (sanitized) {
     GTEST_SKIP() << "a sanitizer's runtime cannot start threads after a fork among threads";

@@ -65,8 +65,11 @@ class client_runtime {
     refuse_child();
     waiting<Value> call;
     call.subject = subject;
-    const std::stop_callback on_stop{stop,
-                                     [&] { driver.locked([&call] { cancel(call.handle); }); }};
+    // If a forked child stops its copy of the token, the callback runs there too. This thread does
+    // not exist there and its stack may be in other use, so the callback is on the heap.
+    const auto on_stop = stop.stop_possible() ? std::make_unique<std::stop_callback<canceller>>(
+                                                    stop, canceller{this, &call.handle})
+                                              : nullptr;
     driver.perform(call, [&]() noexcept {
       try {
         call.handle = start(completion<Value>{[this, &call](outcome<Value> result) {
@@ -113,6 +116,17 @@ class client_runtime {
     std::exception_ptr thrown;
     cancel_handle handle;
     const hold_ptr* subject = nullptr;
+  };
+
+  struct canceller {
+    client_runtime* runtime;
+    const cancel_handle* handle;
+
+    void operator()() const noexcept {
+      if (!runtime->forked()) {
+        runtime->driver.locked([this] { cancel(*handle); });
+      }
+    }
   };
 
   static client_options with_owner(client_options options) {
