@@ -69,6 +69,13 @@ class callback_pool {
         shared_->queues, [](const queue& each) { return each.running > 0 || !each.jobs.empty(); });
   }
 
+  /// Whether any job waits for a thread.
+  [[nodiscard]] bool has_waiting_jobs() const {
+    const std::scoped_lock guard{shared_->mutex};
+    return std::ranges::any_of(shared_->queues,
+                               [](const queue& each) { return !each.jobs.empty(); });
+  }
+
   /// How many jobs have ended so far.
   [[nodiscard]] std::uint64_t jobs_ended() const {
     const std::scoped_lock guard{shared_->mutex};

@@ -168,8 +168,9 @@ class expiry_watcher final : public observer {
       // Starting threads takes time, and the event loop must not wait for that.
       lock.unlock();
       const bool late = pool_->grow_if_blocked();
+      const bool may_become_late = posted || pool_->has_waiting_jobs();
       lock.lock();
-      pace_ = std::max(late ? pace::fast : pace::none, posted ? pace::slow : pace::none);
+      pace_ = std::max(late ? pace::fast : pace::none, may_become_late ? pace::slow : pace::none);
     }
   }
 
