@@ -45,6 +45,8 @@ struct fake_server {
   /// Requests wait, and run when it thaws, even those that have timed out.
   bool frozen = false;
   bool drops_messages = false;
+  /// To the clients that connect from now on, it is a Cluster of two masters.
+  bool sharded = false;
   /// How long a reply or a message takes.
   clock::duration latency = round_trip;
   /// Sees each command of a client first. If it gives a reply, the command does not run.
@@ -63,6 +65,9 @@ class fake_node final : public detail::node {
   ~fake_node() override { std::erase(server_.clients, this); }
 
   void submit(request& batch) override { unsent_.push_back(&batch); }
+
+  [[nodiscard]] bool sharded() const override { return server_.sharded; }
+  [[nodiscard]] std::size_t shard_of(int slot) const override { return slot < 8192 ? 0 : 1; }
 
   void prepare(poll_set& polls) override {
     const bool gets_through = !server_.frozen && !delayed;

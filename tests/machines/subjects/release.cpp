@@ -224,5 +224,66 @@ TEST_F(release, in_the_background_is_never_overtaken_by_the_next_try) {
   }
 }
 
+// The keys `{a}...` are on a master that refuses connections, and `b` is on the other.
+struct beside_a_dead_master : two_clients {
+  beside_a_dead_master() {
+    std::vector<hold_ptr> held;
+    for (int index = 0; index < 500; ++index) {
+      held.push_back(take(client, client.define("{a}" + std::to_string(index), {.ttl = 1min})));
+    }
+    redis().intercept = [this](const command& words) {
+      const bool dead =
+          std::ranges::any_of(words, [](auto& each) { return each.starts_with("{a}"); });
+      return dead ? std::optional{reply{.text = "connection refused"}} : fault(words);
+    };
+    for (const hold_ptr& each : held) {
+      finish(client.release(each));
+    }
+  }
+
+  engine& connect_to_cluster() {
+    redis().sharded = true;
+    return connect();
+  }
+
+  engine& client = connect_to_cluster();
+  std::function<std::optional<reply>(const command&)> fault = [](const command&) {
+    return std::nullopt;
+  };
+};
+
+TEST_F(beside_a_dead_master, a_failed_release_is_repeated_at_once) {
+  const hold_ptr held = take(client, client.define("b"));
+  const auto blip_ends = now + 10ms;
+  fault = [&](const command&) {
+    return now < blip_ends ? std::optional{reply{.text = "connection refused"}} : std::nullopt;
+  };
+  finish(client.release(held));
+  ASSERT_TRUE(redis().has("b"));
+  run_for(60ms);
+  EXPECT_FALSE(redis().has("b"));
+}
+
+TEST_F(beside_a_dead_master, a_late_acquire_is_released_even_if_it_shares_their_backlog) {
+  for (const char* name : {"b", "d"}) {
+    command late;
+    fault = [&](const command& words) -> std::optional<reply> {
+      if (words[0] != "SET") {
+        return std::nullopt;
+      }
+      late = words;
+      return reply{.type = reply_type::unknown, .text = "silence"};
+    };
+    auto& attempt = client.acquire(client.define(name), 0s);
+    run_for(0ms);
+    detail::cancel(attempt.handle);
+    run_for(100ms);
+    redis().call(late);
+    ASSERT_TRUE(redis().has(name));
+    run_for(1s);
+    EXPECT_FALSE(redis().has(name)) << name;
+  }
+}
+
 }  // namespace
 }  // namespace redlatch::machines

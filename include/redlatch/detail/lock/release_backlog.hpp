@@ -35,10 +35,10 @@ struct pending_release {
   clock::time_point refused_since = never;
 };
 
-/// The releases that wait to be sent to one node again. They go in rounds, one at a time.
+/// The releases that wait to be sent to one server again. They go in rounds, one at a time.
 ///
 /// A slow server makes acquires time out, and each of those adds releases. If they went at full
-/// speed, they would keep the server slow. So a round is large only while the node keeps up, and
+/// speed, they would keep the server slow. So a round is large only while the server keeps up, and
 /// the delayed releases take at most a quarter of its time.
 class release_backlog {
  public:
@@ -76,19 +76,22 @@ class release_backlog {
       take(urgent_.front());
     }
     const std::size_t urgent = round.size();
-    while ((all || now >= delayed_resume_) && round.size() < most && !delayed_.empty() &&
+    // Releases that fail again and again must not keep the delayed ones out.
+    const std::size_t with_delayed = std::max(most, urgent + ((most + 1) / 2));
+    while ((all || now >= delayed_resume_) && round.size() < with_delayed && !delayed_.empty() &&
            delayed_.begin()->first <= now) {
       take(delayed_.extract(delayed_.begin()).mapped());
     }
     has_delayed_ = round.size() > urgent;
     began_at_ = now;
     open_ += round.size();
-    is_full_ = round.size() == size_;
+    is_full_ = round.size() >= size_;
     has_failed_ = false;
     return round;
   }
 
-  /// A release of the round has ended. The node keeps up if it needs less than `slow` for a round.
+  /// A release of the round has ended. The server keeps up if it needs less than `slow` for a
+  /// round.
   void on_result(bool failed, clock::time_point now, clock::duration slow) noexcept {
     has_failed_ = has_failed_ || failed;
     if (--open_ > 0) {

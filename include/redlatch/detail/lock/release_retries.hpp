@@ -4,8 +4,8 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <utility>
-#include <vector>
 
 #include <redlatch/detail/lock/release_backlog.hpp>
 
@@ -14,8 +14,7 @@ namespace redlatch::detail {
 /// Sends a release to a node again, until the token is certainly gone from it.
 class release_retries {
  public:
-  explicit release_retries(node_group& nodes)
-      : nodes_{nodes}, backlogs_(nodes.size()), timers_(nodes.size()) {}
+  explicit release_retries(node_group& nodes) : nodes_{nodes} {}
 
   [[nodiscard]] store_request request_for(const pending_release& part) const {
     const hold& hold = *part.whole->hold;
@@ -36,7 +35,8 @@ class release_retries {
 
   /// Takes a node's answer to any sending of `part`, and plans the next if one is needed.
   void on_result(pending_release part, const node_result& result) {
-    release_backlog& kept = backlogs_[result.node];
+    destination& to = destination_of(part, result.node);
+    release_backlog& kept = to.backlog;
     hold& hold = *part.whole->hold;
     const auto refused_since = std::exchange(part.refused_since, never);
     if (result.error) {
@@ -45,13 +45,13 @@ class release_retries {
       }
       if (!is_likely_to_pass(*result.error)) {
         part.refused_since = std::min(refused_since, nodes_.now());
-        repeat_later(part, result.node, part.refused_since);
+        repeat_later(part, kept, part.refused_since);
       } else if (part.is_precaution) {
         kept.add_delayed(std::move(part), nodes_.now());
       } else {
         kept.add(std::move(part));
       }
-      plan(result.node);
+      plan(to);
       return;
     }
     using step = pending_release::step;
@@ -73,8 +73,8 @@ class release_retries {
     // A request that got no answer may still arrive, and nothing would tell of it.
     if (has(hold.unanswered_on, result.node) && !kept.full()) {
       part.is_precaution = true;
-      repeat_later(part, result.node, part.whole->started_at);
-      plan(result.node);
+      repeat_later(part, kept, part.whole->started_at);
+      plan(to);
     }
   }
 
@@ -85,8 +85,8 @@ class release_retries {
 
   /// Gives every release that has failed one more try, now.
   void flush() {
-    for (std::size_t node = 0; node < backlogs_.size(); ++node) {
-      send_round(node, true);
+    for (auto& [where, to] : destinations_) {
+      send_round(to, true);
     }
   }
 
@@ -94,18 +94,32 @@ class release_retries {
   static constexpr std::chrono::milliseconds least_repeat_delay{200};
   static constexpr std::chrono::seconds repeat_for{60};
 
+  // Each master of a Cluster has its own, so that one that is down does not hold up the others.
+  struct destination {
+    std::size_t node = 0;
+    release_backlog backlog;
+    timer next_round;
+  };
+
+  destination& destination_of(const pending_release& part, std::size_t node) {
+    const int slot = nodes_.store().slot(part.keys.front());
+    destination& found = destinations_[{node, nodes_.loop.nodes()[node]->shard_of(slot)}];
+    found.node = node;
+    return found;
+  }
+
   // A login can be renewed, and memory can be freed. Any other refusal needs a person to mend it.
   [[nodiscard]] static bool is_likely_to_pass(const failure& why) {
     return why.transient() || why.code == errc::out_of_memory || why.code == errc::authentication;
   }
 
   // The pauses grow with the time from `since`. After `repeat_for`, the release is given up.
-  void repeat_later(const pending_release& part, std::size_t node, clock::time_point since) {
+  void repeat_later(const pending_release& part, release_backlog& kept, clock::time_point since) {
     const auto age = nodes_.now() - since;
     if (age < repeat_for) {
       const auto pause =
           std::clamp<clock::duration>(age / 2, least_repeat_delay, release_backlog::longest_pause);
-      backlogs_[node].add_delayed(part, nodes_.now() + pause);
+      kept.add_delayed(part, nodes_.now() + pause);
     }
   }
 
@@ -117,25 +131,25 @@ class release_retries {
             (hold.may_be_queued() || nodes_.now() < part.whole->options.expires));
   }
 
-  void plan(std::size_t node) {
-    const auto due = backlogs_[node].next_round(nodes_.now());
-    if (due < timers_[node].due()) {
-      nodes_.loop.set(timers_[node], due, [this, node] { send_round(node, false); });
+  void plan(destination& to) {
+    const auto due = to.backlog.next_round(nodes_.now());
+    if (due < to.next_round.due()) {
+      nodes_.loop.set(to.next_round, due, [this, &to] { send_round(to, false); });
     }
   }
 
-  void send_round(std::size_t node, bool all) {
-    timers_[node].cancel();
-    const auto needed = [&](const pending_release& part) { return still_needed(part, node); };
-    for (const pending_release& part : backlogs_[node].begin_round(nodes_.now(), all, needed)) {
-      send(part, node, [this, part](const node_result& result) {
+  void send_round(destination& to, bool all) {
+    to.next_round.cancel();
+    const auto needed = [&](const pending_release& part) { return still_needed(part, to.node); };
+    for (const pending_release& part : to.backlog.begin_round(nodes_.now(), all, needed)) {
+      send(part, to.node, [this, part, &to](const node_result& result) {
         const auto slow = nodes_.health[result.node].round_trip + (nodes_.options.io_timeout / 8);
-        backlogs_[result.node].on_result(!result.answer.answered(), nodes_.now(), slow);
+        to.backlog.on_result(!result.answer.answered(), nodes_.now(), slow);
         on_result(part, result);
-        plan(result.node);
+        plan(to);
       });
     }
-    plan(node);
+    plan(to);
   }
 
   void send(const pending_release& part, std::size_t node,
@@ -149,9 +163,7 @@ class release_retries {
   }
 
   node_group& nodes_;
-  // One for each node.
-  std::vector<release_backlog> backlogs_;
-  std::vector<timer> timers_;
+  std::map<std::pair<std::size_t, std::size_t>, destination> destinations_;  // By node and shard.
 };
 
 }  // namespace redlatch::detail

@@ -72,6 +72,12 @@ class cluster final : public router {
     return slots;
   }
 
+  [[nodiscard]] std::size_t shard_of(int slot) const override {
+    const auto found =
+        std::ranges::find(members_, owner_of(slot), [](auto& each) { return &each; });
+    return static_cast<std::size_t>(std::distance(members_.begin(), found));
+  }
+
  private:
   static constexpr int max_redirects = 8;
   /// A node that takes so long to connect may have been removed.
