@@ -192,5 +192,29 @@ TEST_F(pressure, a_hold_that_is_entered_again_while_it_is_being_detached_stays) 
   EXPECT_TRUE(stands(hold));
 }
 
+struct after_a_stall : two_clients {};
+
+TEST_F(after_a_stall, a_fair_waiter_keeps_its_turn_while_it_waits_for_room_in_the_window) {
+  engine& carol = connect();
+  const hold_ptr held = take(bob, bob.define("job", {}, kind::fair_mutex));
+  auto& first = alice.acquire(alice.define("job", {}, kind::fair_mutex));
+  run_for(10ms);
+  auto& second = carol.acquire(carol.define("job", {}, kind::fair_mutex));
+  run_for(10ms);
+  alice.paused = true;
+  run_for(300ms);
+  alice.paused = false;
+  run_for(9800ms);
+  redis().latency = 900ms;
+  for (int index = 0; index < 5000; ++index) {
+    alice.acquire(alice.define(std::to_string(index), {.ttl = 1h}), 1min);
+  }
+  run_for(3s);
+  bob.release(held);
+  run_for(3s);
+  EXPECT_TRUE(first.value);
+  EXPECT_FALSE(second.done);
+}
+
 }  // namespace
 }  // namespace redlatch::machines

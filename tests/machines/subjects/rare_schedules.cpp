@@ -110,5 +110,13 @@ TEST_F(rare_schedules, a_multi_mutex_takes_names_that_are_free_on_different_majo
   EXPECT_TRUE(stands(result.value));
 }
 
+TEST_F(rare_schedules, a_multi_mutex_does_so_too_while_a_node_is_down) {
+  engine& client = connect({}, 5);
+  servers[0].call({"SET", "x", "orphan", "PX", "8000"});
+  servers[1].call({"SET", "y", "orphan", "PX", "8000"});
+  servers[4].down = true;
+  EXPECT_LE(finish(client.acquire(client.define_all({"x", "y"}))).took, 10ms);
+}
+
 }  // namespace
 }  // namespace redlatch::machines

@@ -175,7 +175,7 @@ class multi_acquire_op final : public cancellable,
       }
       // If Redlock's nodes refuse for different names, each name may have a majority of its own.
       keys_go_alone_ = keys_go_alone_ || (failed && is_migration_error(each.answer.text)) ||
-                       (asked.count().denied() && each.no() && each.field(0) != busy);
+                       (!asked.count().granted() && each.no() && each.field(0) != busy);
     });
     return keys_go_alone_ || core_.nodes.grouping != grouping_;
   }

@@ -227,12 +227,14 @@ class wait_lists {
     if (list.waiters.empty() || list.polled_at != never) {
       return;
     }
-    if (listening(list) && !list.outage &&
-        !stalls.grant_is_outdated(list.waiters.front()->identity())) {
+    waiter& first = *list.waiters.front();
+    const bool must_ask =
+        !listening(list) || list.outage || stalls.grant_is_outdated(first.identity());
+    if (must_ask && list.asking_since() == never) {
+      first.poll();
+    } else if (listening(list) || list.spec->uses_queue) {
       // Also while the first waiter is asking, since it may have to wait long for its turn.
       add_to_shared_poll(list);
-    } else if (list.asking_since() == never) {
-      list.waiters.front()->poll();
     }
   }
 
