@@ -42,7 +42,7 @@ class basic_election {
   }
 
   /// The same, with `lead` on a thread of the client. If it returns an `operation`, the term lasts
-  /// until that completes. Cancelling works as `stop` does.
+  /// until that completes. Cancelling works as `stop` does, and cancels that operation too.
   template <std::invocable<std::stop_token, std::uint64_t> Lead>
   operation<void> async_run(Lead lead, std::stop_token stop = {}) {
     return campaign(mutex_, std::move(lead), std::move(stop));

@@ -175,7 +175,8 @@ class basic_once {
     // Waiters read the result in turn. If the wait ends behind many of them, the result may be
     // there already, so there is one more look.
     for (bool timed_out = false;; asked.arguments.timeout = time_left()) {
-      detail::first_look found = co_await lock.client().try_claim(lock.spec(), asked.arguments);
+      detail::first_look found =
+          co_await lock.client().try_claim(lock.spec(), asked.arguments, asked.stop);
       if (asked.is_done(lock, found.record)) {
         co_return detail::access::make<claim>(std::move(found.record[detail::result_field].text));
       }

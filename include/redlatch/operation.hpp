@@ -47,7 +47,8 @@ class operation_handle {
       : task_{std::move(work)} {}
 
   /// Ends a wait: it leaves the queue, and completes with an empty optional or `errc::cancelled`.
-  /// One that has won already still gives its lease. A call that is no wait runs to its end.
+  /// One that has won already still gives its lease. It also ends a `list` or a `sweep`. Any
+  /// other call runs to its end.
   void cancel() const noexcept {
     if (const auto work = task_.lock()) {
       work->cancel();

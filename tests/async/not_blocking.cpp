@@ -66,6 +66,22 @@ TEST_F(not_blocking, a_lease_with_the_last_share_of_its_client_does_not_wait_for
   EXPECT_LT(fastest, 250);
 }
 
+TEST_F(not_blocking, a_recipe_with_the_last_share_of_its_client_does_not_wait_for_its_end) {
+  redis.freeze();
+  long long fastest = 500;
+  for (int round = 0; round < 5 && fastest >= 250; ++round) {
+    std::stop_source stop;
+    auto begun = started(
+        once{client{redis.url("io_timeout=1h")}, "pay"}.async_begin("k", 1h, {}, stop.get_token()));
+    EXPECT_TRUE(still_waits(begun));
+    const stopwatch watch;
+    stop.request_stop();
+    EXPECT_TRUE(fails_with(errc::cancelled, [&] { return begun.get(); }));
+    fastest = std::min(fastest, watch.elapsed_ms());
+  }
+  EXPECT_LT(fastest, 250);
+}
+
 template <class Lock>
 void expect_never_to_meet_itself(Lock lock) {
   for (int round = 0; round < 50; ++round) {

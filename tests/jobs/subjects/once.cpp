@@ -168,6 +168,15 @@ TEST_F(in_the_kit, the_work_may_be_an_operation_and_the_once_may_go_first) {
   EXPECT_TRUE(fails_with(errc::closed, [&] { return once{alice, "pay"}.begin("k", 1s); }));
 }
 
+TEST_F(in_the_kit, a_begin_that_is_stopped_already_counts_no_attempt) {
+  const once pay{alice, "pay"};
+  std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
+  stop.request_stop();
+  EXPECT_TRUE(
+      fails_with(errc::cancelled, [&] { return pay.begin("k", patience, {}, stop.get_token()); }));
+  EXPECT_EQ(pay.begin("k", patience).attempt(), 1);
+}
+
 TEST_F(in_the_kit, a_finish_that_cannot_store_its_result_says_that_its_commands_ran) {
   claim mine = once{alice, "pay"}.begin("k", patience);
   redis.call({"SET", redis.call({"KEYS", "*:record:*"}).elements.at(0).text, "no hash"});

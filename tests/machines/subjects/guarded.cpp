@@ -134,6 +134,38 @@ TEST_F(guarded, a_commit_that_waits_keeps_its_key_unless_the_lease_is_fixed) {
   EXPECT_EQ(redis().get("n"), "1");
 }
 
+TEST_F(guarded, a_commit_that_waits_keeps_its_key_through_one_dead_link) {
+  finish(alice.release(held));
+  held = take(alice, alice.define("job", {.ttl = 1500ms}));
+  fake_node& link = *redis().clients.front();
+  link.delayed = true;
+  auto& result = commit();
+  run_until([&] { return alice.core.nodes.health[0].failed; }, 10s);
+  link.delayed = false;
+  link.cut();
+  EXPECT_FALSE(finish(result).error);
+}
+
+TEST_F(guarded, a_commit_that_waits_retries_its_renewal_on_a_master_without_the_script) {
+  finish(alice.release(held));
+  held = take(alice, alice.define("job", {.ttl = 1s, .min_hold = 100ms}));
+  const auto since = now;
+  redis().intercept = [&](const command& words) -> std::optional<reply> {
+    if (now < since + 900ms) {
+      return reply{.text = "connection refused"};
+    }
+    if (std::ranges::count(words, "INCR") > 0) {
+      return now < since + 3s ? std::optional{detail::testing::error_reply("TRYAGAIN")}
+                              : std::nullopt;
+    }
+    return words[0] == "EVALSHA" ? std::optional{detail::testing::error_reply("NOSCRIPT none")}
+                                 : std::nullopt;
+  };
+  EXPECT_FALSE(finish(commit()).error);
+  run_for(10ms);
+  EXPECT_FALSE(redis().has("job"));
+}
+
 TEST_F(guarded, a_frozen_server_gives_an_unknown_outcome_at_the_deadline) {
   redis().frozen = true;
   const auto& result = finish(commit());
@@ -175,9 +207,12 @@ TEST_F(guarded, close_waits_for_a_commit_that_rides_out_an_outage) {
 }
 
 struct first_claim : two_clients {
-  static pending<detail::claim_reply>& claim(engine& client, clock::duration timeout = 10s) {
+  detail::cancel_handle latest;
+
+  pending<detail::claim_reply>& claim(engine& client, clock::duration timeout = 10s) {
     return client.start<detail::claim_reply>([&](auto done) {
-      detail::start_claim(client.core, client.define("job"), {"", 1h, timeout}, std::move(done));
+      latest = detail::start_claim(client.core, client.define("job"), {"", 1h, timeout},
+                                   std::move(done));
     });
   }
 };
@@ -222,6 +257,33 @@ TEST_F(first_claim, waits_for_room_in_the_window_of_acquires) {
   EXPECT_EQ(finish(impatient).code(), errc::unavailable);
   EXPECT_EQ(impatient.took, 300ms);
   EXPECT_EQ(finish(one_more).value.record.at(detail::result_field).text, "paid");
+}
+
+TEST_F(first_claim, is_not_sent_if_its_turn_comes_too_late_for_an_answer) {
+  redis().call({"HSET", detail::record_key(*alices), "result", "paid"});
+  redis().latency = 200ms;
+  finish(claim(alice));
+  std::vector<pending<detail::claim_reply>*> calls;
+  const auto sent = requests_during([&] {
+    for (int index = 0; index < 2000; ++index) {
+      calls.push_back(&claim(alice, 350ms));
+    }
+    run_for(350ms);
+  });
+  EXPECT_EQ(sent, 1024U);
+  EXPECT_FALSE(calls.front()->error);
+  EXPECT_EQ(calls.back()->code(), errc::unavailable);
+}
+
+TEST_F(first_claim, that_is_cancelled_ends_at_once_and_leaves_no_key) {
+  redis().latency = 500ms;
+  auto& cancelled = claim(alice);
+  run_for(100ms);
+  detail::cancel(latest);
+  EXPECT_FALSE(finish(cancelled).value.hold);
+  EXPECT_EQ(cancelled.took, 120ms);
+  run_for(2s);
+  EXPECT_FALSE(redis().has("job"));
 }
 
 TEST_F(first_claim, ends_with_the_caller_s_wait_and_leaves_no_key) {

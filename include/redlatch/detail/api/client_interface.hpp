@@ -110,7 +110,8 @@ class client_interface {
                          std::chrono::milliseconds time) const = 0;
   /// Where a `once` or a `periodic` keeps what has been done under the lock.
   [[nodiscard]] virtual std::string record_key(const lock_spec& spec) const = 0;
-  virtual operation<first_look> try_claim(const spec_ptr& spec, claim_arguments arguments) = 0;
+  virtual operation<first_look> try_claim(const spec_ptr& spec, claim_arguments arguments,
+                                          std::stop_token stop) = 0;
   virtual operation<bool> forget_record(const spec_ptr& spec) = 0;
   /// The client's clock, which a test may move.
   [[nodiscard]] virtual clock::time_point now() const noexcept = 0;

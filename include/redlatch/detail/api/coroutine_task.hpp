@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <redlatch/detail/api/awaiter.hpp>
+#include <redlatch/detail/api/non_blocking_scope.hpp>
 
 // Lets a coroutine return an `operation`. Under `get()` each `co_await` in it simply blocks, so one
 // body serves both a blocking call and its asynchronous twin.
@@ -108,7 +109,10 @@ class coroutine_task final : public task<T>, public coroutine_state {
     }
     const auto self = std::move(self_);
     auto to = std::move(receiver_);
-    std::exchange(frame_, nullptr).destroy();
+    {
+      const non_blocking_scope scope;
+      std::exchange(frame_, nullptr).destroy();
+    }
     if (has_suspended) {
       to->complete(std::move(error), std::move(value));
     } else {

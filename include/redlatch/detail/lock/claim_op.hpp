@@ -25,7 +25,9 @@ struct claim_reply {
 
 /// The first request of `once`, which settles the two common cases in one round trip: the result is
 /// there, or the lock is free. In any other case the caller goes on to wait for the lock.
-class claim_op final : public window_user, public std::enable_shared_from_this<claim_op> {
+class claim_op final : public window_user,
+                       public cancellable,
+                       public std::enable_shared_from_this<claim_op> {
  public:
   claim_op(lock_core& core, const spec_ptr& spec, claim_arguments arguments,
            completion<claim_reply> on_done)
@@ -36,16 +38,24 @@ class claim_op final : public window_user, public std::enable_shared_from_this<c
         on_done_{std::move(on_done)} {}
 
   void start() {
+    core_.running.add(shared_from_this());
     if (core_.closed || !core_.nodes.options.scripting ||
         core_.window.admits(acquire_priority::normal)) {
-      on_turn();
+      begin();
       return;
     }
     core_.window.wait(acquire_priority::normal, shared_from_this());
-    // After this time the caller goes on to its acquire, which can be cancelled.
+    // After this time the caller goes on to its acquire, which can tell an outage from a queue.
     core_.nodes.loop.set(turn_limit_, std::min(limit(), core_.nodes.io_deadline()), [this] {
       on_error({errc::unavailable, "too many acquires are waiting for the server"}, false);
     });
+  }
+
+  /// It then finds nothing.
+  void cancel() override {
+    if (state_ != state::finished) {
+      finish({});
+    }
   }
 
  private:
@@ -54,9 +64,14 @@ class claim_op final : public window_user, public std::enable_shared_from_this<c
   [[nodiscard]] clock::time_point limit() const { return deadline_.limit(core_.nodes); }
 
   void on_turn() override {
-    if (state_ != state::throttled) {
-      return;
+    // Under overload, every call would get its turn too late for an answer, and none would succeed.
+    const auto answered_at = core_.nodes.now() + (3 * core_.nodes.health.front().round_trip / 2);
+    if (state_ == state::throttled && answered_at < limit()) {
+      begin();
     }
+  }
+
+  void begin() {
     turn_limit_.cancel();
     state_ = state::asking;
     core_.closed ? finish({}) : send();
@@ -82,7 +97,9 @@ class claim_op final : public window_user, public std::enable_shared_from_this<c
   }
 
   void on_result(const quorum_request& asked, const node_result& said) {
-    assert(state_ != state::finished);
+    if (state_ == state::finished) {
+      return;
+    }
     const bool took_lock = said.field(record_field_count) == 1;
     if (!took_lock && said.answer.elements.size() >= record_field_count) {
       hold_->maybe_stored_on = hold_->unanswered_on;
@@ -122,7 +139,10 @@ class claim_op final : public window_user, public std::enable_shared_from_this<c
   }
 
   void finish(outcome<claim_reply> found) {
+    assert(state_ != state::finished);
     state_ = state::finished;
+    turn_limit_.cancel();
+    const auto kept = core_.running.remove(*this);
     const lock_spec& spec = *hold_->spec;
     if (unanswered_) {
       core_.releaser.discard(unanswered_);
@@ -152,9 +172,11 @@ class claim_op final : public window_user, public std::enable_shared_from_this<c
 };
 
 /// The lock must be a mutex on one master.
-inline void start_claim(lock_core& core, const spec_ptr& spec, claim_arguments arguments,
-                        completion<claim_reply> on_done) {
-  std::make_shared<claim_op>(core, spec, std::move(arguments), std::move(on_done))->start();
+inline cancel_handle start_claim(lock_core& core, const spec_ptr& spec, claim_arguments arguments,
+                                 completion<claim_reply> on_done) {
+  const auto op = std::make_shared<claim_op>(core, spec, std::move(arguments), std::move(on_done));
+  op->start();
+  return op;
 }
 
 /// Deletes the record of a key of `once`, and says whether there was one.

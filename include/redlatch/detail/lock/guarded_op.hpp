@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <redlatch/detail/lock/commit_renewal.hpp>
 #include <redlatch/detail/lock/guarded_checks.hpp>
 #include <redlatch/detail/lock/lease_ops.hpp>
 #include <redlatch/detail/util/backoff.hpp>
@@ -61,30 +62,16 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
     const auto now = nodes().now();
     deadline_ = now + (round_trips * nodes().options.io_timeout);
     state_ = state::sending;
-    // If the renewer went on, it would take the commit's own release for a loss.
     if (commit_ && hold_->leases + hold_->locks == 1 && core_.renewer.check(*hold_, now)) {
       const auto end = hold_->validity.end();
       expires_ = end + drift(end - now) + nodes().options.clock_offset;
       core_.holds.drop_lease_ref(*hold_);
       core_.renewer.end(*hold_, now);
       releases_ = true;
-      keep_key_from(now + ((end - now) / 3));
+      renewal_ = std::make_shared<commit_renewal>(nodes(), core_.releaser, hold_);
+      renewal_->renew_in((end - now) / 3);
     }
     send();
-  }
-
-  // A commit may have to wait for longer than its hold had left, as while a slot migrates. Only the
-  // server's answer to the commit counts, so those to the renewals are not needed.
-  void keep_key_from(clock::time_point when) {
-    if (renewer::renewable(*hold_, when)) {
-      nodes().loop.set(renewal_, when, [this] {
-        const auto ttl = hold_->spec->ttl;
-        std::make_shared<renew_op>(nodes(), core_.releaser, ttl,
-                                   [](const hold_ptr&, const hold_status&) {})
-            ->start({hold_});
-        keep_key_from(nodes().now() + (ttl / 4));
-      });
-    }
   }
 
   // Once a sending is in doubt, every later one must leave a receipt that keeps it from running.
@@ -219,7 +206,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
 
   void conclude(result found) {
     result_ = std::move(found);
-    renewal_.cancel();
+    renewal_.reset();
     if (!releases_) {
       if (commit_) {
         start_release(core_, hold_);
@@ -297,7 +284,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
   clock::time_point receipt_kept_until_{};
   backoff pauses_;
   timer pause_;
-  timer renewal_;
+  std::shared_ptr<commit_renewal> renewal_;
   state state_ = state::queued;
   bool commit_;
   bool releases_ = false;  // It is a commit of the hold's only lease, and has ended the hold.

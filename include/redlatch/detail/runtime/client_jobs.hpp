@@ -74,13 +74,17 @@ class client_jobs : public client_leases {
     return detail::record_key(spec);
   }
 
-  operation<first_look> try_claim(const spec_ptr& spec, claim_arguments arguments) override {
+  operation<first_look> try_claim(const spec_ptr& spec, claim_arguments arguments,
+                                  std::stop_token stop) override {
     return make_operation<first_look, claim_reply>(
-        context(),
-        [this, spec, given = std::move(arguments)](const task_context&,
+        context(std::move(stop)),
+        [this, spec, given = std::move(arguments)](const task_context& task,
                                                    completion<claim_reply> done) {
-          start_claim(core_, spec, given, std::move(done));
-          return cancel_handle{};
+          if (task.stop.stop_requested()) {
+            done({});  // Or it would count an attempt.
+            return cancel_handle{};
+          }
+          return start_claim(core_, spec, given, std::move(done));
         },
         [](const client_ptr& client, claim_reply&& found) {
           order_after_acquire();
