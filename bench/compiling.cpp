@@ -35,7 +35,7 @@ void compiling(benchmark::State& state) {
   while (state.KeepRunning()) {
     const auto seconds = median_round({compile("makes_a_client.cpp", "-DREDLATCH_COMPILED"),
                                        compile("standard.cpp"), compile("takes_a_lock.cpp")},
-                                      3);
+                                      7);
     record(state, "lock",
            {"Compiling a file that takes a lock, against 5 standard headers", seconds[2], "s",
             seconds[1], at_most(3)});

@@ -36,16 +36,18 @@ struct once_record {
   /// The commands that store it for `ttl`, with a result unless that is null.
   [[nodiscard]] std::vector<command> writes(std::chrono::milliseconds ttl,
                                             const std::string_view* result = nullptr) const {
-    std::vector<command> commands{{"HSET", key, "attempt", std::to_string(attempt)},
-                                  {"PEXPIRE", key, std::to_string(ttl.count())}};
+    command store{"HSET", key, "attempt", std::to_string(attempt)};
+    const auto add = [&store](std::string field, std::string value) {
+      store.push_back(std::move(field));
+      store.push_back(std::move(value));
+    };
     if (!fingerprint.empty()) {
-      commands[0].insert(commands[0].end(), {"fingerprint", fingerprint});
+      add("fingerprint", fingerprint);
     }
     if (result != nullptr) {
-      commands[0].emplace_back("result");
-      commands[0].emplace_back(*result);
+      add("result", std::string{*result});
     }
-    return commands;
+    return {store, {"PEXPIRE", key, std::to_string(ttl.count())}};
   }
 };
 

@@ -81,7 +81,7 @@ class [[nodiscard]] operation {
   ~operation() = default;
 
   /// Blocks, and returns the result or throws the error.
-  T get() { return static_cast<T>(take_task()->run()); }
+  T get() { return static_cast<T>(static_cast<detail::task<T>&>(*take_base()).run()); }
 
   /// Calls `callback(std::exception_ptr, T)` with the result; for `void`, only with the first. The
   /// callback may call the library. If it throws, the program ends.
@@ -109,13 +109,18 @@ class [[nodiscard]] operation {
   friend struct detail::operation_promise;
 
   std::shared_ptr<detail::task<T>> take_task() {
+    return std::static_pointer_cast<detail::task<T>>(take_base());
+  }
+
+  std::shared_ptr<detail::task_base> take_base() {
     if (!task_) {
       throw error{errc::invalid_argument, "redlatch: the operation has been started or moved from"};
     }
     return std::move(task_);
   }
 
-  std::shared_ptr<detail::task<T>> task_;
+  // A `std::shared_ptr` for each `T` would add about 4% to the compile time of a user's file.
+  std::shared_ptr<detail::task_base> task_;
 };
 
 namespace detail {

@@ -78,7 +78,7 @@ class client_interface {
   virtual std::vector<lease> acquire_all(std::span<const lock_handle* const> locks,
                                          clock::duration timeout, const std::stop_token& stop) = 0;
   /// Stops `target` when any of the leases is lost, for as long as the result lives.
-  virtual std::shared_ptr<void> relay_losses(std::span<const lease> leases,
+  virtual std::shared_ptr<void> relay_losses(const std::vector<lease>& leases,
                                              const std::stop_source& target) = 0;
 
   [[nodiscard]] virtual clock::duration remaining(hold& hold) noexcept = 0;

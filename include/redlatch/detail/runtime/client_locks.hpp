@@ -149,7 +149,7 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
     return guard_locks{locks, stop}.take(timeout);
   }
 
-  std::shared_ptr<void> relay_losses(std::span<const lease> leases,
+  std::shared_ptr<void> relay_losses(const std::vector<lease>& leases,
                                      const std::stop_source& target) override {
     return detail::relay_losses(leases, target);
   }
