@@ -70,7 +70,7 @@ TEST_F(not_blocking, a_recipe_with_the_last_share_of_its_client_does_not_wait_fo
   redis.freeze();
   long long fastest = 500;
   for (int round = 0; round < 5 && fastest >= 250; ++round) {
-    std::stop_source stop;
+    std::stop_source stop;  // NOLINT(misc-const-correctness): libc++ needs it so
     auto begun = started(
         once{client{redis.url("io_timeout=1h")}, "pay"}.async_begin("k", 1h, {}, stop.get_token()));
     EXPECT_TRUE(still_waits(begun));

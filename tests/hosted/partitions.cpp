@@ -17,7 +17,7 @@ struct after_a_failover : testing::Test {
   std::string url =
       "redis+sentinel://" + one.address() + "," + two.address() + "," + behind.address() + "/main";
 
-  bool locks_on_master(const client& own) const {
+  [[nodiscard]] bool locks_on_master(const client& own) const {
     const auto held = mutex{own, "probe"}.try_acquire_for(1s);
     return !master.keys("probe").empty();
   }

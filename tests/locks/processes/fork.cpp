@@ -52,7 +52,7 @@ TEST_F(forked_child, leaves_the_holds_standing_when_it_exits_normally) {
 
 TEST_F(forked_child, does_not_cancel_the_parents_wait_with_its_copy_of_a_stop_source) {
   const test_client owner{redis.url()};
-  mutex lock = owner.open<mutex>("a");
+  auto lock = owner.open<mutex>("a");
   lease held = lock.acquire();
   std::stop_source shutdown;
   auto wait = in_background([&] { return lock.acquire(shutdown.get_token()); });

@@ -228,8 +228,9 @@ TEST_F(release, in_the_background_is_never_overtaken_by_the_next_try) {
 struct beside_a_dead_master : two_clients {
   beside_a_dead_master() {
     std::vector<hold_ptr> held;
-    for (int index = 0; index < 500; ++index) {
-      held.push_back(take(client, client.define("{a}" + std::to_string(index), {.ttl = 1min})));
+    while (held.size() < 500) {
+      held.push_back(
+          take(client, client.define("{a}" + std::to_string(held.size()), {.ttl = 1min})));
     }
     redis().intercept = [this](const command& words) {
       const bool dead =
