@@ -243,6 +243,17 @@ TEST_F(boost_asio, a_context_may_be_destroyed_at_any_instant) {
   EXPECT_TRUE(nothing_is_left());
 }
 
+TEST_F(boost_asio, a_context_destroys_the_handler_of_a_first_call_that_starts_during_its_end) {
+  const lease held = rival.acquire();
+  const auto on_session_end = [this, executor = loop->get_executor()](void* /*unused*/) {
+    stock.async_acquire()(net::bind_executor(executor, never_called()));
+  };
+  net::post(*loop, [session = std::shared_ptr<void>{nullptr, on_session_end}] {});
+  loop.reset();
+  EXPECT_EQ(handlers.use_count(), 1);
+  EXPECT_TRUE(has_waiters(0));
+}
+
 TEST_F(boost_asio, a_context_may_hold_the_last_share_of_a_client) {
   const lease held = rival.acquire();
   mutex{client{redis.url()}, "stock"}.async_acquire()(net::bind_executor(*loop, never_called()));

@@ -78,6 +78,11 @@ class asio_service final : public asio::execution_context::service {
   static inline asio::execution_context::id id;  // NOLINT(cert-err58-cpp): Asio's convention
 
   explicit asio_service(asio::execution_context& owner) : service{owner} {}
+  asio_service(const asio_service&) = delete;
+  asio_service& operator=(const asio_service&) = delete;
+
+  // A service that is made while its context shuts down gets no `shutdown`.
+  ~asio_service() override { handlers->abandon_all(); }
 
   /// Operations share it, since they may outlive the context.
   std::shared_ptr<waiting_handlers> handlers = std::make_shared<waiting_handlers>();
