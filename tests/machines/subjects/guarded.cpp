@@ -275,6 +275,14 @@ TEST_F(first_claim, is_not_sent_if_its_turn_comes_too_late_for_an_answer) {
   EXPECT_EQ(calls.back()->code(), errc::unavailable);
 }
 
+TEST_F(first_claim, that_has_little_time_does_not_make_its_request_time_out) {
+  redis().latency = 800ms;
+  EXPECT_EQ(finish(claim(alice, 300ms)).took, 320ms);
+  run_for(500ms);
+  EXPECT_FALSE(alice.core.nodes.health[0].failed);
+  EXPECT_EQ(alice.core.nodes.health[0].round_trip, 800ms);
+}
+
 TEST_F(first_claim, that_is_cancelled_ends_at_once_and_leaves_no_key) {
   redis().latency = 500ms;
   auto& cancelled = claim(alice);

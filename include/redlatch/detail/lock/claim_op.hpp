@@ -46,7 +46,7 @@ class claim_op final : public window_user,
     }
     core_.window.wait(acquire_priority::normal, shared_from_this());
     // After this time the caller goes on to its acquire, which can tell an outage from a queue.
-    core_.nodes.loop.set(turn_limit_, std::min(limit(), core_.nodes.io_deadline()), [this] {
+    core_.nodes.loop.set(limit_timer_, std::min(limit(), core_.nodes.io_deadline()), [this] {
       on_error({errc::unavailable, "too many acquires are waiting for the server"}, false);
     });
   }
@@ -72,8 +72,11 @@ class claim_op final : public window_user,
   }
 
   void begin() {
-    turn_limit_.cancel();
     state_ = state::asking;
+    // A request that timed out with the call, after a moment, could cost a healthy connection.
+    core_.nodes.loop.set(limit_timer_, deadline_.for_timer(core_.nodes, false), [this] {
+      on_error({errc::unavailable, "no answer came before the deadline"}, false);
+    });
     core_.closed ? finish({}) : send();
   }
 
@@ -81,7 +84,7 @@ class claim_op final : public window_user,
     quorum_request::parameters given{
         .request = core_.nodes.store().claim(*hold_, unanswered_.get(), arguments_,
                                              core_.nodes.options.min_replicas > 0),
-        .deadline = std::min(limit(), core_.nodes.io_deadline()),
+        .deadline = deadline_.for_attempt(core_.nodes),
         .on_decision = [self = shared_from_this()](const quorum_request& asked) {
           asked.for_each_result([&](const node_result& said) { self->on_result(asked, said); });
           if (self->core_.nodes.options.scripting) {
@@ -141,7 +144,7 @@ class claim_op final : public window_user,
   void finish(outcome<claim_reply> found) {
     assert(state_ != state::finished);
     state_ = state::finished;
-    turn_limit_.cancel();
+    limit_timer_.cancel();
     const auto kept = core_.running.remove(*this);
     const lock_spec& spec = *hold_->spec;
     if (unanswered_) {
@@ -167,7 +170,7 @@ class claim_op final : public window_user,
   hold_ptr unanswered_;  // The token of the first request, while it is `asking_again`.
   acquire_deadline deadline_;
   completion<claim_reply> on_done_;
-  timer turn_limit_;
+  timer limit_timer_;
   state state_ = state::throttled;
 };
 
