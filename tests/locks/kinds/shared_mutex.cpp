@@ -98,6 +98,18 @@ TEST_P(shared_rules, a_reader_that_asks_to_write_is_refused_and_goes_on_reading)
   EXPECT_TRUE(is_free(theirs));
 }
 
+TEST_P(shared_rules, a_thread_that_reads_gets_a_read_lease_although_a_writer_waits) {
+  ours.lock_shared();
+  auto writer = take_in_background(theirs);
+  ASSERT_TRUE(queue_reaches(1, alice, "job"));
+  std::optional<lease> again = ours.try_acquire_shared();
+  ours.unlock_shared();
+  ASSERT_TRUE(again);
+  EXPECT_TRUE(again->verify());
+  again.reset();
+  EXPECT_TRUE(writer.get().valid());
+}
+
 TEST_P(shared_rules, a_downgrade_lets_readers_in_but_no_writer_and_is_renewed) {
   auto lock = alice.open<shared_mutex>("job", {.ttl = short_ttl});
   lease writing = lock.acquire();
