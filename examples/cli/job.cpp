@@ -74,7 +74,8 @@ void job::start_guard() {
   lifeline_ = writing;
   guard_ = ::fork();
   if (guard_ == 0) {
-    ::setsid();  // Out of reach of what is sent to our own group.
+    ::setsid();                          // Out of reach of what is sent to our own group.
+    ::prctl(PR_SET_NAME, "lock-guard");  // And of what kills us by name.
     ::close(writing);
     const pid_t group = receive_number(reading);
     if (group > 0 && receive_number(reading) == 0) {
@@ -92,6 +93,7 @@ void job::start(char* const* words, char* const* environment) {
   group_ = ::fork();
   if (group_ == 0) {
     ::setpgid(0, 0);
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // In case the guard is killed too.
     if (wants_terminal_) {
       move_terminal(ours, ::getpid());
     }
@@ -141,7 +143,17 @@ void job::signal(int number) const { ::kill(-group_, number); }
 
 bool job::group_exists() const { return ::kill(-group_, 0) == 0 || errno == EPERM; }
 
-void job::pass_on(int number) {
+void job::on_signal(int number) {
+  if (asks_for_terminal(number)) {
+    // Another program of our pipeline, such as a pager. The command can ask for it back.
+    if (has_terminal(group_)) {
+      wants_terminal_ = false;
+      move_terminal(group_, ::getpgrp());
+      ::kill(0, SIGCONT);
+    }
+    return;
+  }
+  waits_for_terminal_ = false;  // It must run to get the signal.
   interrupted_ = interrupted_ || (number != SIGWINCH && number != SIGTSTP);
   signal(number);
 }
@@ -152,7 +164,7 @@ std::optional<int> job::status() const {
 }
 
 std::chrono::milliseconds job::update_interval() const {
-  return status_ ? group_poll_interval : std::chrono::hours{1};
+  return status_ || waits_for_terminal_ ? group_poll_interval : std::chrono::hours{1};
 }
 
 // Collects the children that have ended. Returns the signal that has stopped the job, or 0.
@@ -187,9 +199,11 @@ void job::on_stop(int cause) {
     return;  // Whoever stopped it will continue it, and it keeps the lock meanwhile.
   }
   suspended_ = true;
-  if (cause == SIGTTIN || cause == SIGTTOU) {
+  if (asks_for_terminal(cause)) {
     wants_terminal_ = true;
-    if (has_terminal(::getpgrp())) {
+    // A parent in our own group, such as a script or xargs, would never continue us.
+    waits_for_terminal_ = ::getpgid(::getppid()) == ::getpgrp();
+    if (waits_for_terminal_ || has_terminal(::getpgrp())) {
       return;
     }
   }
@@ -199,7 +213,8 @@ void job::on_stop(int cause) {
 }
 
 void job::resume() {
-  if (suspended_) {
+  waits_for_terminal_ = waits_for_terminal_ && !has_terminal(::getpgrp());
+  if (suspended_ && !waits_for_terminal_) {
     suspended_ = false;
     if (wants_terminal_) {
       move_terminal(::getpgrp(), group_);

@@ -32,8 +32,8 @@ class job {
   [[nodiscard]] std::chrono::milliseconds update_interval() const;
   /// Lets the command go on if `update` found it suspended.
   void resume();
-  /// Sends the group a signal that this process has received.
-  void pass_on(int number);
+  /// Acts on a signal that this process has received. Most are passed on to the group.
+  void on_signal(int number);
   /// Sends SIGTERM, and SIGKILL to whatever is left after `grace`.
   void end(std::chrono::milliseconds grace);
 
@@ -55,6 +55,7 @@ class job {
   int terminal_ = -1;
   bool wants_terminal_ = false;
   bool suspended_ = false;
+  bool waits_for_terminal_ = false;  // It is suspended, but this process goes on.
   bool interrupted_ = false;
   std::optional<int> status_;  // Of the command itself.
 };

@@ -29,7 +29,8 @@ wait_result wait_for_lock(const lock_taker& take, const signal_queue& signals) {
     const int number = signals.next();
     if (number == SIGTSTP) {
       signal_queue::suspend(false);
-    } else if (number != 0 && number != SIGCHLD && number != SIGWINCH) {
+    } else if (number != 0 && number != SIGCHLD && number != SIGWINCH &&
+               !asks_for_terminal(number)) {
       return {{}, number};
     }
   }
@@ -85,13 +86,24 @@ std::optional<int> supervise(const arguments& given, const redlatch::lease& leas
     command.resume();
     const int number = signals.next(command.update_interval());
     if (number != 0 && number != SIGCHLD) {
-      command.pass_on(number);
+      command.on_signal(number);
     }
   }
 }
 
-/// False if the claim had been lost.
-bool record_success(const arguments& given, redlatch::claim& claim) {
+bool is_lost(const redlatch::lease& lease) {
+  try {
+    return !lease.verify();
+  } catch (const redlatch::error&) {
+    return !lease.valid();
+  }
+}
+
+/// False if the lock or the claim had been lost.
+bool record_success(const arguments& given, const redlatch::lease& lease, redlatch::claim& claim) {
+  if (is_lost(lease)) {
+    return false;
+  }
   try {
     claim.finish({});
   } catch (const redlatch::error& problem) {
@@ -130,9 +142,10 @@ int run(const arguments& given, const lock_taker& take, const signal_queue& sign
   if (!status) {
     throw failure{lost, lock + " was lost, so the command was ended"};
   }
-  const bool claim_lost = claim && *status == 0 && !record_success(given, *claim);
+  const bool records = claim && *status == 0;
+  const bool recorded = records && record_success(given, *lease, *claim);
   const auto released = lease->release();
-  if (claim_lost || released == redlatch::release_result::lost) {
+  if (records ? !recorded : released == redlatch::release_result::lost) {
     throw failure{lost, lock + " was lost before the command finished with status " +
                             std::to_string(*status)};
   }

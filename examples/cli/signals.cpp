@@ -10,18 +10,16 @@ namespace cli {
 signal_queue::signal_queue() {
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // Ignored, it would discard exit statuses.
   sigemptyset(&taken_);
-  for (const int number :
-       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH}) {
+  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP,
+                           SIGTTIN, SIGTTOU, SIGWINCH}) {
     struct sigaction action{};
     ::sigaction(number, nullptr, &action);
     if (action.sa_handler != SIG_IGN) {
       sigaddset(&taken_, number);
     }
   }
-  // Moving the terminal from the background raises SIGTTOU, and neither it nor a closed standard
-  // error may stop the process that renews the lock.
+  // Neither the terminal nor a closed standard error may stop the process that renews the lock.
   sigset_t blocked = taken_;
-  sigaddset(&blocked, SIGTTOU);
   sigaddset(&blocked, SIGPIPE);
   ::pthread_sigmask(SIG_BLOCK, &blocked, &original_);
 }

@@ -5,7 +5,12 @@
 
 namespace cli {
 
-/// Blocks the signals that `run` passes on, and hands them out one by one. It must be made before
+/// The kernel sends these to a process group if one of its members needs the terminal.
+constexpr bool asks_for_terminal(int number) noexcept {
+  return number == SIGTTIN || number == SIGTTOU;
+}
+
+/// Blocks the signals that `run` acts on, and hands them out one by one. It must be made before
 /// any thread is. Signals that the caller ignores, as nohup does, stay ignored.
 class signal_queue {
  public:

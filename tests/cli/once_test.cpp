@@ -55,6 +55,15 @@ TEST_F(command_line, once_ends_the_command_if_either_hold_is_lost) {
   EXPECT_EQ(call(once_for("1h")).output, "3\n");
 }
 
+TEST_F(command_line, once_records_no_success_if_the_lock_was_lost_just_before) {
+  auto holder =
+      hold({"--once", "1h", "job"}, "trap 'kill $!; exit 0' USR1; sleep 100 & echo ready; wait");
+  redis.call({"DEL", "job"});
+  holder.signal(SIGUSR1);
+  EXPECT_EQ(holder.wait(), 76);
+  EXPECT_EQ(call(once_for("1h")).output, "2\n");
+}
+
 TEST_F(command_line, once_needs_a_time) {
   for (const char* time : {"0", "soon", "366d"}) {
     const auto result = call(once_for(time));

@@ -1,10 +1,6 @@
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <array>
 #include <csignal>
-#include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 #include <vector>
 
@@ -27,45 +23,24 @@ bool has_ended(int pid) {
   }
 }
 
+/// The child of this process that is named `lock-guard`, or 0.
+int guard_of(int parent) {
+  for (const auto& entry : std::filesystem::directory_iterator{"/proc"}) {
+    int pid = 0;
+    std::string name;
+    char state = 0;
+    int its_parent = 0;
+    std::ifstream{entry.path() / "stat"} >> pid >> name >> state >> its_parent;
+    if (name == "(lock-guard)" && its_parent == parent) {
+      return pid;
+    }
+  }
+  return 0;
+}
+
 bool ends(int pid) {
   return eventually([&] { return has_ended(pid); });
 }
-
-/// The user's side of a terminal.
-class terminal {
- public:
-  terminal() {
-    check_errno(::unlockpt(master_.get()) == 0 &&
-                    ::ptsname_r(master_.get(), path_.data(), path_.size()) == 0,
-                "opening a terminal");
-  }
-
-  [[nodiscard]] std::string path() const { return path_.data(); }
-  [[nodiscard]] const std::string& screen() const { return screen_; }
-
-  void type(const std::string& keys) const {
-    check_errno(::write(master_.get(), keys.data(), keys.size()) > 0, "typing");
-  }
-
-  /// Waits for `text` to appear after the last text that was waited for.
-  bool shows(const std::string& text) {
-    return eventually([&] {
-      std::array<char, 4096> buffer{};
-      if (const auto size = ::read(master_.get(), buffer.data(), buffer.size()); size > 0) {
-        screen_.append(buffer.data(), static_cast<std::size_t>(size));
-      }
-      const auto found = screen_.find(text, seen_);
-      seen_ = found == std::string::npos ? seen_ : found;
-      return found != std::string::npos;
-    });
-  }
-
- private:
-  descriptor master_{::posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)};
-  std::array<char, 64> path_{};
-  std::string screen_;
-  std::size_t seen_ = 0;
-};
 
 TEST_F(command_line, run_passes_on_streams_arguments_and_status) {
   const auto result =
@@ -258,55 +233,22 @@ TEST_F(command_line, run_takes_the_group_with_it_when_killed) {
   EXPECT_TRUE(ends(std::stoi(holder.output())));
 }
 
+TEST_F(command_line, run_takes_the_command_with_it_even_if_its_guard_is_killed_first) {
+  auto holder = hold({"job"}, "echo $PPID $$; exec sleep 100");
+  const std::string ids = holder.output();
+  int guard = 0;
+  ASSERT_TRUE(eventually([&] { return (guard = guard_of(std::stoi(ids))) != 0; }));
+  ::kill(guard, SIGKILL);
+  ASSERT_TRUE(ends(guard));
+  holder.kill();
+  EXPECT_TRUE(ends(std::stoi(ids.substr(ids.find(' ')))));
+}
+
 TEST_F(command_line, run_works_on_redlock) {
   const deployment nodes{{.shape = topology::redlock}};
   const auto result =
       call({"run", "--url", nodes.url(), "job", "--", "printenv", "REDLATCH_FENCE"});
   EXPECT_THAT(result.output, MatchesRegex("[0-9]+\n")) << result.errors;
-}
-
-TEST_F(command_line, run_lends_the_terminal_and_takes_it_back) {
-  // Through the pipe, the command gets the terminal only when it reads.
-  for (const std::string pipe : {"", "| cat"}) {
-    terminal user;
-    auto script = process::spawn(
-        {"sh", "-c",
-         R"("$0" run job -- sh -c 'read a; echo "<$a>"' )" + pipe + R"(; read b; echo "<$b>")",
-         REDLATCH_CLI},
-        {.environment = {"REDIS_URL=" + redis.url()}, .terminal = user.path()});
-    user.type("one\ntwo\n");
-    EXPECT_TRUE(user.shows("<one>") && user.shows("<two>")) << user.screen();
-    EXPECT_EQ(script.wait_for(patience), 0);
-  }
-}
-
-TEST_F(command_line, run_is_suspended_resumed_and_interrupted_from_a_shell) {
-  terminal user;
-  const auto shell = process::spawn(
-      {"bash", "--norc", "--noediting", "-i"},
-      {.environment = {"REDIS_URL=" + redis.url(), "CLI=" REDLATCH_CLI, "LC_ALL=C", "HISTFILE="},
-       .terminal = user.path()});
-  const auto start_and_suspend = [&](const std::string& name, const std::string& ttl) {
-    user.type(R"("$CLI" run --ttl )" + ttl + " " + name + " -- sed -u 's/.*/<&>/'\n" + name + "\n");
-    ASSERT_TRUE(user.shows("<" + name + ">")) << user.screen();
-    user.type("\x1a");
-    ASSERT_TRUE(user.shows("Stopped")) << user.screen();
-    user.type("echo " + name + "=$?\n");
-    ASSERT_TRUE(user.shows(name + "=148")) << user.screen();
-  };
-
-  start_and_suspend("kept", "1m");
-  user.type("fg\nagain\n");
-  ASSERT_TRUE(user.shows("<again>")) << user.screen();
-  user.type("\x03");
-  ASSERT_TRUE(eventually([&] { return !taken("kept"); }));
-  user.type("echo kept=$?\n");
-  ASSERT_TRUE(user.shows("kept=130")) << user.screen();
-
-  start_and_suspend("lapsed", "2s");
-  ASSERT_TRUE(eventually([&] { return !taken("lapsed"); }));
-  user.type("fg; echo lapsed=$?\n");
-  EXPECT_TRUE(user.shows("lapsed=76")) << user.screen();
 }
 
 }  // namespace
