@@ -1,5 +1,7 @@
 // Finding the master while some Sentinels or Cluster nodes are slow or cut off.
 
+#include <array>
+
 #include "hosted/hosted.hpp"
 
 namespace redlatch::test {
@@ -66,15 +68,47 @@ TEST_F(after_a_failover, a_silent_sentinel_does_not_keep_the_others_from_being_a
   EXPECT_TRUE(waiter.get());
 }
 
-/// A slot map that gives all slots to the first of these ports, and has the others as replicas.
-answer map_of(const std::vector<int>& ports) {
+TEST_F(after_a_failover, a_minority_does_not_undo_an_announced_one_that_has_skipped_an_epoch) {
+  const server newest;
+  const words deny{"ACL", "SETUSER", "default", "-sentinel"};
+  first.call(deny);
+  second.call(deny);
+  const client own{url, relaxed()};
+  ASSERT_TRUE(eventually([&] {
+    return !locks_on_master(own) &&
+           behind.call({"CLIENT", "LIST"}).text.find(" sub=1 ") != std::string::npos;
+  }));
+  behind.call(deny);
+  // This is how another Sentinel tells of a failover in epoch 3.
+  behind.call({"PUBLISH", "__sentinel__:hello",
+               "127.0.0.1," + std::to_string(second.port()) + "," + std::string(40, 'a') +
+                   ",3,main,127.0.0.1," + std::to_string(newest.port()) + ",3"});
+  lease held;
+  ASSERT_TRUE(eventually([&] {
+    held.release();
+    held = mutex{own, "a"}.acquire();
+    return !newest.keys("a").empty();
+  }));
+  first.call({"ACL", "SETUSER", "default", "+sentinel"});
+  const long long asked = one.connections();
+  first.call({"CLIENT", "KILL", "TYPE", "pubsub"});
+  ASSERT_TRUE(eventually([&] { return one.connections() >= asked + 3; }));
+  EXPECT_TRUE(held.verify());
+}
+
+/// Gives these slots to the first of the ports, and has the others as replicas.
+answer range_of(int first, int last, const std::vector<int>& ports) {
   const auto number = [](int value) { return answer{answer::kind::integer, value}; };
-  answer range{.type = answer::kind::array, .elements = {number(0), number(16383)}};
+  answer range{.type = answer::kind::array, .elements = {number(first), number(last)}};
   for (const int port : ports) {
     range.elements.push_back(
         {.type = answer::kind::array, .elements = {text_answer("127.0.0.1"), number(port)}});
   }
-  return {.type = answer::kind::array, .elements = {range}};
+  return range;
+}
+
+answer map_of(const std::vector<int>& ports) {
+  return {.type = answer::kind::array, .elements = {range_of(0, 16383, ports)}};
 }
 
 TEST(cluster_partition, a_master_that_is_cut_off_does_not_hide_the_failover) {
@@ -121,6 +155,41 @@ TEST(cluster_partition, a_new_master_that_is_slow_to_connect_gets_its_first_slot
   EXPECT_TRUE(
       mutex(client{"redis+cluster://" + old_master.address(), relaxed()}, "a").try_acquire());
   EXPECT_EQ(new_master.connections(), 1);
+}
+
+// The tags `b`, `c` and `a` are in the first, second and last third of the slots.
+TEST(cluster_partition, releases_for_a_dead_master_do_not_hold_up_those_for_another) {
+  const server data;
+  std::array<std::atomic<int>, 3> ports{};
+  const command_proxy node{[&](const words& line, command_proxy::session& session) {
+    if (line[0] != "CLUSTER") {
+      return session.forward(data.port(), line);
+    }
+    return answer{.type = answer::kind::array,
+                  .elements = {range_of(0, 5460, {ports[0]}), range_of(5461, 10922, {ports[1]}),
+                               range_of(10923, 16383, {ports[2]})}};
+  }};
+  std::array masters{proxy{node.port()}, proxy{node.port()}, proxy{node.port()}};
+  std::ranges::transform(masters, ports.begin(), &proxy::port);
+  const client own{"redis+cluster://" + node.address(), relaxed()};
+  const lock_options options{.ttl = 1h, .wait_for_release = false};
+  std::vector<lease> doomed;
+  while (doomed.size() < 1000) {
+    doomed.push_back(mutex{own, "{c}" + std::to_string(doomed.size()), options}.acquire());
+  }
+  lease held = mutex{own, "{a}", {.ttl = 1h}}.acquire();
+  masters[1].refuse();
+  doomed.clear();
+  ASSERT_TRUE(eventually([&] { return own.stats().unconfirmed_releases == 1000; }));
+
+  // The first master is replaced, which must not change whose backlog is whose.
+  masters[0].refuse();
+  ports[0] = node.port();
+  EXPECT_TRUE(mutex(own, "{b}").try_acquire_for(patience));
+  masters[2].refuse();
+  EXPECT_EQ(held.release(), release_result::unconfirmed);
+  masters[2].heal();
+  EXPECT_TRUE(eventually([&] { return data.keys("{a}").empty(); }));
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ class node {
   [[nodiscard]] virtual bool sharded() const { return false; }
   /// A slot of each server that holds keys, or -1 for the only one.
   [[nodiscard]] virtual std::vector<int> shards() const { return {-1}; }
-  /// A small number that is the same for the slots of one server, as far as the node knows them.
+  /// A number for the server that has a slot, as far as the node knows. A server keeps its number.
   [[nodiscard]] virtual std::size_t shard_of(int /*slot*/) const { return 0; }
   /// Empty if the connection does not say.
   [[nodiscard]] virtual std::string address() const = 0;

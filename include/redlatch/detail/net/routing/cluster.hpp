@@ -73,9 +73,8 @@ class cluster final : public router {
   }
 
   [[nodiscard]] std::size_t shard_of(int slot) const override {
-    const auto found =
-        std::ranges::find(members_, owner_of(slot), [](auto& each) { return &each; });
-    return static_cast<std::size_t>(std::distance(members_.begin(), found));
+    const member* owner = owner_of(slot);
+    return owner ? std::hash<std::string>{}(owner->server().host) + owner->server().port : 0;
   }
 
  private:

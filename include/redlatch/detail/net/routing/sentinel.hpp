@@ -75,6 +75,8 @@ class sentinel final : public router {
   static constexpr std::chrono::seconds retry_interval{1};
   /// How long the first answer waits for the others, once half of them are in.
   static constexpr std::chrono::milliseconds straggler_time{200};
+  /// An announcement has no epoch, and may skip some.
+  static constexpr std::uint64_t unknown_epoch = UINT64_MAX;
 
   struct watcher : subscriber {
     using subscriber::subscriber;
@@ -113,7 +115,7 @@ class sentinel final : public router {
         stop_query();
         recheck_ = true;
         if (change->from == master_.server()) {
-          ++least_epoch_;
+          least_epoch_ = unknown_epoch;
           follow(change->to, notices);
         }
       }
@@ -200,9 +202,10 @@ class sentinel final : public router {
     }
     // A minority may have missed a failover. If a majority is behind, it has been set up anew.
     const auto epoch = static_cast<std::uint64_t>(best.epoch.value_or(0));
-    const bool outdated = !majority && best.epoch && epoch < least_epoch_;
-    least_epoch_ = outdated ? least_epoch_ : epoch;
-    follow(outdated ? master_.server() : best.master, notices);
+    const bool tells_epoch = least_epoch_ == unknown_epoch && best.master == master_.server();
+    const bool believed = majority || epoch >= least_epoch_ || tells_epoch;
+    least_epoch_ = believed ? epoch : least_epoch_;
+    follow(believed ? best.master : master_.server(), notices);
   }
 
   void plan_to_ask_majority(clock::time_point now) {
@@ -260,7 +263,7 @@ class sentinel final : public router {
   /// The last attempt to connect to it failed.
   bool master_failed_ = false;
   bool recheck_ = false;
-  /// The epoch in which it became the master is at least this.
+  /// A minority needs this epoch to move the client to another master.
   std::uint64_t least_epoch_ = 0;
 
   discovery_query query_;
