@@ -4,6 +4,7 @@
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "subjects/acquire.cpp"
 #include "subjects/admin.cpp"
+#include "subjects/claims.cpp"
 #include "subjects/deadlines.cpp"
 #include "subjects/expiry.cpp"
 #include "subjects/fast_paths.cpp"

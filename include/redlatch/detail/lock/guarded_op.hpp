@@ -68,7 +68,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
       core_.holds.drop_lease_ref(*hold_);
       core_.renewer.end(*hold_, now);
       releases_ = true;
-      renewal_ = std::make_shared<commit_renewal>(nodes(), core_.releaser, hold_);
+      renewal_ = std::make_shared<commit_renewal>(nodes(), core_.releaser, hold_, end);
       renewal_->renew_in((end - now) / 3);
     }
     send();

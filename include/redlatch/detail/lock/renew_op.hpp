@@ -29,6 +29,9 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
   /// Called if a node that lacks a hold had no room for it.
   std::function<void(const hold_ptr&)> on_repair_refused;
 
+  /// The end of the key, for a hold that has ended itself.
+  std::optional<clock::time_point> key_ends;
+
   /// With no `ttl` each hold is renewed for its own. Zero only asks.
   renew_op(node_group& nodes, release_queue& releaser, std::optional<std::chrono::milliseconds> ttl,
            listener on_status)
@@ -88,9 +91,11 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
   // If a renewal waited for all of `io_timeout` on a dead link, the hold could end meanwhile. So it
   // waits for half of the time that is left. `extend` and `verify` need no such limit.
   [[nodiscard]] clock::duration timeout_for(const hold& hold) const {
+    const clock::duration left = time_until(key_ends.value_or(hold.validity.end()), sent_at_);
+    const bool in_grant = hold.short_grant && left > clock::duration::zero();
     const clock::duration term =
-        hold.short_grant ? longest_grant : hold.spec->ttl - nodes_.options.clock_offset;
-    return ttl_ ? forever : std::max((hold.validity.end() - sent_at_) / 2, term / 6);
+        in_grant ? longest_grant : hold.spec->ttl - nodes_.options.clock_offset;
+    return ttl_ ? forever : std::max(left / 2, term / 6);
   }
 
   // `recheck` names the node that said no to this one key in a batch.

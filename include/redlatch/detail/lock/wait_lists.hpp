@@ -232,7 +232,7 @@ class wait_lists {
         !listening(list) || list.outage || stalls.grant_is_outdated(first.identity());
     if (must_ask && list.asking_since() == never) {
       first.poll();
-    } else if (listening(list) || list.spec->uses_queue) {
+    } else if (!list.outage && (listening(list) || list.spec->uses_queue)) {
       // Also while the first waiter is asking, since it may have to wait long for its turn.
       add_to_shared_poll(list);
     }
