@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "support/deployment.hpp"
 #include "support/eventually.hpp"
@@ -10,6 +11,19 @@ namespace {
 constexpr std::size_t slot_count = 16384;
 
 std::string id_of(const server& node) { return node.call({"CLUSTER", "MYID"}).text; }
+
+/// The configuration epoch of the node with this ID, as `observer` knows it.
+std::string epoch_of(const std::string& id, const server& observer) {
+  std::istringstream lines{observer.call({"CLUSTER", "NODES"}).text};
+  std::string field;
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream fields{line};
+    for (int column = 0; column < 7 && line.starts_with(id); ++column) {
+      fields >> field;
+    }
+  }
+  return field;
+}
 
 /// The port of the master in an entry of `CLUSTER SLOTS`.
 const std::string& master_port(const answer& range) {
@@ -127,8 +141,15 @@ void deployment::finish_migration(const std::string& key, const server& target) 
   for (const server* master : masters()) {
     master->call(command);
   }
-  wait_until("every node knows the slot's new master",
-             [&] { return cluster_master(key) == &target; });
+  // A node that has not heard of the target's new epoch could give itself the same one in the next
+  // migration. Gossip would then undo that migration.
+  const std::string id = id_of(target);
+  wait_until("every node knows the slot's new master and its epoch", [&] {
+    const std::string epoch = epoch_of(id, target);
+    return std::ranges::all_of(those_up(servers_),
+                               [&](const server* node) { return epoch_of(id, *node) == epoch; }) &&
+           cluster_master(key) == &target;
+  });
 }
 
 }  // namespace redlatch::test
