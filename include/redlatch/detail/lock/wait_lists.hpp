@@ -230,10 +230,11 @@ class wait_lists {
     waiter& first = *list.waiters.front();
     const bool must_ask =
         !listening(list) || list.outage || stalls.grant_is_outdated(first.identity());
+    // A waiter may have to wait for its turn in the window for longer than its record lasts.
+    const bool held_up = list.spec->uses_queue && list.asking_since() <= now - poll_interval;
     if (must_ask && list.asking_since() == never) {
       first.poll();
-    } else if (!list.outage && (listening(list) || list.spec->uses_queue)) {
-      // Also while the first waiter is asking, since it may have to wait long for its turn.
+    } else if (!must_ask || (held_up && !list.outage)) {
       add_to_shared_poll(list);
     }
   }
