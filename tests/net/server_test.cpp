@@ -87,6 +87,20 @@ TEST(net_server, outlasts_slow_dns_with_one_thread_and_tries_every_address) {
   EXPECT_EQ(slow_lookups, 2);
 }
 
+TEST(net_server, does_not_use_an_old_result_of_a_slow_lookup) {
+  const server former;
+  slow_first_port = 0;
+  const server present;
+  driver client{"slow.invalid:1?connect_timeout=300ms"};
+  expect_failure(client.call({"PING"}), not_sent, errc::unavailable, "timed out resolving");
+  slow_first_port = former.port();
+  slow_first_port.notify_all();
+  std::this_thread::sleep_for(2s);  // The age is what is tested.
+  slow_first_port = present.port();
+  EXPECT_TRUE(eventually([&] { return client.call({"SET", "k", "v"}).text == "OK"; }));
+  EXPECT_THAT(former.keys(), testing::IsEmpty());
+}
+
 TEST(net_server, opens_one_connection_for_each_redlock_node) {
   client_options options;
   EXPECT_THROW(static_cast<void>(hiredis_connection::open("h?owner=x&io_timeout=0", options)),

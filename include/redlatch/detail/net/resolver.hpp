@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 #include <system_error>
@@ -28,7 +29,7 @@ inline std::vector<raw_address> to_raw(const std::vector<socket_address>& addres
 
 /// Finds a server's addresses without blocking. A lookup has no timeout, so a host name goes to a
 /// detached thread that nobody waits for. There is at most one: a lookup that outlasts its attempt
-/// serves the next.
+/// serves the next, unless its result has become old.
 class resolver {
  public:
   /// Fills `found`, or leaves it empty if the caller has to `watch` and ask again.
@@ -43,10 +44,10 @@ class resolver {
       return std::nullopt;
     }
     const auto ended = std::move(lookup_);
-    if (!ended || looked_up_ != server) {
+    const auto [result, ended_at] = ended ? ended->take() : timed_result{};
+    if (!ended || looked_up_ != server || clock::now() - ended_at > longest_use) {
       return start(server);
     }
-    const host_addresses result = ended->take();
     found = to_raw(result.found);
     return found.empty() ? cannot_resolve(result.error) : std::nullopt;
   }
@@ -58,14 +59,21 @@ class resolver {
   }
 
  private:
+  using timed_result = std::pair<host_addresses, clock::time_point>;
+
+  // After that the name may lead to another server, where other clients take the same locks.
+  static constexpr std::chrono::seconds longest_use{1};
+
   static maybe_failure cannot_resolve(const std::string& cause) {
     return failure{errc::unavailable, "cannot resolve the host name: " + cause};
   }
 
   maybe_failure start(const endpoint& server) {
     try {
-      lookup_ = std::make_unique<background_call<host_addresses>>(
-          "redlatch-dns", [server] { return look_up_host(server.host, server.port, false); });
+      lookup_ = std::make_unique<background_call<timed_result>>("redlatch-dns", [server] {
+        host_addresses result = look_up_host(server.host, server.port, false);
+        return timed_result{std::move(result), clock::now()};
+      });
     } catch (const std::system_error& refused) {
       return cannot_resolve(refused.what());
     }
@@ -74,7 +82,7 @@ class resolver {
     return std::nullopt;
   }
 
-  std::unique_ptr<background_call<host_addresses>> lookup_;
+  std::unique_ptr<background_call<timed_result>> lookup_;
   endpoint looked_up_;
 };
 
