@@ -244,5 +244,24 @@ TEST(credentials, that_the_server_refuses_on_an_open_connection_are_reported) {
   EXPECT_THAT(events.of(event_type::disconnected), IsEmpty());
 }
 
+TEST(slow_credentials, do_not_hold_up_a_new_connection_while_the_last_login_is_valid) {
+  const server redis{{.password = "p"}};
+  std::atomic<int> calls = 0;
+  std::shared_future<void> test_ends;
+  client_options options{.connect_timeout = 8 * patience, .io_timeout = patience};
+  options.credentials = [&](std::string_view) {
+    if (++calls > 1) {
+      test_ends.wait();
+    }
+    return credentials{"default", "p", 1h};
+  };
+  mutex lock{client{"redis://" + redis.address(), options}, "a"};
+  std::promise<void> running;
+  test_ends = running.get_future();
+  const lease held = lock.acquire();
+  cut_connections(redis);
+  EXPECT_TRUE(held.verify());
+}
+
 }  // namespace
 }  // namespace redlatch::test

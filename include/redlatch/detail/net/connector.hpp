@@ -64,7 +64,7 @@ class connector {
       polls.wake_by(speak_at_);
     } else if (login_) {
       login_->watch_fetch(polls);
-      polls.wake_by(polls.now < login_wait_ends() ? login_wait_ends() : never);
+      polls.wake_by(attempt_.has_waited_for_login ? never : login_wait_ends());
     } else {
       polls.wake_by(polls.now);
     }
@@ -107,6 +107,8 @@ class connector {
  private:
   /// A balancer with no server hangs up within this time. A TLS port waits for our first bytes.
   static constexpr std::chrono::milliseconds hang_up_time{40};
+  /// A renewal may be waiting for the connection, so a slow fetch of the login gets only this long.
+  static constexpr std::chrono::milliseconds login_wait{20};
 
   /// How often in a row a server must answer `PING` and then hang up, to count as a strict proxy.
   static constexpr int hang_ups_of_a_proxy = 2;
@@ -117,6 +119,7 @@ class connector {
     bool ping_first = false;
     bool strict_proxy = false;
     bool login_was_refused = false;
+    bool has_waited_for_login = false;
     /// From an address that connected. It says more than "cannot connect" from a later one.
     maybe_failure first_refusal{};
   };
@@ -125,8 +128,9 @@ class connector {
 
   /// After this, an earlier login that has not expired is better than a wait for the next.
   [[nodiscard]] clock::time_point login_wait_ends() const noexcept {
+    const auto limit = settings_->connect_timeout;
     return attempt_.login_was_refused ? never
-                                      : attempt_.deadline - settings_->connect_timeout * 3 / 4;
+                                      : attempt_.deadline - limit + std::min(limit / 4, login_wait);
   }
 
   void close() noexcept {
@@ -164,7 +168,8 @@ class connector {
     if (now < speak_at_) {
       return std::nullopt;
     }
-    auto got = login_ ? login_->for_new_connection(now, now >= login_wait_ends(), notices())
+    attempt_.has_waited_for_login = now >= login_wait_ends();
+    auto got = login_ ? login_->for_new_connection(now, attempt_.has_waited_for_login, notices())
                       : fetched_login{settings_->logins.fixed()};
     if (!got || got->error) {
       return got ? got->error : std::nullopt;
