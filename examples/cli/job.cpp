@@ -153,6 +153,10 @@ void job::on_signal(int number) {
     }
     return;
   }
+  if (number == SIGTSTP && waits_for_terminal_) {
+    signal_queue::suspend(false);  // The command has stopped already.
+    return;
+  }
   waits_for_terminal_ = false;  // It must run to get the signal.
   interrupted_ = interrupted_ || (number != SIGWINCH && number != SIGTSTP);
   signal(number);
@@ -213,6 +217,10 @@ void job::on_stop(int cause) {
 }
 
 void job::resume() {
+  // After a logout the terminal never comes. The kernel hangs up on a stopped command then, too.
+  if (waits_for_terminal_ && ::tcgetpgrp(terminal_) < 0) {
+    on_signal(SIGHUP);
+  }
   waits_for_terminal_ = waits_for_terminal_ && !has_terminal(::getpgrp());
   if (suspended_ && !waits_for_terminal_) {
     suspended_ = false;

@@ -119,5 +119,31 @@ TEST_F(command_line, runs_of_one_script_take_turns_at_the_terminal) {
   EXPECT_TRUE(user.shows("<one>") && user.shows("<two>") && user.shows("ended=0")) << user.screen();
 }
 
+// A script in the background, whose command prompts.
+constexpr const char* prompt_in_background =
+    R"(sh -c '"$CLI" run --ttl 2s job -- sh -c "read word </dev/tty"; true' &)"
+    "\n";
+
+TEST_F(command_line, run_does_not_wait_for_the_terminal_after_a_logout) {
+  terminal user;
+  auto shell = start_shell(user, redis);
+  user.type(prompt_in_background);
+  ASSERT_TRUE(eventually([&] { return redis.calls("pexpire") > 0; }));
+  user.type("exit\n");
+  ASSERT_TRUE(shell.wait_for(patience));
+  EXPECT_TRUE(eventually([&] { return !taken("job"); }));
+}
+
+TEST_F(command_line, run_can_be_suspended_while_it_waits_for_the_terminal) {
+  terminal user;
+  const auto shell = start_shell(user, redis);
+  user.type(prompt_in_background);
+  ASSERT_TRUE(eventually([&] { return redis.calls("pexpire") > 0; }));
+  user.type("kill -TSTP %1\n");
+  EXPECT_TRUE(eventually([&] { return !taken("job"); }));
+  user.type("fg; echo \"ended=$?\"\n");
+  EXPECT_TRUE(user.shows("ended=0")) << user.screen();
+}
+
 }  // namespace
 }  // namespace redlatch::test
