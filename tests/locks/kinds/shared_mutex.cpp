@@ -109,6 +109,14 @@ TEST_P(shared_rules, a_thread_that_reads_gets_a_read_lease_although_a_writer_wai
   EXPECT_TRUE(writer.get().valid());
 }
 
+TEST_P(shared_rules, a_read_lease_does_not_end_with_its_thread_s_fixed_read) {
+  auto fixed = alice.open<shared_mutex>("job", {.ttl = short_ttl, .auto_renew = false});
+  fixed.lock_shared();
+  const lease renewed = ours.acquire_shared();
+  EXPECT_GT(renewed.remaining(), short_ttl);
+  fixed.unlock_shared();
+}
+
 TEST_P(shared_rules, a_downgrade_lets_readers_in_but_no_writer_and_is_renewed) {
   auto lock = alice.open<shared_mutex>("job", {.ttl = short_ttl});
   lease writing = lock.acquire();

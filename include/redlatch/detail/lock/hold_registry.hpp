@@ -41,10 +41,13 @@ class hold_registry {
 
   /// The hold that `who` has entered again, or an error if that is lost. Otherwise neither.
   outcome<hold_ptr> reenter(const lock_spec& spec, owner_kind by, const owner& who) {
-    // A read lease of its own would queue behind a writer who waits for this thread.
-    const bool shares_read = by == owner_kind::lease && spec.kind == kind::reader;
+    // A read lease of its own would queue behind a writer who waits for this thread. So it
+    // shares the thread's hold, unless one of the two is meant to end by itself.
+    const bool shares_read =
+        by == owner_kind::lease && spec.kind == kind::reader && spec.renewed_for == forever;
     const auto* found = spec.reentrant && (is_owned(by) || shares_read) ? find(spec, who) : nullptr;
-    if (found == nullptr || (shares_read && !found->hold->validity.stands(nodes_.now()))) {
+    if (found == nullptr || (shares_read && (found->hold->spec->renewed_for != forever ||
+                                             !found->hold->validity.stands(nodes_.now())))) {
       return {};
     }
     hold_ptr hold = found->hold;
