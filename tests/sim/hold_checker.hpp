@@ -207,10 +207,15 @@ class hold_checker {
     }
   }
 
-  [[nodiscard]] bool majority_undisturbed(const hold_record& hold, instant from, instant to) const {
+  [[nodiscard]] std::size_t count_undisturbed(const hold_record& hold, instant from,
+                                              instant to) const {
     const members fine = world_.incidents.undisturbed(hold.call.by->number, from, to) &
                          (just(servers_.all.size()) - 1);
-    const auto count = static_cast<std::size_t>(std::popcount(fine));
+    return static_cast<std::size_t>(std::popcount(fine));
+  }
+
+  [[nodiscard]] bool majority_undisturbed(const hold_record& hold, instant from, instant to) const {
+    const std::size_t count = count_undisturbed(hold, from, to);
     return world_.plan.layout == layout::redlock ? 2 * count > servers_.all.size()
                                                  : count == servers_.all.size();
   }
@@ -233,7 +238,11 @@ class hold_checker {
       return;
     }
     const instant last = std::min(end, world_.now());
-    bool had_time = majority_undisturbed(hold, hold.confirmed - recovery, last);
+    // A majority with restarted nodes must wait for the others, and that can use up the ttl.
+    const bool won_late = world_.plan.layout == layout::redlock &&
+                          end - hold.confirmed < options.ttl / 4 &&
+                          count_undisturbed(hold, hold.call.began, last) < servers_.all.size();
+    bool had_time = !won_late && majority_undisturbed(hold, hold.confirmed - recovery, last);
     const instant first_try =
         std::max(hold.confirmed, end - (options.ttl / 2) + world_.plan.client.clock_offset);
     for (const instant from : world_.incidents.recoveries(hold.call.by->number, first_try)) {
