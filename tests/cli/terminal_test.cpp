@@ -125,7 +125,7 @@ constexpr const char* prompt_in_background =
     "\n";
 
 TEST_F(command_line, run_does_not_wait_for_the_terminal_after_a_logout) {
-  terminal user;
+  const terminal user;
   auto shell = start_shell(user, redis);
   user.type(prompt_in_background);
   ASSERT_TRUE(eventually([&] { return redis.calls("pexpire") > 0; }));
