@@ -33,6 +33,8 @@ struct pending_release {
   bool is_precaution = false;
   /// When the node began to refuse it, if its last answer was a refusal.
   clock::time_point refused_since = never;
+  /// When its last delayed sending was due. That one ran on the server after this time.
+  clock::time_point due{};
 };
 
 /// The releases that wait to be sent to one server again. They go in rounds, one at a time.
@@ -49,6 +51,7 @@ class release_backlog {
 
   /// Adds a release that goes behind those, and no sooner than `due`.
   void add_delayed(pending_release part, clock::time_point due) {
+    part.due = due;
     delayed_.emplace(due, std::move(part));
   }
 

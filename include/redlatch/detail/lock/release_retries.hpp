@@ -113,10 +113,11 @@ class release_retries {
     return why.transient() || why.code == errc::out_of_memory || why.code == errc::authentication;
   }
 
-  // The pauses grow with the time from `since`. After `repeat_for`, the release is given up.
+  // The pauses grow with the time from `since`. The last sending is one that was due after
+  // `repeat_for`. When its answer is read says nothing, since the answer may have been slow.
   void repeat_later(const pending_release& part, release_backlog& kept, clock::time_point since) {
-    const auto age = nodes_.now() - since;
-    if (age < repeat_for) {
+    if (part.due < since + repeat_for) {
+      const auto age = nodes_.now() - since;
       const auto pause =
           std::clamp<clock::duration>(age / 2, least_repeat_delay, release_backlog::longest_pause);
       kept.add_delayed(part, nodes_.now() + pause);
