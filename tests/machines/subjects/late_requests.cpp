@@ -212,5 +212,47 @@ TEST_F(late_requests, a_waiter_that_gets_in_during_a_migration_keeps_no_entry) {
   EXPECT_EQ(redis().get("job"), bob.token(held));
 }
 
+TEST_F(late_requests, a_waiter_that_came_during_a_migration_is_queued_after_it) {
+  take(alice, alices);
+  bob.acquire(bobs);
+  run_for(10ms);
+  begin_migration();
+  bob.acquire(bobs);
+  run_for(10ms);
+  ASSERT_EQ(queued("job"), 1);
+  redis().intercept = nullptr;
+  run_for(2 * detail::poll_interval);
+  EXPECT_EQ(queued("job"), 2);
+}
+
+TEST_F(late_requests, a_migration_does_not_make_every_waiter_poll) {
+  take(alice, alices);
+  begin_migration();
+  for (int index = 0; index < 100; ++index) {
+    bob.acquire(bobs);
+  }
+  run_for(1s);
+  EXPECT_LT(requests_during([&] { run_for(5s); }), 100U);
+}
+
+TEST_F(late_requests, slow_answers_do_not_end_the_repeats_of_a_release_before_the_minute) {
+  for (auto latency = 1ms; latency < 1900ms; latency += 40ms) {
+    const std::string name = std::to_string(latency.count());
+    delayed.clear();
+    delay_next_command();
+    auto& wait = alice.acquire(alice.define(name));
+    run_for(0ms);
+    redis().latency = latency;
+    detail::cancel(wait.handle);
+    run_for(59900ms);
+    arrive();
+    ASSERT_TRUE(redis().has(name));
+    run_for(15s);
+    ASSERT_FALSE(redis().has(name)) << name;
+    run_for(15s);
+    redis().latency = round_trip;
+  }
+}
+
 }  // namespace
 }  // namespace redlatch::machines

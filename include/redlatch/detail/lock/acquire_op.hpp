@@ -248,6 +248,7 @@ class acquire_op final : public waiter,
       ticket = reply.ticket;
       list_->sort_in(list_position_);
     }
+    list_->queue_out_of_reach = reply.ticket == 0 && !core_.nodes.is_redlock();
     core_.waiters.on_answer(*list_, forgotten && !rejoining_);
     rejoining_ = false;
     core_.waiters.on_busy(*list_, *this, reply.time_left, reply.place);

@@ -69,6 +69,8 @@ struct wait_list {
   timer poll_timer{};
   /// The server may have lost the queue, so every waiter must take its place again.
   bool rejoin_due = false;
+  /// The last refusal gave no ticket, as while the slot migrates. To ask again is of no use yet.
+  bool queue_out_of_reach = false;
 
   /// Since when the first waiter has been without an answer, or `never`.
   [[nodiscard]] clock::time_point asking_since() const {

@@ -98,10 +98,12 @@ class wait_lists {
   }
 
   /// The server has answered a waiter. After an outage, or if it had `forgotten` that waiter, it
-  /// has probably forgotten the others too.
+  /// has probably forgotten the others too. Nor is any place certain while the queue is out of
+  /// reach.
   void on_answer(wait_list& list, bool forgotten) {
     const bool had_outage = std::exchange(list.outage, std::nullopt).has_value();
-    list.rejoin_due = list.rejoin_due || ((had_outage || forgotten) && list.spec->uses_queue);
+    const bool in_doubt = had_outage || forgotten || list.queue_out_of_reach;
+    list.rejoin_due = list.rejoin_due || (in_doubt && list.spec->uses_queue);
     rejoin_if_due(list);
   }
 
@@ -188,7 +190,8 @@ class wait_lists {
   // If every failure or forgotten waiter made all the others ask, the work would be quadratic.
   void rejoin_if_due(wait_list& list) {
     const auto now = nodes_.now();
-    if (list.rejoin_due && !list.outage && now >= list.last_rejoin + poll_interval) {
+    if (list.rejoin_due && !list.outage && !list.queue_out_of_reach &&
+        now >= list.last_rejoin + poll_interval) {
       list.rejoin_due = false;
       list.last_rejoin = now;
       for (waiter* each : list.waiters) {
@@ -256,6 +259,7 @@ class wait_lists {
                              }
                              if (time_left) {
                                list.last_busy = nodes_.now();
+                               list.queue_out_of_reach = false;
                                plan_poll(list, *time_left);
                              } else if (list.waiters.front()->asking_since() == never) {
                                list.waiters.front()->poll();
