@@ -133,6 +133,18 @@ TEST_F(guarded, a_commit_that_waits_keeps_its_key_unless_the_lease_is_fixed) {
   EXPECT_EQ(redis().get("n"), "1");
 }
 
+TEST_F(guarded, a_renewal_that_runs_after_a_commit_but_is_answered_first_does_not_undo_it) {
+  finish(alice.release(held));
+  held = take(alice, alice.define("job", {.ttl = 3s, .min_hold = 1500ms}));
+  redis().latency = 1100ms;
+  auto& slow = commit();
+  run_for(1ms);
+  redis().latency = round_trip;
+  EXPECT_FALSE(finish(slow).error);
+  run_for(500ms);
+  EXPECT_FALSE(redis().has("job"));
+}
+
 TEST_F(guarded, a_commit_that_waits_keeps_its_key_through_one_dead_link) {
   finish(alice.release(held));
   held = take(alice, alice.define("job", {.ttl = 1500ms}));

@@ -101,6 +101,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
       call.hand_over = spec.uses_queue || nodes().options.hand_over;
     }
     number_ = call.number;
+    writes_seen_ = hold_->token_writes;
     receipt_kept_until_ = valid_until(now, call.receipt_ttl, nodes().options.clock_offset);
     ask(nodes().store().run_guarded(*hold_, batch_, call), &guarded_op::on_sent);
   }
@@ -216,8 +217,10 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
     }
     state_ = state::releasing;
     const auto held_for = nodes().now() - hold_->acquired;
-    // A request that got no answer may still arrive, and only a release keeps watch for that.
-    if (ran_ && !needs_release_ && hold_->unanswered_on == 0 && hold_->requests_in_flight == 0) {
+    // Another request may have run after the commit, or may yet. Only a release mends that.
+    const bool may_be_undone = hold_->unanswered_on != 0 || hold_->requests_in_flight > 0 ||
+                               hold_->token_writes != writes_seen_;
+    if (ran_ && !needs_release_ && !may_be_undone) {
       hold_->enter(hold_phase::retired);
       hold_->released_on = nodes().everyone();
       core_.holds.report_release(*hold_, held_for, release_result::released);
@@ -281,6 +284,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
   clock::time_point expires_{};  // As in `release_options`.
   // About the last sending:
   std::uint64_t number_ = 0;
+  std::uint8_t writes_seen_ = 0;  // `hold::token_writes`
   clock::time_point receipt_kept_until_{};
   backoff pauses_;
   timer pause_;
