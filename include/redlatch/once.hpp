@@ -167,10 +167,9 @@ class basic_once {
     const detail::lock_handle lock = asked.open();
     const bool waits = asked.arguments.timeout > clock::duration::zero();
     const auto deadline = detail::deadline_after(lock.client().now(), asked.arguments.timeout);
-    // A timeout of zero would be a single try, which may take all of `io_timeout`.
     const auto time_left = [&] {
       const auto left = detail::time_until(deadline, lock.client().now());
-      return waits && left == clock::duration::zero() ? clock::duration{1} : left;
+      return waits ? detail::as_wait(left) : left;
     };
     // Waiters read the result in turn. If the wait ends behind many of them, the result may be
     // there already, so there is one more look.

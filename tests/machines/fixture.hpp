@@ -43,8 +43,7 @@ struct pending : detail::outcome<T> {
 /// One client's engine, with what it has told the outside.
 class engine final : public detail::environment, public detail::observer {
  public:
-  engine(detail::node_list nodes, client_options options, const clock::time_point& time,
-         unsigned seed)
+  engine(detail::node_list nodes, client_options options, clock::time_point& time, unsigned seed)
       : now_{time}, random_{seed}, core{std::move(nodes), std::move(options), *this, *this} {}
 
   [[nodiscard]] spec_ptr define(std::string_view name, const lock_options& options = {},
@@ -89,7 +88,7 @@ class engine final : public detail::environment, public detail::observer {
 
   std::string token(const hold_ptr& hold) { return core.nodes.store().token(*hold); }
 
-  [[nodiscard]] clock::time_point now() const noexcept override { return now_; }
+  [[nodiscard]] clock::time_point now() const noexcept override { return now_ += clock_read_time; }
 
  private:
   void fill_random(std::span<std::uint8_t> bytes) override {
@@ -105,7 +104,7 @@ class engine final : public detail::environment, public detail::observer {
   void on_hold_lost(detail::hold& /*hold*/) override { lost_at.push_back(now_); }
   void on_closing() override { told_to_stop = true; }
 
-  const clock::time_point& now_;
+  clock::time_point& now_;
   std::mt19937 random_;
   std::vector<std::shared_ptr<void>> results_;
 
@@ -115,6 +114,8 @@ class engine final : public detail::environment, public detail::observer {
   bool told_to_stop = false;
   /// Its loop does not run, as if its process were stopped.
   bool paused = false;
+  /// Each reading of the clock moves it by this, so that a deadline can pass between two of them.
+  clock::duration clock_read_time{};
   detail::lock_core core;
 };
 

@@ -41,6 +41,21 @@ TEST_P(deadlines, a_wait_ends_at_its_deadline_and_leaves_the_queue) {
   EXPECT_THAT(alice.events, ::testing::ElementsAre(event_type::timed_out));
 }
 
+TEST_P(deadlines, a_wait_keeps_a_deadline_that_passes_while_it_reads_a_refusal) {
+  take(bob, rival);
+  alice.clock_read_time = 1us;
+  for (auto timeout = 400'000us; timeout < 400'040us; ++timeout) {
+    redis().latency = 400ms;
+    auto& wait = alice.acquire(lock, timeout);
+    run_for(100ms);
+    redis().frozen = true;
+    ASSERT_LT(finish(wait).took, timeout + first_attempt_time + (3 * cleanup_time));
+    redis().frozen = false;
+    redis().latency = round_trip;
+    run_for(5s);
+  }
+}
+
 TEST_P(deadlines,
        on_a_silent_server_a_try_gets_io_timeout_and_a_wait_at_least_the_first_attempt_time) {
   redis().frozen = true;

@@ -267,7 +267,7 @@ class multi_acquire_op final : public cancellable,
     placeholder->retry = spec_->retry;
     placeholder->uses_queue = spec_->uses_queue;
     placeholder_op_ = std::make_shared<acquire_op>(
-        core_, placeholder, core_.nodes.now(), std::min(timeout, time_left()),
+        core_, placeholder, core_.nodes.now(), as_wait(std::min(timeout, time_left())),
         [this, next, timeout, since = core_.nodes.now()](outcome<hold_ptr> result) {
           const auto took = core_.nodes.now() - since;
           if (took > core_.nodes.options.io_timeout) {

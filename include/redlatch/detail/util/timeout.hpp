@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 
 #include <redlatch/clock.hpp>
@@ -49,6 +50,12 @@ constexpr clock::duration time_until(clock::time_point deadline, clock::time_poi
     return forever;
   }
   return deadline > now ? deadline - now : clock::duration::zero();
+}
+
+/// The timeout for the rest of a wait. Zero would be a single try, which may take all of
+/// `io_timeout`.
+constexpr clock::duration as_wait(clock::duration left) noexcept {
+  return std::max(left, clock::duration{1});
 }
 
 }  // namespace redlatch::detail
