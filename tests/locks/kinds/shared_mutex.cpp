@@ -117,6 +117,12 @@ TEST_P(shared_rules, a_read_lease_does_not_end_with_its_thread_s_fixed_read) {
   fixed.unlock_shared();
 }
 
+TEST_P(shared_rules, a_read_lease_keeps_a_longer_ttl_than_that_of_its_thread_s_read) {
+  auto brief = alice.open<shared_mutex>("job", {.ttl = short_ttl});
+  const std::shared_lock reading{brief};
+  EXPECT_GT(ours.acquire_shared().remaining(), short_ttl);
+}
+
 TEST_P(shared_rules, a_downgrade_lets_readers_in_but_no_writer_and_is_renewed) {
   auto lock = alice.open<shared_mutex>("job", {.ttl = short_ttl});
   lease writing = lock.acquire();

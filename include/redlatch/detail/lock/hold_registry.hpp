@@ -41,13 +41,10 @@ class hold_registry {
 
   /// The hold that `who` has entered again, or an error if that is lost. Otherwise neither.
   outcome<hold_ptr> reenter(const lock_spec& spec, owner_kind by, const owner& who) {
-    // A read lease of its own would queue behind a writer who waits for this thread. So it
-    // shares the thread's hold, unless one of the two is meant to end by itself.
-    const bool shares_read =
-        by == owner_kind::lease && spec.kind == kind::reader && spec.renewed_for == forever;
-    const auto* found = spec.reentrant && (is_owned(by) || shares_read) ? find(spec, who) : nullptr;
-    if (found == nullptr || (shares_read && (found->hold->spec->renewed_for != forever ||
-                                             !found->hold->validity.stands(nodes_.now())))) {
+    // A read lease of its own would queue behind a writer who waits for this thread.
+    const bool read_lease = by == owner_kind::lease && spec.kind == kind::reader;
+    const auto* found = spec.reentrant && (is_owned(by) || read_lease) ? find(spec, who) : nullptr;
+    if (found == nullptr || (read_lease && !can_serve(*found->hold, spec))) {
       return {};
     }
     hold_ptr hold = found->hold;
@@ -171,6 +168,13 @@ class hold_registry {
   }
 
  private:
+  // Whether a hold gives a lease of `wanted` all that a hold of its own would.
+  [[nodiscard]] bool can_serve(hold& hold, const lock_spec& wanted) const {
+    const lock_spec& held = *hold.spec;
+    return held.renewed_for == forever && wanted.renewed_for == forever && held.ttl >= wanted.ttl &&
+           held.min_hold >= wanted.min_hold && hold.validity.stands(nodes_.now());
+  }
+
   static bool is_owned(owner_kind by) noexcept {
     return by == owner_kind::scope || by == owner_kind::thread;
   }
