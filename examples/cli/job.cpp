@@ -154,7 +154,7 @@ void job::on_signal(int number) {
     return;
   }
   if (number == SIGTSTP && waits_for_terminal_) {
-    signal_queue::suspend(false);  // The command has stopped already.
+    suspend(false);  // The command has stopped already, so no stop of it would follow.
     return;
   }
   waits_for_terminal_ = false;  // It must run to get the signal.
@@ -211,6 +211,10 @@ void job::on_stop(int cause) {
       return;
     }
   }
+  suspend(in_foreground);
+}
+
+void job::suspend(bool in_foreground) const {
   signal(SIGSTOP);  // Nothing in the group may work on while nobody renews the lock.
   move_terminal(group_, ::getpgrp());
   signal_queue::suspend(in_foreground);

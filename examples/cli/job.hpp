@@ -45,6 +45,7 @@ class job {
   [[nodiscard]] bool group_exists() const;
   int reap();
   void on_stop(int cause);
+  void suspend(bool in_foreground) const;
   [[nodiscard]] bool has_terminal(pid_t group) const;
   void move_terminal(pid_t from, pid_t to) const;
 

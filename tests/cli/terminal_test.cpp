@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "fixture.hpp"
+#include "support/files.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -143,6 +144,23 @@ TEST_F(command_line, run_can_be_suspended_while_it_waits_for_the_terminal) {
   EXPECT_TRUE(eventually([&] { return !taken("job"); }));
   user.type("fg; echo \"ended=$?\"\n");
   EXPECT_TRUE(user.shows("ended=0")) << user.screen();
+}
+
+TEST_F(command_line, run_suspends_the_whole_group_while_it_waits_for_the_terminal) {
+  const terminal user;
+  const temp_dir directory;
+  const std::string script = directory.file("script");
+  // The attempt to read does not stop this child of the command.
+  write_file(script,
+             R"(trap "" TTIN; sleep 60 & echo $! >"$0.pid"; trap - TTIN; read a </dev/tty)");
+  const auto shell = start_shell(user, redis);
+  user.type(R"(sh -c '"$CLI" run --ttl 2s job -- sh "$0"; true' )" + script + " &\n");
+  ASSERT_TRUE(eventually([&] { return redis.calls("pexpire") > 0; }));
+  user.type("kill -TSTP %1\n");
+  ASSERT_TRUE(eventually([&] { return !taken("job"); }));
+  const int child = std::stoi(read_file(script + ".pid"));
+  EXPECT_THAT(read_file("/proc/" + std::to_string(child) + "/stat"), testing::HasSubstr(") T "));
+  user.type("fg\n");
 }
 
 }  // namespace
