@@ -263,5 +263,29 @@ TEST(slow_credentials, do_not_hold_up_a_new_connection_while_the_last_login_is_v
   EXPECT_TRUE(held.verify());
 }
 
+TEST(slow_credentials, with_no_expiry_replace_the_last_login_on_the_new_connection) {
+  const server redis;
+  set_password(redis, "p");
+  std::atomic<int> calls = 0;
+  std::shared_future<void> reconnected;
+  client_options options = relaxed();
+  options.credentials = [&](std::string_view) {
+    if (++calls == 1) {
+      return credentials{"default", "any"};
+    }
+    reconnected.wait();
+    return credentials{"app", "p"};
+  };
+  mutex lock{client{"redis://" + redis.address(), options}, "a"};
+  std::promise<void> verified;
+  reconnected = verified.get_future();
+  const lease held = lock.acquire();
+  cut_connections(redis);
+  EXPECT_TRUE(held.verify());
+  verified.set_value();
+  EXPECT_TRUE(eventually(
+      [&] { return redis.call({"CLIENT", "LIST"}).text.find("user=app") != std::string::npos; }));
+}
+
 }  // namespace
 }  // namespace redlatch::test

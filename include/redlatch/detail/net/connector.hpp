@@ -115,6 +115,7 @@ class connector {
 
   struct attempt {
     clock::time_point deadline{};
+    clock::time_point needs_login_since = never;
     int hang_ups_after_ping = 0;
     bool ping_first = false;
     bool strict_proxy = false;
@@ -128,9 +129,8 @@ class connector {
 
   /// After this, an earlier login that has not expired is better than a wait for the next.
   [[nodiscard]] clock::time_point login_wait_ends() const noexcept {
-    const auto limit = settings_->connect_timeout;
-    return attempt_.login_was_refused ? never
-                                      : attempt_.deadline - limit + std::min(limit / 4, login_wait);
+    const clock::duration wait = std::min(settings_->connect_timeout / 4, login_wait);
+    return attempt_.login_was_refused ? never : deadline_after(attempt_.needs_login_since, wait);
   }
 
   void close() noexcept {
@@ -168,6 +168,7 @@ class connector {
     if (now < speak_at_) {
       return std::nullopt;
     }
+    attempt_.needs_login_since = std::min(attempt_.needs_login_since, now);
     attempt_.has_waited_for_login = now >= login_wait_ends();
     auto got = login_ ? login_->for_new_connection(now, attempt_.has_waited_for_login, notices())
                       : fetched_login{settings_->logins.fixed()};

@@ -217,7 +217,12 @@ class link_login {
     }
     const bool fetched = has_recent_fetch(now);
     if (now < shared_->expires_at && (fetched || cannot_wait)) {
-      return fetched_login{take()};
+      fetched_login earlier{take()};
+      // Nothing else would ever replace a login that has no expiry.
+      if (renew_at_ == never && (!fetched || shared_->error)) {
+        renew_at_ = now;
+      }
+      return earlier;
     }
     if (!fetched) {
       return std::nullopt;
