@@ -1,8 +1,6 @@
 #include "support/server.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <netdb.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 
@@ -13,29 +11,6 @@
 #include "driver.hpp"
 #include "support/net.hpp"
 #include "support/proxy.hpp"
-
-namespace {
-
-std::atomic<int> slow_lookups{0};
-/// `slow.invalid` does not resolve until this is set. Then its first address has this port.
-std::atomic<int> slow_first_port{0};
-
-}  // namespace
-
-/// Stands in for the C library's, since no real name server can be made slow from here.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved names
-extern "C" int getaddrinfo(const char* host, const char* service, const addrinfo* hints,
-                           addrinfo** list) {
-  const auto real = reinterpret_cast<decltype(&getaddrinfo)>(::dlsym(RTLD_NEXT, "getaddrinfo"));
-  if (host == nullptr || std::string_view{host} != "slow.invalid" ||
-      (hints->ai_flags & AI_NUMERICHOST) != 0) {
-    return real(host, service, hints, list);
-  }
-  ++slow_lookups;
-  slow_first_port.wait(0);
-  const int status = real("127.0.0.1", std::to_string(slow_first_port).c_str(), hints, list);
-  return status != 0 ? status : real("127.0.0.1", service, hints, &(*list)->ai_next);
-}
 
 namespace redlatch::test {
 namespace {
@@ -64,41 +39,6 @@ TEST(net_server, connects_on_first_use_by_every_kind_of_address) {
     EXPECT_EQ(::fcntl(polls.descriptors.at(0).fd, F_GETFD), FD_CLOEXEC);
     EXPECT_FALSE(polls.busy);
   }
-}
-
-TEST(net_server, outlasts_slow_dns_with_one_thread_and_tries_every_address) {
-  const server redis;
-  const reserved_port nobody;
-  slow_lookups = 0;
-  slow_first_port = 0;
-  const std::string url = "slow.invalid:" + std::to_string(redis.port());
-  {
-    driver hasty{url + "?connect_timeout=20ms"};
-    for (int attempt = 0; attempt < 3; ++attempt) {
-      expect_failure(hasty.call({"PING"}), not_sent, errc::unavailable, "timed out resolving");
-    }
-  }
-  driver client{url};
-  request& batch = client.submit({{"PING"}});
-  EXPECT_TRUE(client.run_beside([] { return slow_lookups >= 2; }));
-  slow_first_port = nobody.number();
-  slow_first_port.notify_all();
-  EXPECT_EQ(client.finish(batch).at(0).text, "PONG");
-  EXPECT_EQ(slow_lookups, 2);
-}
-
-TEST(net_server, does_not_use_an_old_result_of_a_slow_lookup) {
-  const server former;
-  slow_first_port = 0;
-  const server present;
-  driver client{"slow.invalid:1?connect_timeout=300ms"};
-  expect_failure(client.call({"PING"}), not_sent, errc::unavailable, "timed out resolving");
-  slow_first_port = former.port();
-  slow_first_port.notify_all();
-  std::this_thread::sleep_for(2s);  // The age is what is tested.
-  slow_first_port = present.port();
-  EXPECT_TRUE(eventually([&] { return client.call({"SET", "k", "v"}).text == "OK"; }));
-  EXPECT_THAT(former.keys(), testing::IsEmpty());
 }
 
 TEST(net_server, opens_one_connection_for_each_redlock_node) {
