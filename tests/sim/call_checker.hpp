@@ -11,6 +11,26 @@
 
 namespace redlatch::sim {
 
+/// A waiter looks at the lock this often, whatever it hears.
+inline constexpr duration poll_interval = 500ms;
+
+/// Since when nothing has been in the way of any acquire.
+inline instant settled_since(const world& around) {
+  const incidents& record = around.incidents;
+  return std::max({record.calm_since(), record.migration_ends, record.restart_guard_ends}) +
+         recovery_time(around.plan);
+}
+
+inline bool is_plain_mutex(const lock_plan& lock) {
+  return lock.kind == kind::mutex || lock.kind == kind::recursive_mutex;
+}
+
+/// Whether a lock's waiters have their places in the queue of one server.
+inline bool waits_in_queue(const plan& mix, const lock_plan& lock) {
+  return mix.nodes() == 1 && mix.client.scripting && lock.kind != kind::redisson_mutex &&
+         lock.kind != kind::multi_mutex && (mix.client.hand_over || !is_plain_mutex(lock));
+}
+
 /// Checks the promises about calls: deadlines, errors, the order of waiters, and progress.
 class call_checker {
  public:
@@ -99,8 +119,6 @@ class call_checker {
  private:
   /// For a wait to leave the queue.
   static constexpr duration leaving_time = 20ms;
-  /// A waiter looks at the lock this often, whatever it hears.
-  static constexpr duration poll_interval = 500ms;
 
   [[noreturn]] static void fail(const char* rule, const call_record& call,
                                 const std::string& text) {
@@ -109,13 +127,6 @@ class call_checker {
 
   [[nodiscard]] duration elapsed(const call_record& call) const {
     return world_.now() - call.began - (call.by->paused_in_all - call.paused_before);
-  }
-
-  /// Since when nothing has been in the way of any acquire.
-  [[nodiscard]] instant settled_since() const {
-    const incidents& record = world_.incidents;
-    return std::max({record.calm_since(), record.migration_ends, record.restart_guard_ends}) +
-           recovery_time(world_.plan);
   }
 
   /// Promise 6.
@@ -130,7 +141,7 @@ class call_checker {
   void check_error(const call_record& call, const failure& error) const {
     bool has_cause = error.code == errc::lease_lost && !call.is_acquire();
     if (error.code == errc::unavailable || error.code == errc::outcome_unknown) {
-      has_cause = call.began <= std::max(settled_since(), past_.forced(*call.lock));
+      has_cause = call.began <= std::max(settled_since(world_), past_.forced(*call.lock));
     } else if (error.code == errc::wrong_type || error.code == errc::invalid_argument) {
       has_cause = std::ranges::any_of(call.lock->names,
                                       [&](auto& name) { return past_.names.at(name).mixed; });
@@ -142,7 +153,7 @@ class call_checker {
 
   /// A free lock with a live waiter is taken by the waiter's next look.
   void check_progress(const call_record& call) const {
-    instant idle_since = std::max(call.began, settled_since());
+    instant idle_since = std::max(call.began, settled_since(world_));
     for (const std::string& name : call.lock->names) {
       idle_since = std::max(idle_since, past_.names.at(name).last_busy);
     }
@@ -155,22 +166,15 @@ class call_checker {
     }
   }
 
-  static bool is_plain_mutex(const lock_plan& lock) {
-    return lock.kind == kind::mutex || lock.kind == kind::recursive_mutex;
-  }
-
   [[nodiscard]] bool keeps_order(const call_record& winner) const {
-    const plan& mix = world_.plan;
     const lock_plan& lock = *winner.lock;
     const name_record& name = past_.names.at(lock.names.front());
-    if (mix.nodes() > 1 || !mix.client.scripting || lock.kind == kind::redisson_mutex ||
-        name.mixed || name.in_multi_mutex) {
+    if (!waits_in_queue(world_.plan, lock) || name.mixed || name.in_multi_mutex) {
       return false;
     }
     // A newcomer to a plain mutex takes a key that has expired, been deleted or been left free.
     return !is_plain_mutex(lock) ||
-           (mix.client.hand_over &&
-            std::max(name.last_expiry, name.forced) + 2 * poll_interval < winner.began);
+           std::max(name.last_expiry, name.forced) + 2 * poll_interval < winner.began;
   }
 
   void check_passed(const call_record& winner, std::uint64_t number) const {
@@ -179,10 +183,9 @@ class call_checker {
         !keeps_order(winner)) {
       return;
     }
-    const instant disturbed =
-        std::max({settled_since(), world_.incidents.messages_lost, past_.forced(*winner.lock)});
-    const bool queues = world_.plan.client.hand_over || !is_plain_mutex(*earlier->lock);
-    if (queues && earlier->began > disturbed) {
+    const instant disturbed = std::max(
+        {settled_since(world_), world_.incidents.messages_lost, past_.forced(*winner.lock)});
+    if (waits_in_queue(world_.plan, *earlier->lock) && earlier->began > disturbed) {
       fail("order", winner, " passed " + earlier->name());
     }
   }

@@ -8,6 +8,7 @@
 
 #include "sim/faults.hpp"
 #include "sim/key_checker.hpp"
+#include "sim/queue_checker.hpp"
 
 namespace redlatch::sim {
 
@@ -62,6 +63,7 @@ class simulation {
     world_.events.run_until(world_.now() + time);
     keys_.audit();
     calls_.audit();
+    queues_.audit();
     for (const record_ptr& each : past_.holds) {
       holds_.audit(*each);
     }
@@ -74,6 +76,7 @@ class simulation {
   hold_checker holds_{world_, servers_, past_};
   call_checker calls_{world_, past_};
   key_checker keys_{world_, servers_, past_};
+  queue_checker queues_{world_, servers_, past_};
   write_checker writes_{world_, servers_};
   workload work_{{world_, past_, holds_, calls_, writes_}, network_, servers_};
   fault_source faults_{world_, network_, servers_, work_};
