@@ -36,6 +36,7 @@ class hold_checker {
     for (const std::string& name : hold->lock().names) {
       check_exclusion(*hold, name);
       past_.names.at(name).last_busy = world_.now();
+      note_expiries(name);
     }
     past_.holds.push_back(hold);
     hold->confirmed = world_.now();
@@ -149,6 +150,16 @@ class hold_checker {
 
   [[nodiscard]] bool may_have_been_removed(const hold_record& hold) const {
     return hold.call.began <= std::max(world_.incidents.writes_lost, past_.forced(hold.lock()));
+  }
+
+  /// A hold may have ended by itself, while its holder has yet to release it.
+  void note_expiries(const std::string& name) {
+    instant& last = past_.names.at(name).last_expiry;
+    for (const record_ptr& each : past_.holds) {
+      if (!each->given_up && each->valid_until <= world_.now() && each->lock().has(name)) {
+        last = std::max(last, each->valid_until);
+      }
+    }
   }
 
   /// Promise 1.
