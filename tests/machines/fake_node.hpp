@@ -125,6 +125,14 @@ class fake_node final : public detail::node {
     notify({notice_type::disconnected, address(), "cut"});
   }
 
+  /// Tells the client that its subscriptions were lost, and are back.
+  void subscribe_again() {
+    for (const std::string& channel : channels_) {
+      notify({notice_type::unsubscribed, channel, {}});
+      notify({notice_type::subscribed, channel, {}});
+    }
+  }
+
   /// As `fake_server::frozen`, but for this client alone.
   bool delayed = false;
 

@@ -92,5 +92,18 @@ TEST_F(lost_writes, a_redlock_hold_gets_a_node_back_from_many_waiters) {
   }
 }
 
+TEST_F(lost_writes, a_later_waiter_is_queued_again_if_a_failover_lost_only_its_entry) {
+  take(bob, bobs);
+  alice.acquire(alices);
+  run_for(10ms);
+  alice.acquire(alices);
+  run_for(10ms);
+  const std::string queue = detail::companion("job", "queue");
+  redis().call({"ZREM", queue, redis().call({"ZRANGE", queue, "-1", "-1"}).elements.at(0).text});
+  std::ranges::for_each(redis().clients, &fake_node::subscribe_again);
+  run_for(10ms);
+  EXPECT_EQ(queued("job"), 2);
+}
+
 }  // namespace
 }  // namespace redlatch::machines

@@ -125,6 +125,10 @@ class wait_lists {
       return;
     }
     subscription& changed = found->second.subscription;
+    // A lost subscription may be the only sign of a failover, which can lose the newest entries and
+    // keep the first.
+    const bool was_cut_off =
+        news.type == notice_type::unsubscribed && has(changed.nodes, node) && !nodes_.is_redlock();
     if (news.type == notice_type::unsubscribed) {
       changed.nodes &= ~only(node);
     } else if (news.type != notice_type::message) {
@@ -133,6 +137,7 @@ class wait_lists {
     }
     // Any other message means "look". So does a change, as messages may have been missed.
     for (const auto& list : found->second.lists) {
+      list->rejoin_due = list->rejoin_due || (was_cut_off && list->spec->uses_queue);
       const bool delivered = news.type == notice_type::message && deliver_grant(*list, news.text);
       if (!delivered && !list->waiters.empty()) {
         list->waiters.front()->poll();
