@@ -39,16 +39,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Lets a lookup end after its attempt, and lets its result become old.
-void leave_old_result(driver& client, const server& redis) {
-  slow_first_port = 0;
-  expect_failure(client.call({"PING"}), reply_type::not_sent, errc::unavailable,
-                 "timed out resolving");
-  slow_first_port = redis.port();
-  slow_first_port.notify_all();
-  std::this_thread::sleep_for(2s);  // The age is what is tested.
-}
-
 TEST(slow_dns, is_outlasted_with_one_thread_and_every_address_is_tried) {
   const server redis;
   const reserved_port nobody;
@@ -71,24 +61,22 @@ TEST(slow_dns, is_outlasted_with_one_thread_and_every_address_is_tried) {
   EXPECT_EQ(slow_lookups, 2);
 }
 
-TEST(slow_dns, an_old_result_gives_way_to_a_new_one) {
+TEST(slow_dns, an_old_result_is_not_used_even_if_the_next_lookup_is_slow_too) {
   const server former;
   const server present;
-  driver client{"slow.invalid:1?connect_timeout=1s"};
-  leave_old_result(client, former);
-  slow_first_port = present.port();
+  driver client{"slow.invalid:1?connect_timeout=300ms"};
+  const auto look_up_slowly = [&](const server& redis) {
+    slow_first_port = 0;
+    expect_failure(client.call({"PING"}), reply_type::not_sent, errc::unavailable,
+                   "timed out resolving");
+    slow_first_port = redis.port();
+    slow_first_port.notify_all();
+  };
+  look_up_slowly(former);
+  std::this_thread::sleep_for(2s);  // The age is what is tested.
+  look_up_slowly(present);
   EXPECT_TRUE(eventually([&] { return client.call({"SET", "k", "v"}).text == "OK"; }));
   EXPECT_THAT(former.keys(), testing::IsEmpty());
-}
-
-TEST(slow_dns, an_old_result_serves_if_the_next_lookup_is_slow_too) {
-  const server redis;
-  driver client{"slow.invalid:1?connect_timeout=1s"};
-  leave_old_result(client, redis);
-  slow_first_port = 0;
-  EXPECT_EQ(client.call({"PING"}).text, "PONG");
-  slow_first_port = redis.port();
-  slow_first_port.notify_all();
 }
 
 }  // namespace

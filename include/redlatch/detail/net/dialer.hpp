@@ -26,8 +26,7 @@ class dialer {
                         descriptor& connected) {
     int number = 0;
     if (resolving()) {
-      if (maybe_failure found = resolver_.resolve(server, deadline, addresses_);
-          found || resolving()) {
+      if (maybe_failure found = resolver_.resolve(server, addresses_); found || resolving()) {
         return found;
       }
       put_failed_last();

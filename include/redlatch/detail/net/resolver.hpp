@@ -11,7 +11,6 @@
 #include <redlatch/detail/net/endpoint.hpp>
 #include <redlatch/detail/os/background_call.hpp>
 #include <redlatch/detail/os/resolver.hpp>
-#include <redlatch/detail/util/timeout.hpp>
 
 namespace redlatch::detail::net {
 
@@ -30,39 +29,24 @@ inline std::vector<raw_address> to_raw(const std::vector<socket_address>& addres
 
 /// Finds a server's addresses without blocking. A lookup has no timeout, so a host name goes to a
 /// detached thread that nobody waits for. There is at most one: a lookup that outlasts its attempt
-/// serves the next. If its result has become old by then, the name is looked up again, and the old
-/// result is used only if that takes half of the attempt's time.
+/// serves the next, unless its result has become old.
 class resolver {
  public:
   /// Fills `found`, or leaves it empty if the caller has to `watch` and ask again.
-  maybe_failure resolve(const endpoint& server, clock::time_point deadline,
-                        std::vector<raw_address>& found) {
+  maybe_failure resolve(const endpoint& server, std::vector<raw_address>& found) {
     if (!server.address.empty()) {
       found = {server.address};
       return std::nullopt;
     }
     found = to_raw(server.port == 0 ? std::vector{unix_socket_address(server.host)}
                                     : look_up_host(server.host, server.port, true).found);
-    if (!found.empty()) {
-      return std::nullopt;
-    }
-    if (lookup_ && !lookup_->done()) {
-      if (looked_up_ != server) {
-        old_result_.clear();
-      } else if (clock::now() >= is_slow_at_) {
-        found = std::exchange(old_result_, {});
-      }
+    if (!found.empty() || (lookup_ && !lookup_->done())) {
       return std::nullopt;
     }
     const auto ended = std::move(lookup_);
     const auto [result, ended_at] = ended ? ended->take() : timed_result{};
-    old_result_.clear();
-    if (!ended || looked_up_ != server) {
-      return start(server, deadline);
-    }
-    if (clock::now() - ended_at > fresh_for) {
-      old_result_ = to_raw(result.found);
-      return start(server, deadline);
+    if (!ended || looked_up_ != server || clock::now() - ended_at > longest_use) {
+      return start(server);
     }
     found = to_raw(result.found);
     return found.empty() ? cannot_resolve(result.error) : std::nullopt;
@@ -71,7 +55,6 @@ class resolver {
   void watch(poll_set& polls) const {
     if (lookup_) {
       polls.watch(lookup_->descriptor(), POLLIN);
-      polls.wake_by(old_result_.empty() ? never : is_slow_at_);
     }
   }
 
@@ -79,13 +62,13 @@ class resolver {
   using timed_result = std::pair<host_addresses, clock::time_point>;
 
   // After that the name may lead to another server, where other clients take the same locks.
-  static constexpr std::chrono::seconds fresh_for{1};
+  static constexpr std::chrono::seconds longest_use{1};
 
   static maybe_failure cannot_resolve(const std::string& cause) {
     return failure{errc::unavailable, "cannot resolve the host name: " + cause};
   }
 
-  maybe_failure start(const endpoint& server, clock::time_point deadline) {
+  maybe_failure start(const endpoint& server) {
     try {
       lookup_ = std::make_unique<background_call<timed_result>>("redlatch-dns", [server] {
         host_addresses result = look_up_host(server.host, server.port, false);
@@ -96,14 +79,11 @@ class resolver {
     }
     lookup_->detach();
     looked_up_ = server;
-    is_slow_at_ = deadline - (deadline - clock::now()) / 2;
     return std::nullopt;
   }
 
   std::unique_ptr<background_call<timed_result>> lookup_;
   endpoint looked_up_;
-  clock::time_point is_slow_at_{};
-  std::vector<raw_address> old_result_;
 };
 
 }  // namespace redlatch::detail::net

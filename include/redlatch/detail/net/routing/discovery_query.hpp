@@ -153,7 +153,7 @@ class discovery_query {
       return;
     }
     std::vector<raw_address> found;
-    maybe_failure failed = host.names.resolve(host.server, host.deadline, found);
+    maybe_failure failed = host.names.resolve(host.server, found);
     if (!failed && found.empty() && now >= host.deadline) {
       failed = {errc::unavailable, "timed out resolving the host name"};
     }
