@@ -263,7 +263,19 @@ TEST(slow_credentials, do_not_hold_up_a_new_connection_while_the_last_login_is_v
   EXPECT_TRUE(held.verify());
 }
 
-TEST(slow_credentials, with_no_expiry_replace_the_last_login_on_the_new_connection) {
+TEST(credentials, that_are_empty_are_not_sent_when_they_are_renewed) {
+  const server redis;
+  std::atomic<int> calls = 0;
+  const auto empty = [&](std::string_view) {
+    ++calls;
+    return credentials{.expires_in = 100ms};
+  };
+  const lease held = mutex{client{redis.url(), with_credentials(empty)}, "a"}.acquire();
+  ASSERT_TRUE(eventually([&] { return calls > 3; }));
+  EXPECT_EQ(redis.calls("auth"), 0);
+}
+
+TEST(slow_credentials, with_no_expiry_replace_the_last_login_but_cut_no_subscription) {
   const server redis;
   set_password(redis, "p");
   std::atomic<int> calls = 0;
@@ -276,15 +288,24 @@ TEST(slow_credentials, with_no_expiry_replace_the_last_login_on_the_new_connecti
     reconnected.wait();
     return credentials{"app", "p"};
   };
-  mutex lock{client{"redis://" + redis.address(), options}, "a"};
+  const client own{"redis://" + redis.address(), options};
   std::promise<void> verified;
   reconnected = verified.get_future();
-  const lease held = lock.acquire();
+  const lease held = mutex{own, "held"}.acquire();
+  redis.call({"SET", "wanted", "x"});
+  mutex wanted{own, "wanted"};
+  auto waiter = wait_for(wanted);
+  const auto subscribed = [&] { return redis.info("pubsub_channels") == "1"; };
+  EXPECT_TRUE(eventually(subscribed));
   cut_connections(redis);
-  EXPECT_TRUE(held.verify());
+  EXPECT_TRUE(held.verify() && eventually(subscribed));
+  const auto subscriptions = redis.calls("subscribe");
   verified.set_value();
   EXPECT_TRUE(eventually(
       [&] { return redis.call({"CLIENT", "LIST"}).text.find("user=app") != std::string::npos; }));
+  redis.call({"DEL", "wanted"});
+  EXPECT_TRUE(waiter.get());
+  EXPECT_EQ(redis.calls("subscribe"), subscriptions);
 }
 
 }  // namespace

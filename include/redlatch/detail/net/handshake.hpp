@@ -48,7 +48,7 @@ class handshake {
   /// Writes all the commands at once, unless the plan says otherwise.
   handshake(connection_settings& settings, plan wanted, stream& output)
       : settings_{&settings}, plan_{std::move(wanted)}, output_{&output} {
-    if (!plan_.login.user.empty() || !plan_.login.password.empty()) {
+    if (!is_empty(plan_.login)) {
       send(step::auth, auth_command(plan_.login));
     }
     if (plan_.ping_first) {

@@ -48,6 +48,11 @@ inline maybe_failure check_login_size(std::string_view user, std::string_view pa
                                              std::to_string(max_login_size) + " bytes"};
 }
 
+/// An empty login is for a server with no password, and gets no `AUTH`.
+inline bool is_empty(const credentials& login) noexcept {
+  return login.user.empty() && login.password.empty();
+}
+
 inline command auth_command(const credentials& login) {
   return login.user.empty() ? command{"AUTH", login.password}
                             : command{"AUTH", login.user, login.password};
@@ -241,7 +246,7 @@ class link_login {
       // `seen_` stays, so that a link that has to reconnect for this login does not fetch again.
       in_use_ = shared_->last_success;
       renew_at_ = shared_->renew_at;
-      return shared_->login;
+      return is_empty(shared_->login) ? std::nullopt : std::optional{shared_->login};
     }
     if (now >= next_fetch_at()) {
       shared_->fetch(now, notices);

@@ -75,7 +75,9 @@ class subscriber {
     if (link_.up() && polls.now >= deadline_) {
       change = link_.drop({errc::unavailable, "timed out waiting for a reply"});
     }
-    if (link_.next_login()) {
+    // A login with no expiry can wait for the next connection. That one may have to start with an
+    // earlier login too, so to reconnect for it could go on without end.
+    if (const auto login = std::exchange(link_.next_login(), {}); login && login->expires_in) {
       // A subscribed connection takes no `AUTH`. This is no failure, so the caller is not told.
       link_.set_down_reason(link_.server().name() + ": reconnects with a renewed login");
       link_.close();
