@@ -227,10 +227,17 @@ TEST_F(late_requests, a_waiter_that_came_during_a_migration_is_queued_after_it) 
 
 TEST_F(late_requests, a_migration_does_not_make_every_waiter_poll) {
   take(alice, alices);
-  begin_migration();
+  const spec_ptr fenced = bob.define("job", {.fenced = true});
   for (int index = 0; index < 100; ++index) {
-    bob.acquire(bobs);
+    bob.acquire(fenced);
   }
+  run_for(1s);
+  // Only the fence counter has moved, so an acquire fails where the routine poll does not.
+  redis().intercept = [](const command& words) {
+    const bool apart = words[0].starts_with("EVAL") && words[2] == "4";
+    return apart ? std::optional{detail::testing::error_reply("TRYAGAIN")} : std::nullopt;
+  };
+  bob.acquire(fenced);
   run_for(1s);
   EXPECT_LT(requests_during([&] { run_for(5s); }), 100U);
 }

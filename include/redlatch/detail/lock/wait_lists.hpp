@@ -236,8 +236,8 @@ class wait_lists {
       return;
     }
     waiter& first = *list.waiters.front();
-    const bool must_ask =
-        !listening(list) || list.outage || stalls.grant_is_outdated(first.identity());
+    const bool must_ask = !listening(list) || list.outage || list.queue_out_of_reach ||
+                          stalls.grant_is_outdated(first.identity());
     // A waiter may have to wait for its turn in the window for longer than its record lasts.
     const bool held_up = list.spec->uses_queue && list.asking_since() <= now - poll_interval;
     if (must_ask && list.asking_since() == never) {
@@ -264,7 +264,6 @@ class wait_lists {
                              }
                              if (time_left) {
                                list.last_busy = nodes_.now();
-                               list.queue_out_of_reach = false;
                                plan_poll(list, *time_left);
                              } else if (list.waiters.front()->asking_since() == never) {
                                list.waiters.front()->poll();
