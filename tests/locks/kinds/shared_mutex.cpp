@@ -117,10 +117,13 @@ TEST_P(shared_rules, a_read_lease_does_not_end_with_its_thread_s_fixed_read) {
   fixed.unlock_shared();
 }
 
-TEST_P(shared_rules, a_read_lease_keeps_a_longer_ttl_than_that_of_its_thread_s_read) {
-  auto brief = alice.open<shared_mutex>("job", {.ttl = short_ttl});
-  const std::shared_lock reading{brief};
-  EXPECT_GT(ours.acquire_shared().remaining(), short_ttl);
+TEST_P(shared_rules, a_read_lease_keeps_a_min_hold_that_its_thread_s_read_lacks) {
+  auto lasting = alice.open<shared_mutex>("job", {.ttl = 1min, .min_hold = 1min});
+  {
+    const std::shared_lock reading{ours};
+    EXPECT_TRUE(lasting.acquire_shared().valid());
+  }
+  EXPECT_FALSE(ours.try_acquire());
 }
 
 TEST_P(shared_rules, a_downgrade_lets_readers_in_but_no_writer_and_is_renewed) {

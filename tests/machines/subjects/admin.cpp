@@ -61,7 +61,14 @@ TEST_F(scan, finds_the_locks_of_a_majority_while_a_node_is_down) {
   EXPECT_EQ(list().code(), errc::unavailable);
 }
 
-using downgrade = two_clients;
+struct downgrade : two_clients {
+  pending<hold_ptr>& run(const hold_ptr& writer) {
+    return finish(alice.start<hold_ptr>([&](auto done) {
+      detail::downgrade_op::start(alice.core, writer, alice.define("data", {}, kind::reader),
+                                  detail::owner_kind::lease, std::move(done));
+    }));
+  }
+};
 
 TEST_F(downgrade, lets_waiting_readers_in_but_no_writer) {
   const hold_ptr writer = take(alice, alice.define("data", {}, kind::writer));
@@ -69,13 +76,23 @@ TEST_F(downgrade, lets_waiting_readers_in_but_no_writer) {
   run_for(10ms);
   const auto& rival = bob.acquire(bob.define("data", {}, kind::writer));
   run_for(10ms);
-  const auto& got = finish(alice.start<hold_ptr>([&](auto done) {
-    detail::downgrade_op::start(alice.core, writer, alice.define("data", {}, kind::reader),
-                                detail::owner_kind::lease, std::move(done));
-  }));
+  const auto& got = run(writer);
   run_for(1min);
   EXPECT_TRUE(stands(got.value) && stands(reader.value));
   EXPECT_FALSE(stands(writer) || rival.done);
+}
+
+TEST_F(downgrade, that_fails_releases_an_extended_writer_after_the_outage) {
+  const hold_ptr writer = take(alice, alice.define("data", {.ttl = 3s}, kind::writer));
+  finish(alice.start<bool>(
+      [&](auto done) { detail::start_extend(alice.core, writer, 1h, std::move(done)); }));
+  redis().down = true;
+  EXPECT_EQ(run(writer).code(), errc::unavailable);
+  run_for(5s);
+  ASSERT_TRUE(redis().has("data"));
+  redis().down = false;
+  run_for(1s);
+  EXPECT_FALSE(redis().has("data"));
 }
 
 }  // namespace

@@ -135,14 +135,22 @@ TEST_F(guarded, a_commit_that_waits_keeps_its_key_unless_the_lease_is_fixed) {
 
 TEST_F(guarded, a_renewal_that_runs_after_a_commit_but_is_answered_first_does_not_undo_it) {
   finish(alice.release(held));
-  held = take(alice, alice.define("job", {.ttl = 3s, .min_hold = 1500ms}));
-  redis().latency = 1100ms;
-  auto& slow = commit();
-  run_for(1ms);
-  redis().latency = round_trip;
-  EXPECT_FALSE(finish(slow).error);
-  run_for(500ms);
-  EXPECT_FALSE(redis().has("job"));
+  // Each name counts as a write, and 256 of them must not look like none.
+  for (const std::size_t count : {1U, 256U}) {
+    std::vector<std::string> names{"job"};
+    while (names.size() < count) {
+      names.push_back(std::to_string(names.size()));
+    }
+    held = take(alice,
+                alice.define_all({names.begin(), names.end()}, {.ttl = 3s, .min_hold = 1500ms}));
+    redis().latency = 1100ms;
+    auto& slow = commit();
+    run_for(1ms);
+    redis().latency = round_trip;
+    EXPECT_FALSE(finish(slow).error);
+    run_for(500ms);
+    EXPECT_FALSE(redis().has("job")) << count;
+  }
 }
 
 TEST_F(guarded, a_commit_that_waits_keeps_its_key_through_one_dead_link) {

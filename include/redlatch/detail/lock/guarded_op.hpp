@@ -64,9 +64,8 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
     state_ = state::sending;
     if (commit_ && hold_->leases + hold_->locks == 1 && core_.renewer.check(*hold_, now)) {
       const auto end = hold_->validity.end();
-      expires_ = end + drift(end - now) + nodes().options.clock_offset;
       core_.holds.drop_lease_ref(*hold_);
-      core_.renewer.end(*hold_, now);
+      expires_ = core_.renewer.end(*hold_, now);
       releases_ = true;
       renewal_ = std::make_shared<commit_renewal>(nodes(), core_.releaser, hold_, end);
       renewal_->renew_in((end - now) / 3);
@@ -284,7 +283,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
   clock::time_point expires_{};  // As in `release_options`.
   // About the last sending:
   std::uint64_t number_ = 0;
-  std::uint8_t writes_seen_ = 0;  // `hold::token_writes`
+  std::uint16_t writes_seen_ = 0;  // `hold::token_writes`
   clock::time_point receipt_kept_until_{};
   backoff pauses_;
   timer pause_;

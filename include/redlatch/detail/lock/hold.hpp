@@ -48,6 +48,9 @@ enum class hold_phase : std::uint8_t {
 struct hold : holder {
   static constexpr std::uint32_t not_in_heap = UINT32_MAX;
 
+  /// Changes when a request has stored or renewed the token, perhaps behind an open release. It is
+  /// here because it fits into the padding of `holder`.
+  std::uint16_t token_writes = 0;
   /// The only field that changes outside the event loop.
   detail::validity validity;
   clock::time_point acquired{};
@@ -69,8 +72,6 @@ struct hold : holder {
   std::uint32_t locks = 0;
   /// Open requests that may put the token on a node.
   std::uint32_t requests_in_flight = 0;
-  /// Changes when a request has stored or renewed the token, perhaps behind an open release.
-  std::uint8_t token_writes = 0;
   hold_phase phase = hold_phase::acquiring;
   /// It does not change once the hold has begun, so any thread may read it.
   bool wait_for_release = true;

@@ -120,7 +120,6 @@ class hold_registry {
   /// Releases a hold if nobody keeps it any more. Without a completion it runs in the background.
   void release_if_unreferenced(const hold_ptr& hold, completion<release_result> on_done = {}) {
     const auto now = nodes_.now();
-    const auto end = hold->validity.end();
     const bool stood = renewer_.check(*hold, now);
     if (hold->referenced() || !stood) {
       // A renewal of a lost hold may have landed unconfirmed, and some nodes may have it still.
@@ -132,9 +131,7 @@ class hold_registry {
       }
       return;
     }
-    renewer_.end(*hold, now);
-    const release_options options{.expires = end + drift(end - now) + nodes_.options.clock_offset,
-                                  .in_background = !on_done};
+    const release_options options{.expires = renewer_.end(*hold, now), .in_background = !on_done};
     releaser_.start(hold, options,
                     [this, released = hold.get(), now, done = std::move(on_done)](
                         release_result result, const failure& why) {
@@ -168,10 +165,10 @@ class hold_registry {
   }
 
  private:
-  // Whether a hold gives a lease of `wanted` all that a hold of its own would.
+  // Whether a lease of `wanted` would last on this hold for as long as on one of its own.
   [[nodiscard]] bool can_serve(hold& hold, const lock_spec& wanted) const {
     const lock_spec& held = *hold.spec;
-    return held.renewed_for == forever && wanted.renewed_for == forever && held.ttl >= wanted.ttl &&
+    return held.renewed_for == forever && wanted.renewed_for == forever &&
            held.min_hold >= wanted.min_hold && hold.validity.stands(nodes_.now());
   }
 

@@ -27,7 +27,7 @@ struct pending_release {
   std::shared_ptr<release_op> whole;
   std::span<const std::string> keys;
   /// `hold::token_writes` when it was sent.
-  std::uint8_t writes_seen = 0;
+  std::uint16_t writes_seen = 0;
   step next = step::release;
   /// The node has answered it, and it goes again only in case a lost request has arrived since.
   bool is_precaution = false;
