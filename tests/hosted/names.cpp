@@ -9,9 +9,11 @@
 
 namespace {
 
+using addresses = std::vector<std::pair<const char*, int>>;
+
 struct name_table {
   std::mutex mutex;
-  std::map<std::string, std::vector<int>> ports;
+  std::map<std::string, addresses> names;
 };
 
 name_table& table() {
@@ -19,10 +21,10 @@ name_table& table() {
   return *instance;
 }
 
-std::vector<int> ports_of(const std::string& host) {
+addresses addresses_of(const std::string& host) {
   const std::scoped_lock guard{table().mutex};
-  const auto found = table().ports.find(host);
-  return found == table().ports.end() ? std::vector<int>{} : found->second;
+  const auto found = table().names.find(host);
+  return found == table().names.end() ? addresses{} : found->second;
 }
 
 }  // namespace
@@ -34,15 +36,15 @@ extern "C" int getaddrinfo(const char* host, const char* service, const addrinfo
   const auto real = reinterpret_cast<decltype(&getaddrinfo)>(::dlsym(RTLD_NEXT, "getaddrinfo"));
   addrinfo numeric = *hints;
   numeric.ai_flags |= AI_NUMERICHOST;
-  std::vector<int> ports = ports_of("*");
-  if (ports.empty() && numeric.ai_flags != hints->ai_flags) {
-    ports = ports_of(host);
+  addresses found = addresses_of("*");
+  if (found.empty() && numeric.ai_flags != hints->ai_flags) {
+    found = addresses_of(host);
   }
-  if (ports.empty()) {
+  if (found.empty()) {
     return real(host, service, &numeric, list);
   }
-  for (const int port : ports) {
-    if (const int status = real("127.0.0.1", std::to_string(port).c_str(), &numeric, list)) {
+  for (const auto& [address, port] : found) {
+    if (const int status = real(address, std::to_string(port).c_str(), &numeric, list)) {
       return status;
     }
     list = &(*list)->ai_next;
@@ -52,15 +54,24 @@ extern "C" int getaddrinfo(const char* host, const char* service, const addrinfo
 
 namespace redlatch::test {
 
-host_name::host_name(std::string name, std::vector<int> ports) : name_{std::move(name)} {
-  point_to(std::move(ports));
+host_name::host_name(std::string name, const std::vector<int>& ports,
+                     const std::vector<int>& ipv6_ports)
+    : name_{std::move(name)} {
+  point_to(ports, ipv6_ports);
 }
 
 host_name::~host_name() { point_to({}); }
 
-void host_name::point_to(std::vector<int> ports) const {
+void host_name::point_to(const std::vector<int>& ports, const std::vector<int>& ipv6_ports) const {
+  addresses all;
+  for (const int port : ports) {
+    all.emplace_back("127.0.0.1", port);
+  }
+  for (const int port : ipv6_ports) {
+    all.emplace_back("::ffff:127.0.0.1", port);
+  }
   const std::scoped_lock guard{table().mutex};
-  table().ports[name_] = std::move(ports);
+  table().names[name_] = std::move(all);
 }
 
 }  // namespace redlatch::test

@@ -96,6 +96,34 @@ TEST_F(after_a_failover, a_minority_does_not_undo_an_announced_one_that_has_skip
   EXPECT_TRUE(held.verify());
 }
 
+TEST_F(after_a_failover, a_sentinel_that_answers_on_ipv4_and_ipv6_is_no_majority) {
+  const host_name a{"a.invalid", {first.port()}};
+  const host_name b{"b.invalid", {second.port()}};
+  const host_name c{"c.invalid", {behind.port()}, {behind.port()}};
+  const client own{"redis+sentinel://a.invalid,b.invalid,c.invalid/main", relaxed()};
+  ASSERT_TRUE(eventually([&] { return locks_on_master(own); }));
+  const lease held = mutex{own, "a"}.acquire();
+  a.point_to({});
+  b.point_to({});
+  cut_connections(master);
+  EXPECT_TRUE(eventually([&] { return held.verify(); }));
+  EXPECT_THAT(deposed.keys(), IsEmpty());
+}
+
+TEST_F(after_a_failover, sentinels_that_answer_on_only_one_of_ipv4_and_ipv6_are_a_majority) {
+  const reserved_port nobody;
+  const host_name name{"sentinels.invalid", {first.port()}, {nobody.number()}};
+  const client own{"redis+sentinel://sentinels.invalid/main", relaxed()};
+  ASSERT_TRUE(locks_on_master(own));
+  // Only a majority can say that the group has been set up anew, with an older epoch.
+  name.point_to({behind.port()}, {nobody.number()});
+  cut_connections(master);
+  EXPECT_TRUE(eventually([&] {
+    const auto held = mutex{own, "a"}.try_acquire_for(1s);
+    return !deposed.keys("a").empty();
+  }));
+}
+
 /// Gives these slots to the first of the ports, and has the others as replicas.
 answer range_of(int first, int last, const std::vector<int>& ports) {
   const auto number = [](int value) { return answer{answer::kind::integer, value}; };

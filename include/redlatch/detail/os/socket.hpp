@@ -23,6 +23,8 @@ struct socket_address {
     std::memcpy(&storage, address, length);
   }
 
+  [[nodiscard]] bool is_ipv6() const noexcept { return storage.ss_family == AF_INET6; }
+
   sockaddr_storage storage{};
   socklen_t size;
 };

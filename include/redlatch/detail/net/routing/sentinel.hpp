@@ -176,7 +176,8 @@ class sentinel final : public router {
     }
     first_vote_at_ = votes_.empty() ? now : first_vote_at_;
     const auto listed = std::ranges::find(sentinels_, endpoint{said.source.host, said.source.port});
-    votes_.push_back({*address, parse_integer(field_of(said.replies.front(), "config-epoch")),
+    votes_.push_back({said.source, *address,
+                      parse_integer(field_of(said.replies.front(), "config-epoch")),
                       static_cast<std::size_t>(listed - sentinels_.begin())});
     return std::nullopt;
   }
@@ -190,7 +191,8 @@ class sentinel final : public router {
 
   void decide(clock::time_point now, std::vector<notice>& notices) {
     const master_vote best = best_vote(votes_, master_.server(), master_failed_);
-    const bool majority = 2 * votes_.size() > std::max(query_.asked().size(), sentinels_.size());
+    const bool majority = 2 * count_voters(votes_, [](const master_vote&) { return true; }) >
+                          std::max(count_servers(query_.asked()), sentinels_.size());
     stop_query();
     query_backoff_.reset();
     watch(query_.asked());
