@@ -7,6 +7,7 @@
 #include "subjects/claims.cpp"
 #include "subjects/deadlines.cpp"
 #include "subjects/expiry.cpp"
+#include "subjects/extended_holds.cpp"
 #include "subjects/fast_paths.cpp"
 #include "subjects/guarded.cpp"
 #include "subjects/hand_over.cpp"

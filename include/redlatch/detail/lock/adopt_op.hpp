@@ -25,6 +25,7 @@ class adopt_op final : public std::enable_shared_from_this<adopt_op> {
         by_{by} {
     hold_->adopted_token = std::make_unique<const std::string>(token);
     hold_->maybe_stored_on = core.nodes.everyone();
+    hold_->extended = true;
   }
 
   void send() {

@@ -23,31 +23,30 @@ class downgrade_op {
     // Redlock's nodes say yes at different times. As for a renewal, that shows that nobody else has
     // the lock only while the writer is valid. One server's yes is enough at any time.
     const auto decide_by = core.nodes.is_redlock() ? writer->validity.end() : never;
-    const auto expires = core.renewer.end(*writer, now);
+    core.renewer.end(*writer, now);
     writer->used = false;
     const hold_ptr hold = new_hold(core.nodes, reader);
     core.releaser.send_token(
-        hold,
-        {.request = core.nodes.scripts().downgrade(*writer, *hold),
-         .deadline = core.nodes.io_deadline(),
-         .on_decision = [&core, writer, hold, by, decide_by, expires,
-                         done = std::move(on_done)](const quorum_request& asked) {
-           done(on_decision(core, writer, expires, hold, by, asked, core.nodes.now() < decide_by));
-         }});
+        hold, {.request = core.nodes.scripts().downgrade(*writer, *hold),
+               .deadline = core.nodes.io_deadline(),
+               .on_decision = [&core, writer, hold, by, decide_by,
+                               done = std::move(on_done)](const quorum_request& asked) {
+                 done(on_decision(core, writer, hold, by, asked, core.nodes.now() < decide_by));
+               }});
   }
 
  private:
   static failure lost() { return {errc::lease_lost, "the write hold ended before the downgrade"}; }
 
   static outcome<hold_ptr> on_decision(lock_core& core, const hold_ptr& writer,
-                                       clock::time_point writer_expires, const hold_ptr& reader,
-                                       owner_kind by, const quorum_request& asked, bool in_time) {
+                                       const hold_ptr& reader, owner_kind by,
+                                       const quorum_request& asked, bool in_time) {
     const acquire_reply reply = acquire_reply::read(core.nodes, asked, *reader->spec);
     const auto held_for = asked.sent_at() - writer->acquired;
     const bool won = reply.won && in_time && !core.closed;
     // Nodes that missed the conversion, or have yet to get a repair, still have the writer.
     if (!won || core.nodes.is_redlock() || writer->unanswered_on != 0) {
-      core.releaser.start(writer, {.expires = writer_expires});
+      core.releaser.start(writer, {});
     }
     if (won) {
       metrics::count(*reader->spec, &counters::attempts);

@@ -65,7 +65,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
     if (commit_ && hold_->leases + hold_->locks == 1 && core_.renewer.check(*hold_, now)) {
       const auto end = hold_->validity.end();
       core_.holds.drop_lease_ref(*hold_);
-      expires_ = core_.renewer.end(*hold_, now);
+      core_.renewer.end(*hold_, now);
       releases_ = true;
       renewal_ = std::make_shared<commit_renewal>(nodes(), core_.releaser, hold_, end);
       renewal_->renew_in((end - now) / 3);
@@ -244,7 +244,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
         brief ? core_.releaser.with_timeout([self] { self->finish(); })
               : [self](release_result, const failure&) { self->finish(); };
     core_.releaser.start(
-        hold_, {.expires = expires_, .in_background = brief},
+        hold_, {.in_background = brief},
         [self, then, held_for, was_lost](release_result released, const failure& why) {
           // If the commit may have released, "not held" is what success looks like.
           const bool by_commit =
@@ -280,7 +280,6 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
   completion<std::vector<reply>> on_done_;
   result result_;
   clock::time_point deadline_{};
-  clock::time_point expires_{};  // As in `release_options`.
   // About the last sending:
   std::uint64_t number_ = 0;
   std::uint16_t writes_seen_ = 0;  // `hold::token_writes`

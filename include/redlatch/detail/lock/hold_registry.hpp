@@ -131,7 +131,8 @@ class hold_registry {
       }
       return;
     }
-    const release_options options{.expires = renewer_.end(*hold, now), .in_background = !on_done};
+    renewer_.end(*hold, now);
+    const release_options options{.in_background = !on_done};
     releaser_.start(hold, options,
                     [this, released = hold.get(), now, done = std::move(on_done)](
                         release_result result, const failure& why) {

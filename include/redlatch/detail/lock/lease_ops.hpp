@@ -33,10 +33,9 @@ inline void start_extend(lock_core& core, const hold_ptr& hold, std::chrono::mil
     return;
   }
   core.nodes.longest_ttl = std::max<clock::duration>(core.nodes.longest_ttl, ttl);
-  auto on_status = [&core, ttl, done = std::move(on_done)](const hold_ptr& asked,
-                                                           const hold_status& status) {
-    // It may have run all the same, so the release cannot count on the key's expiring soon.
-    asked->unanswered_on |= !status.value && ttl > asked->spec->ttl ? asked->maybe_stored_on : 0;
+  hold->extended = hold->extended || ttl > hold->spec->ttl;
+  auto on_status = [&core, done = std::move(on_done)](const hold_ptr& asked,
+                                                      const hold_status& status) {
     done(apply_status(core, *asked, status));
   };
   std::make_shared<renew_op>(core.nodes, core.releaser, ttl, std::move(on_status))->start({hold});

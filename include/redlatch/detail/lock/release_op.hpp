@@ -13,8 +13,6 @@
 namespace redlatch::detail {
 
 struct release_options {
-  /// No key of the hold can last beyond this, unless a lost request runs late.
-  clock::time_point expires{};
   /// False gives the lock to no waiter.
   bool hand_over = true;
   /// Nobody waits for the answer, so the client's next acquire of the name must allow for it.
@@ -33,6 +31,8 @@ struct release_op {
   release_options options;
   listener on_done;
   clock::time_point started_at;
+  /// No key of the hold can last beyond this, unless a lost request runs late.
+  clock::time_point expires;
   std::size_t open_parts = 1;
   /// An earlier request got no answer, and may have released it.
   bool may_have_run = false;

@@ -126,10 +126,13 @@ class release_queue {
     const lock_spec& spec = *hold->spec;
     // A request that is still under way starts the ttl when it arrives.
     const auto written_by = hold->requests_in_flight > 0 ? nodes_.io_deadline() : now;
-    options.expires = std::max(options.expires, written_by + spec.ttl);
     options.hand_over = options.hand_over && (spec.uses_queue || nodes_.options.hand_over);
     return std::make_shared<release_op>(
-        release_op{.hold = hold, .options = options, .on_done = {}, .started_at = now});
+        release_op{.hold = hold,
+                   .options = options,
+                   .on_done = {},
+                   .started_at = now,
+                   .expires = hold->extended ? never : written_by + spec.ttl});
   }
 
   [[nodiscard]] std::vector<pending_release> parts_of(const op_ptr& op) const {

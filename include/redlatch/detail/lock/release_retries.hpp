@@ -129,7 +129,7 @@ class release_retries {
     const hold& hold = *part.whole->hold;
     return hold.requests_in_flight > 0 || has(hold.unanswered_on, node) ||
            (has(hold.maybe_stored_on, node) &&
-            (hold.may_be_queued() || nodes_.now() < part.whole->options.expires));
+            (hold.may_be_queued() || nodes_.now() < part.whole->expires));
   }
 
   void plan(destination& to) {

@@ -39,16 +39,13 @@ class renewer {
     }
   }
 
-  /// Lets go of a hold that is about to be released or detached. The caller keeps it alive. Returns
-  /// the latest time at which its keys expire.
-  clock::time_point end(hold& hold, clock::time_point now) {
-    const auto valid = std::max(hold.validity.end(), now);
+  /// Lets go of a hold that is about to be released or detached. The caller keeps it alive.
+  void end(hold& hold, clock::time_point now) {
     hold.enter(hold_phase::ended);
     holds_.remove(hold);
     observer_.on_hold_ended(hold);  // First, or the expiry queue could take the end for a loss.
     hold.validity.finish();
     metrics::ended(*hold.spec, now - hold.acquired);
-    return valid + drift(valid - now) + nodes_.options.clock_offset;
   }
 
   /// Ends a hold as lost, unless it has ended. The caller keeps it alive.

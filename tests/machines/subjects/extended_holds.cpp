@@ -1,0 +1,69 @@
+// However a hold ends whose key outlasts its ttl, its release outlasts an outage.
+
+#include <redlatch/detail/lock/adopt_op.hpp>
+#include <redlatch/detail/lock/close_op.hpp>
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+struct extended_hold : two_clients {
+  pending<bool>& extend(engine& client, const hold_ptr& held) {
+    return finish(client.start<bool>(
+        [&](auto done) { detail::start_extend(client.core, held, 1h, std::move(done)); }));
+  }
+
+  template <class Action>
+  void expect_release_after_an_outage(Action end_the_hold) {
+    redis().down = true;
+    end_the_hold();
+    run_for(10s);
+    ASSERT_TRUE(redis().has("job"));
+    redis().down = false;
+    run_for(1s);
+    EXPECT_FALSE(redis().has("job"));
+  }
+
+  lock_options brief{.ttl = 5s};
+};
+
+TEST_F(extended_hold, is_released_if_the_extension_was_not_confirmed) {
+  const hold_ptr held = take(alice, alice.define("job", brief));
+  redis().latency = 1min;
+  ASSERT_EQ(extend(alice, held).code(), errc::unavailable);
+  redis().latency = round_trip;
+  expect_release_after_an_outage([&] { finish(alice.release(held)); });
+}
+
+TEST_F(extended_hold, is_released_by_a_client_that_has_closed) {
+  ASSERT_TRUE(extend(alice, take(alice, alice.define("job", brief))).value);
+  expect_release_after_an_outage([&] {
+    finish(alice.start<detail::nothing>(
+        [&](auto done) { detail::close_op::start(alice.core, 0s, std::move(done)); }));
+  });
+}
+
+TEST_F(extended_hold, is_released_by_its_adopter) {
+  redis().call({"SET", "job", "detached", "PX", "3600000"});
+  const auto& adopted = finish(bob.start<hold_ptr>([&](auto done) {
+    detail::start_adopt(bob.core, bob.define("job", brief), "detached", detail::owner_kind::lease,
+                        std::move(done));
+  }));
+  ASSERT_TRUE(adopted.value);
+  expect_release_after_an_outage([&] { finish(bob.release(adopted.value)); });
+}
+
+TEST_F(extended_hold, is_released_from_the_last_redlock_node_once_it_is_lost) {
+  engine& client = connect({}, 3);
+  const hold_ptr held = take(client, client.define("job", brief));
+  ASSERT_TRUE(extend(client, held).value);
+  servers[1].call({"DEL", "job"});
+  servers[2].call({"DEL", "job"});
+  run_for(3s);
+  ASSERT_FALSE(stands(held));
+  expect_release_after_an_outage([&] { finish(client.release(held)); });
+}
+
+}  // namespace
+}  // namespace redlatch::machines
