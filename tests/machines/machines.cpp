@@ -13,6 +13,7 @@
 #include "subjects/hand_over.cpp"
 #include "subjects/late_requests.cpp"
 #include "subjects/lost_writes.cpp"
+#include "subjects/migration.cpp"
 #include "subjects/multi_acquire.cpp"
 #include "subjects/pressure.cpp"
 #include "subjects/quorum.cpp"

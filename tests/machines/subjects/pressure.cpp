@@ -103,6 +103,16 @@ TEST_F(pressure, acquires_of_several_names_wait_for_room_in_the_window_too) {
   EXPECT_TRUE(finish(last).value);
 }
 
+TEST_F(pressure, waiters_for_redisson_locks_share_their_polls) {
+  for (int index = 0; index < 200; ++index) {
+    const std::string name = std::to_string(index);
+    take(alice, alice.define(name, {.ttl = 1h}, kind::redisson_mutex));
+    bob.acquire(bob.define(name, {}, kind::redisson_mutex));
+  }
+  run_for(2s);
+  EXPECT_LT(requests_during([&] { run_for(5s); }), 200U);
+}
+
 TEST_F(pressure, grants_that_come_together_are_extended_together) {
   const hold_ptr writer = take(alice, alice.define("job", {}, kind::writer));
   const spec_ptr reader = bob.define("job", {}, kind::reader);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include <redlatch/detail/lock/wait_list.hpp>
 
@@ -67,7 +68,21 @@ class acquire_deadline {
     return first_attempt_pending ? std::max(end, started_at_ + first_attempt_time) : end;
   }
 
-  /// Whether reaching the limit is an error, for a wait that has had no answer since `asked_at`.
+  /// The error of a wait that has reached its limit, and has had no answer since `asked_at`. It has
+  /// none if the lock was only busy.
+  [[nodiscard]] std::optional<failure> error_at_limit(const node_group& nodes,
+                                                      clock::time_point asked_at,
+                                                      const wait_list* list) const {
+    if (list != nullptr && list->outage) {
+      return list->outage->cause;
+    }
+    if (servers_are_silent(nodes, std::min(asked_at, list ? list->asking_since() : never))) {
+      return failure{errc::unavailable, "no answer came before the deadline"};
+    }
+    return std::nullopt;
+  }
+
+ private:
   [[nodiscard]] bool servers_are_silent(const node_group& nodes, clock::time_point asked_at) const {
     const auto since = nodes.now() - first_attempt_time;
     if (first_attempt_pending) {
@@ -77,7 +92,6 @@ class acquire_deadline {
     return asked_at <= since && !nodes.answered_since(since);
   }
 
- private:
   clock::time_point started_at_;
   clock::time_point end_;
   clock::time_point first_attempt_ends_ = never;

@@ -78,6 +78,12 @@ class acquire_op final : public waiter,
     }
   }
 
+  void release_unanswered_token() override {
+    if (state_ != state::asking && state_ != state::fencing && identity().unanswered_on != 0) {
+      identity_.rotate_token(core_, 0, nullptr, ticket);
+    }
+  }
+
   void on_grant(clock::time_point sent_at) override {
     const auto self = shared_from_this();
     grant_ = sent_at;
@@ -158,7 +164,8 @@ class acquire_op final : public waiter,
       deadline_.first_attempt_pending = reply.error || !waits();
       ask_again(now);
     } else if (reply.error) {
-      on_error(*reply.error, std::min(asked.sent_at(), core_.window.held_up_since(asked_at_)));
+      on_error(*reply.error, std::min(asked.sent_at(), core_.window.held_up_since(asked_at_)),
+               reply.missed_queue);
     } else {
       on_refused(reply, now - asked.sent_at());
     }
@@ -188,7 +195,7 @@ class acquire_op final : public waiter,
             self->finish_with_hold(true);
           } else {
             self->on_error(status.error.value_or(failure{errc::unavailable, "it was lost at once"}),
-                           self->asked_at_);
+                           self->asked_at_, false);
           }
         });
   }
@@ -248,25 +255,29 @@ class acquire_op final : public waiter,
       ticket = reply.ticket;
       list_->sort_in(list_position_);
     }
-    list_->queue_out_of_reach = reply.ticket == 0 && !core_.nodes.is_redlock();
+    list_->set_queue_out_of_reach(reply.missed_queue);
     core_.waiters.on_answer(*list_, forgotten && !rejoining_);
     rejoining_ = false;
     core_.waiters.on_busy(*list_, *this, reply.time_left, reply.place);
   }
 
-  void on_error(failure why, clock::time_point sent_at) {
+  void on_error(failure why, clock::time_point sent_at, bool missed_queue) {
     deadline_.first_attempt_pending = false;
     if (!waits() || !why.transient() || !core_.nodes.outage_may_end()) {
       give_up(std::move(why));
       return;
     }
-    state_ = state::waiting;
-    // What only some nodes granted, or no replica has, must be released. On one server the token
-    // can stay, since this waiter will ask again. With no queue only the first waiter does that.
-    if (core_.nodes.is_redlock() || core_.nodes.options.min_replicas > 0 || !spec().uses_queue) {
-      identity_.rotate_token(core_, 0, nullptr, ticket);
-    }
+    const bool had_won = std::exchange(state_, state::waiting) == state::fencing;
     join_list();
+    list_->set_queue_out_of_reach(list_->queue_out_of_reach || missed_queue);
+    // What only some nodes granted, or has no replica or fence, must be released. On one server the
+    // token can stay, since this waiter will ask again. With no queue only the first waiter does.
+    if (had_won || core_.nodes.is_redlock() || core_.nodes.options.min_replicas > 0 ||
+        !spec().uses_queue) {
+      identity_.rotate_token(core_, 0, nullptr, ticket);
+    } else if (list_->queue_out_of_reach) {
+      release_unanswered_token();
+    }
     core_.waiters.on_failure(*list_, sent_at, std::move(why));
     set_limit();
   }
@@ -285,13 +296,8 @@ class acquire_op final : public waiter,
     const auto self = shared_from_this();
     if (core_.nodes.now() < limit()) {
       set_limit();
-    } else if (list_ != nullptr && list_->outage) {
-      give_up(list_->outage->cause);
-    } else if (deadline_.servers_are_silent(
-                   core_.nodes, std::min(asking_since(), list_ ? list_->asking_since() : never))) {
-      give_up(failure{errc::unavailable, "no answer came before the deadline"});
     } else {
-      give_up({});
+      give_up(deadline_.error_at_limit(core_.nodes, asking_since(), list_));
     }
   }
 

@@ -6,6 +6,7 @@
 
 #include <redlatch/detail/lock/hold.hpp>
 #include <redlatch/detail/quorum/quorum_request.hpp>
+#include <redlatch/detail/util/redis_error.hpp>
 
 namespace redlatch::detail {
 
@@ -22,6 +23,8 @@ struct acquire_reply {
   bool may_have_run = false;
   /// A node had to put the waiter in its queue.
   bool newly_queued = false;
+  /// The request could not use the lock's queue, as while its slot migrates.
+  bool missed_queue = false;
   std::int64_t time_left = -1;
   std::int64_t ticket = 0;
   std::int64_t place = 0;
@@ -45,14 +48,18 @@ struct acquire_reply {
       reply.error = asked.cause();
     }
     quorum_count full{count.nodes};
+    bool migrating = false;
     asked.for_each_result([&](const node_result& each) {
       reply.may_have_run = reply.may_have_run || each.may_have_run;
+      migrating = migrating || (each.error && is_migration_error(each.answer.text));
       if (each.no()) {
         reply.add_refusal(each);
         full.no += each.field(free_permit_field) == 0 ? 1U : 0U;
       }
     });
     reply.free_permit = full.denied() ? 0 : reply.free_permit;
+    reply.missed_queue =
+        spec.uses_queue && !nodes.is_redlock() && (reply.error ? migrating : reply.ticket == 0);
     return reply;
   }
 

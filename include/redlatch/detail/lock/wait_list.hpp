@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <redlatch/detail/lock/acquire_window.hpp>
 #include <redlatch/detail/lock/hold.hpp>
@@ -22,6 +23,8 @@ class waiter : public window_user {
   virtual void rejoin() = 0;
   /// The lock was handed to this waiter at some time after `sent_at`.
   virtual void on_grant(clock::time_point sent_at) = 0;
+  /// It cannot count on asking again soon, so it must give back a token that may have the lock.
+  virtual void release_unanswered_token() = 0;
   /// The list's outage has begun.
   virtual void on_outage() = 0;
   [[nodiscard]] virtual const hold& identity() const = 0;
@@ -69,8 +72,16 @@ struct wait_list {
   timer poll_timer{};
   /// The server may have lost the queue, so every waiter must take its place again.
   bool rejoin_due = false;
-  /// The last refusal gave no ticket, as while the slot migrates. To ask again is of no use yet.
+  /// The last answer missed the queue, as while the slot migrates. To ask again is of no use yet.
   bool queue_out_of_reach = false;
+
+  void set_queue_out_of_reach(bool missed) {
+    if (!std::exchange(queue_out_of_reach, missed) && missed) {
+      for (waiter* each : waiters) {
+        each->release_unanswered_token();
+      }
+    }
+  }
 
   /// Since when the first waiter has been without an answer, or `never`.
   [[nodiscard]] clock::time_point asking_since() const {
