@@ -117,8 +117,8 @@ TEST_F(after_a_failover, sentinels_that_answer_on_only_one_of_ipv4_and_ipv6_are_
   ASSERT_TRUE(locks_on_master(own));
   // Only a majority can say that the group has been set up anew, with an older epoch.
   name.point_to({behind.port()}, {nobody.number()});
-  cut_connections(master);
   EXPECT_TRUE(eventually([&] {
+    cut_connections(master);  // Each time, since a query under way may have the former address.
     const auto held = mutex{own, "a"}.try_acquire_for(1s);
     return !deposed.keys("a").empty();
   }));
