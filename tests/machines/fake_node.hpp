@@ -110,8 +110,10 @@ class fake_node final : public detail::node {
   }
 
   void subscribe(const std::string& channel, int /*slot*/) override {
-    channels_.insert(channel);
-    notify({notice_type::subscribed, channel, {}});
+    if (!denied_channels) {
+      channels_.insert(channel);
+      notify({notice_type::subscribed, channel, {}});
+    }
   }
 
   void unsubscribe(const std::string& channel) override { channels_.erase(channel); }
@@ -135,6 +137,8 @@ class fake_node final : public detail::node {
 
   /// As `fake_server::frozen`, but for this client alone.
   bool delayed = false;
+  /// It gets no subscription.
+  bool denied_channels = false;
 
  private:
   static void time_out(request& batch) {

@@ -92,16 +92,33 @@ TEST_F(lost_writes, a_redlock_hold_gets_a_node_back_from_many_waiters) {
   }
 }
 
-TEST_F(lost_writes, a_later_waiter_is_queued_again_if_a_failover_lost_only_its_entry) {
-  take(bob, bobs);
-  alice.acquire(alices);
+/// A failover loses the entry of alice's second waiter, and keeps that of the first.
+struct lost_entry : two_clients {
+  void queue_two_and_lose_one() {
+    take(bob, bobs);
+    alice.acquire(alices);
+    run_for(10ms);
+    alice.acquire(alices);
+    run_for(10ms);
+    const std::string queue = detail::companion("job", "queue");
+    redis().call({"ZREM", queue, redis().call({"ZRANGE", queue, "-1", "-1"}).elements.at(0).text});
+  }
+
+  fake_node& link = *redis().clients.front();
+};
+
+TEST_F(lost_entry, is_queued_again_when_the_subscription_is_cut) {
+  queue_two_and_lose_one();
+  link.subscribe_again();
   run_for(10ms);
-  alice.acquire(alices);
-  run_for(10ms);
-  const std::string queue = detail::companion("job", "queue");
-  redis().call({"ZREM", queue, redis().call({"ZRANGE", queue, "-1", "-1"}).elements.at(0).text});
-  std::ranges::for_each(redis().clients, &fake_node::subscribe_again);
-  run_for(10ms);
+  EXPECT_EQ(queued("job"), 2);
+}
+
+TEST_F(lost_entry, is_queued_again_when_the_link_of_a_client_with_no_subscription_is_cut) {
+  link.denied_channels = true;
+  queue_two_and_lose_one();
+  link.cut();
+  run_for(detail::poll_interval);
   EXPECT_EQ(queued("job"), 2);
 }
 

@@ -66,6 +66,7 @@ struct lock_core {
         break;
       case notice_type::disconnected:
         nodes.health[node].failed = true;
+        waiters.on_disconnected();
         metrics.report(event_type::disconnected, news);
         break;
       case notice_type::warning:

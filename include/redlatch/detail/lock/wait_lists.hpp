@@ -118,6 +118,16 @@ class wait_lists {
     }
   }
 
+  /// A link for requests was cut. To a list with no subscription, that may be the only sign of a
+  /// failover.
+  void on_disconnected() {
+    for (const auto& [name, shared] : channels_) {
+      if (shared.subscription.nodes == 0) {
+        suspect_failover(shared);
+      }
+    }
+  }
+
   /// Takes a notice about a channel.
   void on_notice(std::size_t node, const notice& news) {
     const auto found = channels_.find(news.subject);
@@ -125,11 +135,10 @@ class wait_lists {
       return;
     }
     subscription& changed = found->second.subscription;
-    // A lost subscription may be the only sign of a failover, which can lose the newest entries and
-    // keep the first.
-    const bool was_cut_off =
-        news.type == notice_type::unsubscribed && has(changed.nodes, node) && !nodes_.is_redlock();
     if (news.type == notice_type::unsubscribed) {
+      if (has(changed.nodes, node)) {
+        suspect_failover(found->second);
+      }
       changed.nodes &= ~only(node);
     } else if (news.type != notice_type::message) {
       changed.nodes |= only(node);
@@ -137,7 +146,6 @@ class wait_lists {
     }
     // Any other message means "look". So does a change, as messages may have been missed.
     for (const auto& list : found->second.lists) {
-      list->rejoin_due = list->rejoin_due || (was_cut_off && list->spec->uses_queue);
       const bool delivered = news.type == notice_type::message && deliver_grant(*list, news.text);
       if (!delivered && !list->waiters.empty()) {
         list->waiters.front()->poll();
@@ -173,6 +181,13 @@ class wait_lists {
   [[nodiscard]] bool listening(const wait_list& list) const noexcept {
     const auto count = static_cast<std::size_t>(std::popcount(list.subscription->nodes));
     return gets_messages(*list.spec) && count >= quorum_count{nodes_.size()}.majority();
+  }
+
+  // A failover can lose the newest entries and keep the first, which no poll would notice.
+  void suspect_failover(const channel& shared) const {
+    for (const auto& list : shared.lists) {
+      list->rejoin_due = list->rejoin_due || (list->spec->uses_queue && !nodes_.is_redlock());
+    }
   }
 
   // A grant is announced as `<sent at> <token>`.
