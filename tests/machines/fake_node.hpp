@@ -53,6 +53,8 @@ struct fake_server {
   std::function<std::optional<reply>(const command&)> intercept;
   /// The first command of each request that has arrived.
   std::vector<command> requests;
+  /// How many of them a real connection would also write to its stalled links.
+  int releases_of_late_tokens = 0;
   std::vector<fake_node*> clients;
 };
 
@@ -156,6 +158,7 @@ class fake_node final : public detail::node {
       return;
     }
     server_.requests.push_back(batch.commands.front());
+    server_.releases_of_late_tokens += batch.removes_late_token ? 1 : 0;
     run(batch.commands, batch.replies);
     if (batch.follow_up) {
       run(batch.follow_up(batch.replies), batch.replies);

@@ -152,6 +152,20 @@ TEST_F(release, is_repeated_if_it_overtook_its_acquire_whichever_is_answered_fir
   }
 }
 
+TEST_F(release, follows_an_acquire_that_a_redlock_node_fails_only_after_the_release_began) {
+  engine& client = connect({}, 3);
+  const spec_ptr lock = client.define("job");
+  finish(client.release(take(client, lock)));
+  servers[2].latency = 100ms;
+  servers[2].intercept = [](const command& words) {
+    return words[0] == "SET" ? std::optional{reply{.type = reply_type::unknown}} : std::nullopt;
+  };
+  finish(client.release(take(client, lock)));
+  ASSERT_EQ(servers[2].releases_of_late_tokens, 0);
+  run_for(1s);
+  EXPECT_EQ(servers[2].releases_of_late_tokens, 1);
+}
+
 TEST_F(release, is_repeated_whatever_error_it_meets) {
   const std::vector<reply> errors{
       {.cause = errc::tls, .text = "the handshake failed"},

@@ -86,7 +86,7 @@ class release_queue {
   void on_renewal(const hold_ptr& hold, const node_result& result) {
     if (hold->spec->min_hold.count() > 0) {
       hold->unanswered_on |= result.may_have_run ? only(result.node) : 0;
-      release_again_if_overtaken(hold, result.node);
+      release_again_if_overtaken(hold, result);
     }
   }
 
@@ -156,19 +156,19 @@ class release_queue {
     hold->maybe_stored_on |= result.may_have_stored ? node : 0;
     hold->unanswered_on |= result.may_have_run ? node : 0;
     if (result.may_have_stored) {
-      release_again_if_overtaken(hold, result.node);
+      release_again_if_overtaken(hold, result);
     }
   }
 
-  // A request has ended on this node. The token's release may have overtaken it, as after a late
-  // redirect. A release that is still open learns of that from `hold::token_writes`.
-  void release_again_if_overtaken(const hold_ptr& hold, std::size_t node) {
-    if (has(hold->released_on, node)) {
-      hold->released_on &= ~only(node);
+  // A request has ended on this node. The token's release may have overtaken it, after a late
+  // redirect or on a new link. A release that is still open learns of that from `token_writes`.
+  void release_again_if_overtaken(const hold_ptr& hold, const node_result& result) {
+    if (has(hold->released_on, result.node)) {
+      hold->released_on &= ~only(result.node);
       for (const pending_release& part : parts_of(make_op(hold, {}))) {
-        retries_.send(part, node);
+        retries_.send(part, result.node);
       }
-    } else if (!nodes_.is_redlock()) {  // A Redlock node has no redirects.
+    } else if (result.may_have_run || !nodes_.is_redlock()) {  // A Redlock node has no redirects.
       ++hold->token_writes;
     }
   }
