@@ -256,7 +256,7 @@ class fault_source {
     note("migrate the slot of " + name + " from s" + std::to_string(servers_.slots.owner(slot)),
          until);
     servers_.slots.migrating = slot;
-    world_.incidents.migration_ends = until;
+    world_.incidents.earlier_migration_ends = std::exchange(world_.incidents.migration_ends, until);
     for (std::size_t moves = world_.dice.below(6); moves > 0; --moves) {
       world_.events.after(world_.any_time((until - world_.now()) / 64, until - world_.now()),
                           [this, slot] {

@@ -32,6 +32,8 @@ class incidents {
   instant writes_lost = long_ago;
   /// Until then scripts could not reach the queues of some locks.
   instant migration_ends = long_ago;
+  /// The end of the migration before that. A slot can have gone away and come back since.
+  instant earlier_migration_ends = long_ago;
   /// Until then waiters may not have heard of a grant.
   instant messages_lost = long_ago;
   /// Until then a node of Redlock counts as recently restarted.
