@@ -53,6 +53,14 @@ TEST_F(migration, the_lost_request_of_a_fair_waiter_is_released) {
   EXPECT_TRUE(finish(alice.acquire(alices, alice.core.nodes.options.io_timeout + 1s)).value);
 }
 
+TEST_F(migration, the_lost_request_is_released_if_the_last_resend_times_out) {
+  take(bob, bob.define("other", {}, kind::fair_mutex));
+  wait_with_a_lost_request(kind::fair_mutex);
+  migrating = true;
+  redis().latency = 25ms;
+  EXPECT_TRUE(finish(alice.acquire(alices, alice.core.nodes.options.io_timeout + 1s)).value);
+}
+
 TEST_F(migration, a_winner_that_gets_no_fence_gives_the_lock_back) {
   take(alice, alices);
   migrating = true;

@@ -235,8 +235,7 @@ class acquire_op final : public waiter,
       }
       poll_again_ = poll_again_ || contested;
     } else if (identity().unanswered_on != 0) {
-      // If that request took the lock later, nothing would tell. The token's release watches for
-      // it.
+      // That request may yet take the lock unnoticed, so a release of its token must follow it.
       identity_.rotate_token(core_, 0, list_, ticket);
     }
     if (!waits() && !deadline_.in_first_attempt(split_votes_.resumes())) {

@@ -6,7 +6,6 @@
 
 #include <redlatch/detail/lock/hold.hpp>
 #include <redlatch/detail/quorum/quorum_request.hpp>
-#include <redlatch/detail/util/redis_error.hpp>
 
 namespace redlatch::detail {
 
@@ -51,7 +50,7 @@ struct acquire_reply {
     bool migrating = false;
     asked.for_each_result([&](const node_result& each) {
       reply.may_have_run = reply.may_have_run || each.may_have_run;
-      migrating = migrating || (each.error && is_migration_error(each.answer.text));
+      migrating = migrating || (each.error && each.met_migration);
       if (each.no()) {
         reply.add_refusal(each);
         full.no += each.field(free_permit_field) == 0 ? 1U : 0U;

@@ -136,6 +136,7 @@ class node_request : public pending_request {
     }
     result.may_have_run =
         result.may_have_run || result.answer.type == reply_type::unknown || uptime_unknown();
+    result.met_migration = result.met_migration || refused_for_migration();
     const bool goes_on = now < deadline && wanted() && (key_changed ? pause(now) : send_again(now));
     if (!goes_on) {
       finish();
@@ -167,13 +168,17 @@ class node_request : public pending_request {
     return needs_info() && result.answer_is_yes() && !with_info_ && health().link == 0;
   }
 
+  [[nodiscard]] bool refused_for_migration() const {
+    return result.answer.type == reply_type::error && is_migration_error(result.answer.text);
+  }
+
   // Returns whether it did.
   bool send_again(clock::time_point now) {
-    const reply& answer = result.answer;
-    const bool rejected = answer.type == reply_type::error;
-    if (rejected && is_migration_error(answer.text)) {
+    if (refused_for_migration()) {
       return retry_during_migration(now);
     }
+    const reply& answer = result.answer;
+    const bool rejected = answer.type == reply_type::error;
     if (rejected && asked_->code != nullptr && has_code(answer.text, "NOSCRIPT")) {
       use_eval();
     } else {

@@ -20,6 +20,8 @@ struct node_result {
   bool may_have_run = false;
   /// It may have left the token on the node, as a holder or as a waiter.
   bool may_have_stored = false;
+  /// One sending was refused because its slot is migrating, whatever became of the later ones.
+  bool met_migration = false;
   /// A slot is migrating, so the script ran without the lock's queue.
   bool ran_on_first_key = false;
   bool ready = false;
