@@ -1,4 +1,5 @@
-// However a hold ends whose key outlasts its ttl, its release outlasts an outage.
+// A hold whose key outlasts its ttl: a repair writes all of its time, and however the hold ends,
+// its release outlasts an outage.
 
 #include <redlatch/detail/lock/adopt_op.hpp>
 #include <redlatch/detail/lock/close_op.hpp>
@@ -63,6 +64,27 @@ TEST_F(extended_hold, is_released_from_the_last_redlock_node_once_it_is_lost) {
   run_for(3s);
   ASSERT_FALSE(stands(held));
   expect_release_after_an_outage([&] { finish(client.release(held)); });
+}
+
+TEST_F(extended_hold, keeps_its_time_when_every_redlock_node_restarts_in_turn) {
+  engine& client = connect({.longest_ttl = 1h}, 3);
+  const hold_ptr held = take(client, client.define("job", brief));
+  ASSERT_TRUE(extend(client, held).value);
+  for (std::size_t node = 0; node < 3; ++node) {
+    fake_server& server = servers[node];
+    std::ranges::for_each(server.clients, &fake_node::cut);
+    server.redis = {"restarted " + server.address, server.server_now()};
+    run_for(1min);
+    EXPECT_GE(server.ttl("job"), held->validity.remaining(now) / 1ms);
+  }
+  for (std::size_t node = 0; node < 3; ++node) {
+    for (fake_node* link : servers[node].clients) {
+      link->delayed = true;
+    }
+  }
+  engine& rival = connect({.longest_ttl = 1h}, 3);
+  EXPECT_FALSE(finish(rival.acquire(rival.define("job", brief), 20s)).value);
+  EXPECT_TRUE(stands(held));
 }
 
 }  // namespace

@@ -195,13 +195,21 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     }
   }
 
+  // After `extend`, a hold is valid for longer than its ttl. The nodes that have all of that time
+  // may restart one after the other, so a repaired node must get it too.
+  [[nodiscard]] std::chrono::milliseconds repair_ttl(const hold& hold) const {
+    const clock::duration left = time_until(hold.validity.end(), nodes_.now());
+    return std::max(hold.spec->ttl,
+                    std::chrono::ceil<std::chrono::milliseconds>(left + drift(left)));
+  }
+
   void repair(const hold_ptr& hold, key_state& key) {
     const node_set lacking = std::exchange(key.lacking, 0);
     if (lacking != 0 && ttl_of(*hold).count() > 0 && hold->held() &&
         hold->validity.stands(nodes_.now())) {
       nodes_.last_repair = nodes_.now();
       releaser_.send_token(
-          hold, {.request = nodes_.store().repair(*hold, *key.key),
+          hold, {.request = nodes_.store().repair({hold.get(), key.key, repair_ttl(*hold)}),
                  .deadline = nodes_.io_deadline(),
                  .nodes = lacking,
                  .on_decision = [hold, then = on_repair_refused](const quorum_request& asked) {

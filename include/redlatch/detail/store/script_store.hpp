@@ -52,7 +52,7 @@ class script_store final : public store {
     if (fenced) {
       append(words, companion(spec.key, "fence"));
     }
-    append_acquire_arguments(words, who);
+    append_acquire_arguments(words, who, spec.ttl);
     if (position != nullptr) {
       append(words, entry(who), std::to_string(position->ticket), settings().client_id,
              position->record, takes ? "take" : "enqueue_only", first_mark(*position));
@@ -64,10 +64,11 @@ class script_store final : public store {
     return made;
   }
 
-  store_request repair(const holder& who, const std::string& key) override {
-    store_request made = start(script_name::acquire, *who.spec, key, 1);
-    append(made.commands.front(), key);
-    append_acquire_arguments(made.commands.front(), who);
+  store_request repair(const held_key& item) override {
+    const holder& who = *item.who;
+    store_request made = start(script_name::acquire, *who.spec, *item.key, 1);
+    append(made.commands.front(), *item.key);
+    append_acquire_arguments(made.commands.front(), who, item.ttl);
     made.may_enqueue = who.permit_number != 0;
     return made;
   }
@@ -282,9 +283,10 @@ class script_store final : public store {
     append(words, key, companion(key, "queue"), companion(key, "waiters"));
   }
 
-  void append_acquire_arguments(command& words, const holder& who) const {
-    append(words, token(who), mode(*who.spec), decimal(who.spec->ttl),
-           std::to_string(who.permit_number), decimal(settings().fence_retention));
+  void append_acquire_arguments(command& words, const holder& who,
+                                std::chrono::milliseconds ttl) const {
+    append(words, token(who), mode(*who.spec), decimal(ttl), std::to_string(who.permit_number),
+           decimal(settings().fence_retention));
   }
 
   // Some proxies send a script to the server of its first key. The other keys are then written

@@ -41,7 +41,7 @@ struct queue_position {
 struct held_key {
   const holder* who;
   const std::string* key;
-  std::chrono::milliseconds ttl;  ///< For a renewal. Zero only looks.
+  std::chrono::milliseconds ttl;  ///< For a renewal or a repair. A renewal of zero only looks.
 };
 
 /// Where a `once` or a `periodic` keeps what has been done under a lock.
@@ -83,7 +83,7 @@ class store {
   virtual store_request acquire(const holder& who, const queue_position* position) = 0;
 
   /// Writes a valid hold to a node that lacks it, past any queue.
-  virtual store_request repair(const holder& who, const std::string& key) = 0;
+  virtual store_request repair(const held_key& item) = 0;
 
   /// The keys must be fit for one request, and of one storage. The request is `batched`.
   virtual store_request renew(std::span<const held_key> items) = 0;

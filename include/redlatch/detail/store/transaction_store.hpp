@@ -20,11 +20,10 @@ class transaction_store final : public store {
   using store::store;
 
   store_request acquire(const holder& who, const queue_position* /*position*/) override {
-    return repair(who, who.spec->key);
+    return repair({&who, &who.spec->key, who.spec->ttl});
   }
 
-  store_request repair(const holder& who, const std::string& key) override {
-    const held_key item{&who, &key, who.spec->ttl};
+  store_request repair(const held_key& item) override {
     store_request made = start(transaction::action::acquire, {&item, 1});
     made.replicated = made.creates_holder = true;
     return made;
