@@ -78,5 +78,40 @@ TEST_F(migration, a_winner_that_gets_no_fence_gives_the_lock_back) {
   EXPECT_TRUE(fenced.value);
 }
 
+// A client with a plain URL puts several names in one request. A proxy in front of a Cluster can
+// still pass on the errors of a migration.
+struct migration_of_several_names : migration {
+  spec_ptr both(std::chrono::milliseconds ttl) {
+    return alice.define_all({"{t}a", "{t}b"}, {.ttl = ttl});
+  }
+  bool any_is_left() { return redis().has("{t}a") || redis().has("{t}b"); }
+};
+
+TEST_F(migration_of_several_names, a_release_frees_them_all) {
+  const hold_ptr held = take(alice, both(1h));
+  migrating = true;
+  finish(alice.release(held));
+  run_for(100ms);
+  EXPECT_FALSE(any_is_left());
+}
+
+TEST_F(migration_of_several_names, a_late_acquire_is_released_from_them_all) {
+  losing = true;
+  ASSERT_FALSE(finish(alice.acquire(both(1h), 0s)).value);
+  losing = false;
+  redis().call(lost);
+  ASSERT_TRUE(redis().has("{t}b"));
+  migrating = true;
+  run_for(1s);
+  EXPECT_FALSE(any_is_left());
+}
+
+TEST_F(migration_of_several_names, their_hold_is_renewed) {
+  const hold_ptr held = take(alice, both(3s));
+  migrating = true;
+  run_for(5s);
+  EXPECT_TRUE(stands(held));
+}
+
 }  // namespace
 }  // namespace redlatch::machines

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <string>
 #include <utility>
 
 #include <redlatch/detail/lock/release_backlog.hpp>
@@ -39,6 +40,10 @@ class release_retries {
     release_backlog& kept = to.backlog;
     hold& hold = *part.whole->hold;
     const auto refused_since = std::exchange(part.refused_since, never);
+    if (result.error && result.met_migration && part.keys.size() > 1) {
+      send_each_name_alone(part, result.node);
+      return;
+    }
     if (result.error) {
       if (!still_needed(part, result.node) || kept.full()) {
         return;
@@ -106,6 +111,14 @@ class release_retries {
     destination& found = destinations_[{node, nodes_.loop.nodes()[node]->shard_of(slot)}];
     found.node = node;
     return found;
+  }
+
+  // While a slot migrates, only a request with one key is sure to get through.
+  void send_each_name_alone(pending_release part, std::size_t node) {
+    for (const std::string& key : std::exchange(part.keys, {})) {
+      part.keys = {&key, 1};
+      send(part, node);
+    }
   }
 
   // A login can be renewed, and memory can be freed. Any other refusal needs a person to mend it.

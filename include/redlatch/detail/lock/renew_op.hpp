@@ -43,7 +43,8 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     for (hold_ptr& each : holds) {
       const lock_spec& spec = *each->spec;
       // A batch fails as a whole while its slot migrates, but a single key always gets through.
-      const bool alone = nodes_.cluster && (each->failing || spec.all_keys || ttl_);
+      const bool alone =
+          nodes_.grouping != key_grouping::any && (each->failing || spec.all_keys || ttl_);
       holds_.push_back({std::move(each), spec.keys().size()});
       for (const std::string& key : spec.keys()) {
         keys_.push_back({holds_.size() - 1, &key, {nodes_.size()}});

@@ -238,7 +238,8 @@ class node_request : public pending_request {
                      answer.text.substr(answer.text.starts_with(named) ? named.size() : 0)};
     }
     if (answer.type == reply_type::error) {
-      if (has_code(answer.text, "CROSSSLOT")) {
+      // Either error shows that the server has slots, whatever the URL says.
+      if (has_code(answer.text, "CROSSSLOT") || refused_for_migration()) {
         nodes_->grouping = std::max(nodes_->grouping, key_grouping::same_slot);
       }
       return classify_error(answer.text);

@@ -133,7 +133,7 @@ class script_store final : public store {
     if (keep.count() > 0 || who.may_be_queued() || !hand_over) {
       append(words, decimal(keep), entry(who), hand_over ? "hand_over" : "no_hand_over");
     }
-    made.during_migration = on_migration::first_key;
+    made.during_migration = keys.size() == 1 ? on_migration::first_key : on_migration::fail;
     return made;
   }
 
