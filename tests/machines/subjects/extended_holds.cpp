@@ -15,6 +15,11 @@ struct extended_hold : two_clients {
         [&](auto done) { detail::start_extend(client.core, held, 1h, std::move(done)); }));
   }
 
+  static void restart_empty(fake_server& server) {
+    std::ranges::for_each(server.clients, &fake_node::cut);
+    server.redis = {"restarted " + server.address, server.server_now()};
+  }
+
   template <class Action>
   void expect_release_after_an_outage(Action end_the_hold) {
     redis().down = true;
@@ -71,11 +76,9 @@ TEST_F(extended_hold, keeps_its_time_when_every_redlock_node_restarts_in_turn) {
   const hold_ptr held = take(client, client.define("job", brief));
   ASSERT_TRUE(extend(client, held).value);
   for (std::size_t node = 0; node < 3; ++node) {
-    fake_server& server = servers[node];
-    std::ranges::for_each(server.clients, &fake_node::cut);
-    server.redis = {"restarted " + server.address, server.server_now()};
+    restart_empty(servers[node]);
     run_for(1min);
-    EXPECT_GE(server.ttl("job"), held->validity.remaining(now) / 1ms);
+    EXPECT_GE(servers[node].ttl("job"), held->validity.remaining(now) / 1ms);
   }
   for (std::size_t node = 0; node < 3; ++node) {
     for (fake_node* link : servers[node].clients) {
@@ -85,6 +88,16 @@ TEST_F(extended_hold, keeps_its_time_when_every_redlock_node_restarts_in_turn) {
   engine& rival = connect({.longest_ttl = 1h}, 3);
   EXPECT_FALSE(finish(rival.acquire(rival.define("job", brief), 20s)).value);
   EXPECT_TRUE(stands(held));
+}
+
+TEST_F(extended_hold, of_several_names_is_repaired_for_the_time_of_the_extension) {
+  engine& client = connect({.longest_ttl = 1h}, 3);
+  const hold_ptr held = take(client, client.define_all({"a", "b"}, brief));
+  run_for(10ms);
+  restart_empty(redis());
+  ASSERT_TRUE(extend(client, held).value);
+  run_for(1min);
+  EXPECT_GE(std::min(redis().ttl("a"), redis().ttl("b")), held->validity.remaining(now) / 1ms);
 }
 
 }  // namespace

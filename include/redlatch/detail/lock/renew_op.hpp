@@ -200,8 +200,8 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
   // may restart one after the other, so a repaired node must get it too.
   [[nodiscard]] std::chrono::milliseconds repair_ttl(const hold& hold) const {
     const clock::duration left = time_until(hold.validity.end(), nodes_.now());
-    return std::max(hold.spec->ttl,
-                    std::chrono::ceil<std::chrono::milliseconds>(left + drift(left)));
+    return std::max({hold.spec->ttl, ttl_of(hold),
+                     std::chrono::ceil<std::chrono::milliseconds>(left + drift(left))});
   }
 
   void repair(const hold_ptr& hold, key_state& key) {
