@@ -106,6 +106,26 @@ TEST_F(fence, the_largest_proposal_is_written_back_to_every_node) {
   EXPECT_EQ(servers[2].get(counter), "9000000000000001 " + client.token(held));
 }
 
+// A late repair can put a detached token back on a node after a rival has held the lock there.
+TEST_F(fence, that_two_tokens_have_written_is_given_to_neither_again) {
+  engine& client = connect({}, 3);
+  const hold_ptr first = take(client, client.define("job"));
+  const hold_ptr second = take(client, client.define("other"));
+  finish(client.start<std::uint64_t>(
+      [&](auto done) { detail::start_fence(client.core, second, std::move(done)); }));
+  const auto ask = [&](const hold_ptr& who, std::int64_t minimum) {
+    redis().call({"SET", "job", client.token(who)});
+    const auto request =
+        client.core.nodes.scripts().fence(*who, "job", static_cast<std::uint64_t>(minimum));
+    return redis().call(request.commands.front()).integer;
+  };
+  for (const hold_ptr& adopted : {first, second}) {
+    const std::int64_t shared = ask(first, 0);
+    ASSERT_EQ(ask(second, shared), shared);
+    EXPECT_GT(ask(adopted, 0), shared);
+  }
+}
+
 TEST_F(fence, is_refused_to_a_hold_that_the_server_has_lost) {
   engine& client = connect();
   const hold_ptr held = take(client, client.define("job"));
