@@ -21,4 +21,5 @@
 #include "subjects/release.cpp"
 #include "subjects/renewal.cpp"
 #include "subjects/slow_votes.cpp"
+#include "subjects/transactions.cpp"
 // NOLINTEND(bugprone-suspicious-include)

@@ -84,14 +84,19 @@ class transaction {
     const std::size_t count = items_.size() - refused.elements.size();
     // Only `MULTI`, the writes and `EXEC` put a status in second place.
     const bool in_multi = count > 0 && written[1].type == reply_type::string;
-    if (const reply* error = first_error(
-            replies.first(replies.size() - written.size() + 1 + std::max<std::size_t>(count, 1)))) {
+    const auto sent = std::max<std::size_t>(server_full_ ? 2 * count : count, 1);
+    if (const reply* error =
+            first_error(replies.first(replies.size() - written.size() + 1 + sent))) {
       return on_error(*error);
     }
     if (in_multi) {
       const reply& executed = written[1 + count];
       if (executed.type != reply_type::array) {
         return executed.type == reply_type::error ? std::optional{executed} : std::nullopt;
+      }
+      // On older servers, a watched key that expires does not always stop the transaction.
+      if (std::ranges::any_of(executed.elements, found_no_key)) {
+        return std::nullopt;
       }
     } else if (!all_read_back(replies, written)) {
       return std::nullopt;
@@ -100,6 +105,10 @@ class transaction {
   }
 
  private:
+  static bool found_no_key(const reply& write) {
+    return write.type == reply_type::integer && write.integer == 0;
+  }
+
   [[nodiscard]] bool matches(std::span<const reply> read, std::size_t index) const {
     const reply& value = read[1 + (2 * index)];
     if (read[0].type != reply_type::string || read[2 + (2 * index)].type != reply_type::integer) {
@@ -118,8 +127,10 @@ class transaction {
     if (value.type == reply_type::nil) {
       return {"SET", each.key, each.token, "PX", ms};
     }
-    // Even a look writes if it can, so that a demoted master refuses it.
-    const auto longer = std::max<std::int64_t>(ttl.integer, each.ms.count());
+    // Even a look writes if it can, so that a demoted master refuses it and `WAIT` has work. With
+    // `GT`, that takes a longer time than the key has.
+    const std::int64_t least = ttl.integer + (server_full_ ? 1 : 0);
+    const auto longer = std::max<std::int64_t>(least, each.ms.count());
     return longer > 0 ? command{"PEXPIRE", each.key, std::to_string(longer)}
                       : command{"PTTL", each.key};
   }

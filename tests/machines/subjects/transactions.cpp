@@ -1,0 +1,60 @@
+// What the store without scripts makes of the replies to its `WATCH`, reads and writes.
+
+#include <redlatch/detail/store/transaction.hpp>
+
+#include "machines/fixture.hpp"
+
+namespace redlatch::machines {
+namespace {
+
+using detail::testing::error_reply;
+using detail::testing::integer_reply;
+using detail::testing::string_reply;
+
+struct renewal_without_scripts : ::testing::Test {
+  /// The replies to the reads of two keys that have been extended, followed by `written`.
+  static std::vector<reply> replies(std::initializer_list<reply> written = {}) {
+    std::vector<reply> all{string_reply("OK"), string_reply("token"), integer_reply(60'000),
+                           string_reply("token"), integer_reply(60'000)};
+    all.insert(all.end(), written);
+    return all;
+  }
+
+  void find_the_server_full() {
+    const reply full = error_reply("OOM command not allowed");
+    ASSERT_FALSE(renewal.answer(replies({ok, full, full, error_reply("EXECABORT")})));
+  }
+
+  detail::transaction renewal{
+      detail::transaction::action::renew, {{"a", "token", 5s}, {"b", "token", 5s}}, false};
+  reply ok = string_reply("OK");
+};
+
+// Older servers run the transaction although a watched key has expired.
+TEST_F(renewal_without_scripts, runs_again_if_a_key_was_gone_for_its_write) {
+  const auto answer_if_second_write_gives = [this](std::int64_t result) {
+    const reply queued = string_reply("QUEUED");
+    const reply executed{.type = reply_type::array,
+                         .elements = {integer_reply(1), integer_reply(result)}};
+    return renewal.answer(replies({ok, queued, queued, executed}));
+  };
+  EXPECT_TRUE(answer_if_second_write_gives(1));
+  EXPECT_FALSE(answer_if_second_write_gives(0));
+}
+
+// `GT` writes nothing for the time that the key has, and `WAIT` then passes with no replica.
+TEST_F(renewal_without_scripts, always_writes_on_a_full_server) {
+  find_the_server_full();
+  EXPECT_EQ(renewal.writes(replies()).at(1), (command{"PEXPIRE", "a", "60001", "GT"}));
+}
+
+TEST_F(renewal_without_scripts, fails_on_a_full_server_if_its_last_write_does) {
+  find_the_server_full();
+  const reply token = string_reply("token");
+  const reply refused = error_reply("READONLY You can't write against a read only replica.");
+  const auto answer = renewal.answer(replies({ok, integer_reply(1), token, refused, token}));
+  EXPECT_EQ(answer.value_or(reply{}).text, refused.text);
+}
+
+}  // namespace
+}  // namespace redlatch::machines
