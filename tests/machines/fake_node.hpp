@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <map>
@@ -189,5 +190,11 @@ class fake_node final : public detail::node {
   std::deque<std::pair<clock::time_point, notice>> notices_;
   std::set<std::string> channels_;
 };
+
+/// Cuts the server's links and drops its data. Its uptime begins `down_for` from now.
+inline void restart_empty(fake_server& server, std::chrono::milliseconds down_for = {}) {
+  server.redis = {"restarted " + server.address, server.server_now() + down_for};
+  std::ranges::for_each(server.clients, &fake_node::cut);
+}
 
 }  // namespace redlatch::machines

@@ -15,11 +15,6 @@ struct extended_hold : two_clients {
         [&](auto done) { detail::start_extend(client.core, held, 1h, std::move(done)); }));
   }
 
-  static void restart_empty(fake_server& server) {
-    std::ranges::for_each(server.clients, &fake_node::cut);
-    server.redis = {"restarted " + server.address, server.server_now()};
-  }
-
   template <class Action>
   void expect_release_after_an_outage(Action end_the_hold) {
     redis().down = true;

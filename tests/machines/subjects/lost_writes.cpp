@@ -6,11 +6,6 @@ namespace redlatch::machines {
 namespace {
 
 struct lost_writes : two_clients {
-  static void come_back_empty(fake_server& server) {
-    server.redis = {"restarted " + server.address, server.server_now()};
-    std::ranges::for_each(server.clients, &fake_node::cut);
-  }
-
   /// Starts waits that give up, and puts their entries back as a failover would.
   void leave_entries_behind(std::initializer_list<engine*> clients, int each_has) {
     for (int index = 0; index < each_has; ++index) {
@@ -39,7 +34,7 @@ TEST_F(lost_writes, an_acquire_that_asks_again_does_not_get_its_old_fence) {
   run_for(1100ms);
   const hold_ptr earlier = take(bob, bob.define("job", options));
   finish(bob.release(earlier));
-  come_back_empty(redis());
+  restart_empty(redis());
   redis().call({"SET", counter, snapshot, "PX", "3598000"});
   run_for(100ms);
   alice.paused = false;
@@ -84,7 +79,7 @@ TEST_F(lost_writes, a_redlock_hold_gets_a_node_back_from_many_waiters) {
       engine& waiter = connect(options, 3);
       waiter.acquire(waiter.define(name, {.ttl = 3s}));
     }
-    come_back_empty(servers[0]);
+    restart_empty(servers[0]);
     run_for(2s);
     EXPECT_EQ(servers[0].get(name), holder.token(held)) << round;
     std::ranges::for_each(engines, [](engine& each) { each.paused = true; });

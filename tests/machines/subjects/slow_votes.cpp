@@ -24,8 +24,7 @@ struct slow_votes : fixture {
   }
 
   void restart(fake_server& server, std::chrono::milliseconds down_for) {
-    server.redis = {"restarted", server.server_now() + down_for};
-    std::ranges::for_each(server.clients, &fake_node::cut);
+    restart_empty(server, down_for);
     server.down = true;
     run_for(down_for);
     server.down = false;
