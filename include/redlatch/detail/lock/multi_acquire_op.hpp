@@ -169,12 +169,11 @@ class multi_acquire_op final : public cancellable,
   // Whether the nodes' answers show that these keys cannot go in one request.
   bool must_regroup(const quorum_request& asked, std::int64_t busy) {
     asked.for_each_result([&](const node_result& each) {
-      const bool failed = each.answer.type == reply_type::error;
-      if (failed && each.answer.text == script_store::keys_apart) {
+      if (each.answer.type == reply_type::error && each.answer.text == script_store::keys_apart) {
         core_.nodes.grouping = key_grouping::none;
       }
       // If Redlock's nodes refuse for different names, each name may have a majority of its own.
-      keys_go_alone_ = keys_go_alone_ || (failed && is_migration_error(each.answer.text)) ||
+      keys_go_alone_ = keys_go_alone_ || each.met_migration ||
                        (!asked.count().granted() && each.no() && each.field(0) != busy);
     });
     return keys_go_alone_ || core_.nodes.grouping != grouping_;
