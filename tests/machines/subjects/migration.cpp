@@ -90,7 +90,7 @@ struct migration_of_several_names : migration {
 TEST_F(migration_of_several_names, a_release_frees_them_all) {
   const hold_ptr held = take(alice, both(1h));
   migrating = true;
-  finish(alice.release(held));
+  EXPECT_EQ(finish(alice.release(held)).value, release_result::unconfirmed);
   run_for(100ms);
   EXPECT_FALSE(any_is_left());
 }

@@ -111,6 +111,7 @@ TEST_F(fence, that_two_tokens_have_written_is_given_to_neither_again) {
   engine& client = connect({}, 3);
   const hold_ptr first = take(client, client.define("job"));
   const hold_ptr second = take(client, client.define("other"));
+  // This loads the script, which `ask` calls by its hash.
   finish(client.start<std::uint64_t>(
       [&](auto done) { detail::start_fence(client.core, second, std::move(done)); }));
   const auto ask = [&](const hold_ptr& who, std::int64_t minimum) {

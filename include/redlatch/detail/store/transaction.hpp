@@ -127,8 +127,8 @@ class transaction {
     if (value.type == reply_type::nil) {
       return {"SET", each.key, each.token, "PX", ms};
     }
-    // Even a look writes if it can, so that a demoted master refuses it and `WAIT` has work. With
-    // `GT`, that takes a longer time than the key has.
+    // Even a look writes if it can, so that a demoted master refuses it and `WAIT` waits for the
+    // replicas. A full server gets `GT`, which writes only a time that is longer than the key has.
     const std::int64_t least = ttl.integer + (server_full_ ? 1 : 0);
     const auto longer = std::max<std::int64_t>(least, each.ms.count());
     return longer > 0 ? command{"PEXPIRE", each.key, std::to_string(longer)}
