@@ -47,6 +47,30 @@ TEST_F(without_scripts, a_full_server_renews_and_releases) {
   EXPECT_NE(held.release(), release_result::lost);
 }
 
+// Since Redis 7.2, `WAIT` passes at once on a connection that has written nothing. A renewal on a
+// new connection must therefore write, although the key has more time than it asks for.
+TEST(without_scripts_with_replicas, a_full_server_confirms_no_renewal_that_its_replica_lacks) {
+  deployment pair{{.replicas = 1}};
+  const server& master = pair.master_of();
+  if (!is_redis_7(master)) {
+    GTEST_SKIP() << "it needs PEXPIRE GT";
+  }
+  const test_client owner{pair.url("scripting=false&min_replicas=1&io_timeout=600ms")};
+  const lease held = owner.open<mutex>("job", {.ttl = 3 * short_ttl}).acquire();
+  master.call({"CONFIG", "SET", "maxmemory", "1"});
+  pair.servers().back().freeze();
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return held.extend(1h); }));
+  // A renewal can also write by chance, so each one that waits is sent again on a new connection.
+  master.call({"CLIENT", "KILL", "TYPE", "normal"});
+  EXPECT_TRUE(eventually([&] {
+    if (master.info("blocked_clients") != "0") {
+      master.call({"CLIENT", "KILL", "TYPE", "normal"});
+    }
+    return !held.valid();
+  }));
+  EXPECT_EQ(owner.stats().renewals, 0);
+}
+
 TEST_F(without_scripts, a_demoted_master_is_not_believed_that_a_hold_is_gone) {
   lease held = owner.open<mutex>("job").acquire();
   redis.call({"DEL", "job"});
