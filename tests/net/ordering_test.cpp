@@ -92,8 +92,10 @@ void give_up_on_acquire(driver& client, proxy& network) {
   client.call({"PING"});
   const long long before = network.requests();
   network.delay_requests(1h);
-  request acquire{
-      .commands = {{"SET", "k", "token"}}, .deadline = clock::now() + 200ms, .leaves_token = true};
+  request acquire{.commands = {{"SET", "k", "token"}},
+                  .deadline = clock::now() + 200ms,
+                  .leaves_token = true,
+                  .answer_time = 200ms};
   client.connection.submit(acquire);
   EXPECT_EQ(client.finish(acquire).at(0).type, reply_type::unknown);
   // A request gets its delay when the proxy reads it.

@@ -135,6 +135,7 @@ TEST(net_server, keeps_deadlines_against_a_frozen_server_under_signals) {
   ::setitimer(ITIMER_REAL, &timer, nullptr);
   request& slow = client.submit({{"PING"}});
   request& quick = client.submit({{"PING"}}, -1, 500ms);
+  quick.answer_time = 500ms;
   expect_failure(client.finish(quick).at(0), unknown, errc::unavailable, "timed out");
   EXPECT_GE(clock::now(), quick.deadline);
   EXPECT_EQ(client.finish(slow).at(0).type, unknown);
@@ -156,6 +157,20 @@ TEST(net_server, discards_a_late_reply_and_keeps_a_live_link) {
   EXPECT_EQ(late.replies.at(1).type, unknown);
   redis.call({"RPUSH", "list", "late"});
   EXPECT_EQ(client.call({"ECHO", "mine"}).text, "mine");
+  EXPECT_EQ(client.count(notice_type::disconnected), 0);
+}
+
+// As when it is sent again, or has waited for the connection.
+TEST(net_server, keeps_its_link_if_a_request_had_little_time_left) {
+  server redis;
+  driver client{redis.url()};
+  client.call({"PING"});
+  redis.freeze();
+  EXPECT_EQ(client.call({"PING"}, -1, 100ms).type, unknown);
+  EXPECT_EQ(client.finish(submit_transaction(client, "late", -1, 100ms)).at(0).type, unknown);
+  redis.thaw();
+  EXPECT_EQ(client.call({"APPEND", "late", "x"}).integer, 1);
+  EXPECT_EQ(client.finish(submit_transaction(client, "next")).at(4).type, reply_type::array);
   EXPECT_EQ(client.count(notice_type::disconnected), 0);
 }
 

@@ -7,6 +7,7 @@
 // NOLINTBEGIN(bugprone-suspicious-include): the subjects are one unit, so their headers compile
 // once
 #include "promises/subjects/abandoned_waits.cpp"
+#include "promises/subjects/blips.cpp"
 #include "promises/subjects/clock_offset.cpp"
 #include "promises/subjects/fence_retention.cpp"
 #include "promises/subjects/late_acquires.cpp"

@@ -159,11 +159,11 @@ class connection final : public detail::node {
   }
 
   bool follow_redirect(request& batch, std::size_t sender) {
-    const reply& first = batch.replies.front();
-    const bool moved = first.text.starts_with("MOVED ");
-    if (first.type != reply_type::error || (!moved && !first.text.starts_with("ASK "))) {
+    const reply* redirect = redirect_of(batch);
+    if (redirect == nullptr) {
       return false;
     }
+    const bool moved = redirect->text.starts_with("MOVED ");
     if (moved) {
       learnt_owners_[batch.slot] = 1 - sender;
     }

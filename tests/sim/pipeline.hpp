@@ -27,6 +27,17 @@ struct link_context {
   std::function<void()> wake;
 };
 
+/// The reply that sends a request to the other server, or null. Only reads precede a follow-up, so
+/// a redirect of any of them counts.
+inline const reply* redirect_of(const request& batch) {
+  const auto first = std::span{batch.replies}.first(batch.follow_up ? batch.commands.size() : 1);
+  const auto found = std::ranges::find_if(first, [](const reply& each) {
+    return each.type == reply_type::error &&
+           (each.text.starts_with("MOVED ") || each.text.starts_with("ASK "));
+  });
+  return found == first.end() ? nullptr : &*found;
+}
+
 /// The client's end of a link that comes back on demand, with the built-in connection's pauses.
 class dialer {
  public:
@@ -149,13 +160,13 @@ class pipeline {
   }
 
   void prepare(poll_set& polls) {
+    silent_since_ = written_.empty() ? polls.now : silent_since_;
     while (dialer_.up() && !between_halves_ && !queued_.empty() &&
            queued_.front().batch->deadline > polls.now) {
       entry& next = written_.emplace_back(queued_.front());
       queued_.pop_front();
       next.batch->link = links_made_;
       next.awaited = next.total;
-      next.received_at_write = received_;
       between_halves_ = static_cast<bool>(next.batch->follow_up);
       write(dialer_.current(), next.batch->commands, next.asking);
     }
@@ -174,6 +185,7 @@ class pipeline {
     });
     if (dialer_.up()) {
       for (reply& each : dialer_.current()->replies) {
+        silent_since_ = now;
         accept(each, done);
       }
       dialer_.current()->replies.clear();
@@ -202,7 +214,6 @@ class pipeline {
     std::size_t total = 0;
     bool leaves_token = false;
     std::size_t awaited = 0;
-    std::uint64_t received_at_write = 0;
   };
 
   struct stalled_link {
@@ -232,14 +243,16 @@ class pipeline {
   }
 
   void accept(reply& answer, std::vector<request*>& done) {
-    ++received_;
     entry& item = written_.front();
     if (item.batch != nullptr) {
       item.batch->replies.push_back(std::move(answer));
     }
     if (--item.awaited == 0 && between_halves_ && written_.size() == 1) {
       between_halves_ = false;
-      if (!item.batch->replies.front().text.starts_with("MOVED")) {
+      if (item.batch == nullptr) {
+        item.awaited = 1;
+        write(dialer_.current(), {{"UNWATCH"}}, false);
+      } else if (redirect_of(*item.batch) == nullptr) {
         std::vector<command> more = item.batch->follow_up(item.batch->replies);
         item.awaited = more.size();
         item.total += more.size();
@@ -254,11 +267,20 @@ class pipeline {
 
   /// Returns whether the link must go.
   bool expire_written(clock::time_point now, std::vector<request*>& done) {
+    const auto expired = [now](const entry& each) {
+      return each.batch != nullptr && each.batch->deadline <= now;
+    };
+    const auto finds_silence = [&](const entry& each) {
+      const duration usual = context_.world.plan.client.io_timeout;
+      return expired(each) &&
+             now - silent_since_ >= each.batch->answer_time.value_or(usual) * 3 / 4;
+    };
+    if (!written_.empty() && (std::ranges::any_of(written_, finds_silence) ||
+                              std::ranges::any_of(queued_, finds_silence))) {
+      return true;
+    }
     for (entry& each : written_) {
-      if (each.batch != nullptr && each.batch->deadline <= now) {
-        if (each.received_at_write == received_ || (between_halves_ && &each == &written_.back())) {
-          return true;
-        }
+      if (expired(each)) {
         finish(each, reply_type::unknown, done);
       }
     }
@@ -285,7 +307,7 @@ class pipeline {
   std::deque<entry> written_;
   std::vector<stalled_link> stalled_;
   std::uint64_t links_made_ = 0;
-  std::uint64_t received_ = 0;
+  clock::time_point silent_since_;
   /// The last request written has yet to follow up, and nothing may come in between.
   bool between_halves_ = false;
 };

@@ -113,6 +113,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     // If the process is paused right after a hand-over, it cannot answer a NOSCRIPT. And one for a
     // commit that waits might not be sent again.
     request.use_eval = hold_of(batch.front()).short_grant || would_undo_a_release();
+    request.answer_time = timeout;
     quorum_request::start(nodes_, {.request = std::move(request),
                                    .deadline = nodes_.now() + timeout,
                                    .nodes = recheck,

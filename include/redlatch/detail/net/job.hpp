@@ -39,7 +39,6 @@ struct pipeline_entry {
   std::size_t awaited = 0;
   /// So many of those, from the first, alternate between `ASKING` and a command.
   std::size_t paired = 0;
-  std::uint64_t received_at_write = 0;
   clock::time_point expired_at = clock::time_point::max();
   bool leaves_token = false;
   /// Its last command was not written: it gets the reply to the next shared `WAIT`.

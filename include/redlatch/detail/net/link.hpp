@@ -54,6 +54,8 @@ class server_link {
   }
   /// Differs for every connection that has the same settings.
   [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
+  /// When the last bytes arrived on an open connection.
+  [[nodiscard]] clock::time_point heard_at() const noexcept { return heard_at_; }
   /// Why it last went down, with the address.
   [[nodiscard]] const failure& last_failure() const noexcept { return last_failure_; }
   /// Only while it is up.
@@ -99,7 +101,9 @@ class server_link {
     advanced_at_ = polls.now;
     if (up()) {
       renew_login(polls.now);
+      const std::uint64_t before = stream_->received();
       const maybe_failure found = stream_->read(polls, inbox_);
+      heard_at_ = stream_->received() != before ? polls.now : heard_at_;
       return found ? drop(*found) : link_change::none;
     }
     if (down()) {
@@ -204,6 +208,7 @@ class server_link {
   backoff backoff_;
   clock::time_point started_at_;
   clock::time_point advanced_at_;
+  clock::time_point heard_at_;
   clock::time_point retry_at_;
   clock::time_point refused_since_ = never;
 };

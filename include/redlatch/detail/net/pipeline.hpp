@@ -64,6 +64,7 @@ class pipeline {
   }
 
   void prepare(poll_set& polls, bool may_connect, bool may_write = true) {
+    owed_since_ = awaits_replies() ? owed_since_ : polls.now;
     // A request that is written to a connection that has already ended would become `unknown`.
     const bool writing = may_write && can_write(polls.now) &&
                          (awaits_replies() || !link_.has_unread_input(polls.now));
@@ -164,7 +165,6 @@ class pipeline {
     }
     item.awaited = commands.size() + asked;
     item.paired = 2 * asked;
-    item.received_at_write = link_.io().received();
   }
 
   void write_own_commands(clock::time_point now) {
@@ -235,21 +235,41 @@ class pipeline {
 
   void follow_up(entry& item, std::vector<job>& done) {
     exclusive_ = false;
+    if (!item.work.batch) {
+      unwatch(item);
+      return;
+    }
     request& batch = *item.work.batch;
     const bool incomplete = std::ranges::any_of(
         batch.replies, [](const reply& each) { return !each.answered() || is_redirect(each); });
-    // A key left watched would abort the next transaction on this link.
-    const auto more =
-        incomplete ? std::vector<command>{{"UNWATCH"}} : batch.follow_up(batch.replies);
-    item.total += incomplete ? 0 : more.size();
+    if (incomplete) {
+      release(item, done);
+      unwatch(item);
+      return;
+    }
+    const std::vector<command> more = batch.follow_up(batch.replies);
+    item.total += more.size();
     if (link_.up() && !more.empty()) {
       write(item, more, 1);
     } else {
       fill_replies(batch, item.total, reply_type::not_sent, link_.last_failure());
     }
-    if (incomplete) {
-      release(item, done);
+  }
+
+  // A key left watched would abort the next transaction on this link.
+  void unwatch(entry& item) {
+    if (link_.up()) {
+      link_.io().write({"UNWATCH"});
+      item.awaited = 1;
     }
+  }
+
+  // The time runs from the write, and not from the request's start. Otherwise the requests that
+  // have waited for a new connection would close that one too. A request is written a moment after
+  // its start, so a little less than its whole time is enough.
+  [[nodiscard]] bool is_silent_for(const request& batch, clock::time_point now) const {
+    const clock::duration limit = batch.answer_time.value_or(link_.settings().io_timeout);
+    return awaits_replies() && now - std::max(owed_since_, link_.heard_at()) >= limit * 3 / 4;
   }
 
   // Replies that trickle in must not keep a backlog growing, nor a full socket keep requests back.
@@ -263,18 +283,15 @@ class pipeline {
   bool expire(position item, clock::time_point now, std::vector<job>& done) {
     request& batch = *item->work.batch;
     const failure cause{errc::unavailable, "timed out waiting for a reply"};
-    const bool far_behind = is_far_behind(now);
-    if (item->awaited == 0 && !item->shares_wait && !far_behind) {
-      fill_replies(batch, item->total, reply_type::not_sent, {cause.code, link_.timeout_reason()});
-      remove(item, done);
-      return false;
-    }
-    const bool between_halves = exclusive_ && std::next(item) == unwritten_;
-    const bool silent = item->received_at_write == link_.io().received();
-    if (between_halves || far_behind || (silent && !wait_.explains_silence(now))) {
+    if (is_silent_for(batch, now) || is_far_behind(now)) {
       keep_if_token_may_arrive();
       drop(cause, done);
       return true;
+    }
+    if (item->awaited == 0 && !item->shares_wait) {
+      fill_replies(batch, item->total, reply_type::not_sent, {cause.code, link_.timeout_reason()});
+      remove(item, done);
+      return false;
     }
     fill_replies(batch, item->total, reply_type::unknown,
                  {cause.code, link_.server().name() + ": " + cause.text});
@@ -338,6 +355,8 @@ class pipeline {
   entry::deadline_index deadlines_;
   shared_wait wait_;
   stalled_connection stalled_;
+  /// Since when the server has owed a reply without a pause.
+  clock::time_point owed_since_;
   /// The last one written has yet to follow up, and nothing may come in between.
   bool exclusive_ = false;
 };

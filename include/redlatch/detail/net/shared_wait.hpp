@@ -46,16 +46,10 @@ class shared_wait {
     command words{"WAIT", std::to_string(owed_.replicas), std::to_string(timeout.count())};
     owed_ = {};
     in_flight_ = true;
-    overdue_at_ = now + timeout * 3 / 2;
     return words;
   }
 
   void on_reply() noexcept { in_flight_ = false; }
-
-  /// Whether a healthy server may be silent now, because a `WAIT` blocks the connection.
-  [[nodiscard]] bool explains_silence(clock::time_point now) const noexcept {
-    return in_flight_ && now < overdue_at_;
-  }
 
  private:
   struct terms {
@@ -66,7 +60,6 @@ class shared_wait {
 
   terms owed_;
   bool in_flight_ = false;
-  clock::time_point overdue_at_;
 };
 
 }  // namespace redlatch::detail::net

@@ -54,6 +54,7 @@ struct store_request {
   /// As in `request`.
   bool leaves_token = false;
   bool removes_late_token = false;
+  std::optional<clock::duration> answer_time{};
 };
 
 /// For each key of a `batched` request, whether the answer to it says no.
