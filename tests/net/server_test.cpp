@@ -185,6 +185,18 @@ TEST(net_server, leaves_a_link_that_answers_but_falls_ever_further_behind) {
   EXPECT_EQ(client.count(notice_type::disconnected), 1);
 }
 
+// The extensions of a burst of grants must be out before their acquires return.
+TEST(net_server, writes_in_one_turn_all_that_the_socket_takes) {
+  const server redis;
+  driver client{redis.url()};
+  client.call({"PING"});
+  for (int index = 0; index < 100; ++index) {
+    client.submit({{"SET", "k", std::string(1000, 'x')}});
+  }
+  client.step(clock::now());
+  EXPECT_TRUE(eventually([&] { return redis.calls("set") == 100; }));
+}
+
 TEST(net_server, writes_to_a_closed_socket_without_a_signal) {
   const server redis{{.unix_socket = true}};
   const auto before = std::signal(SIGPIPE, SIG_DFL);

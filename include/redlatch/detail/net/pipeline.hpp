@@ -68,7 +68,7 @@ class pipeline {
     // A request that is written to a connection that has already ended would become `unknown`.
     const bool writing = may_write && can_write(polls.now) &&
                          (awaits_replies() || !link_.has_unread_input(polls.now));
-    while (writing && can_write(polls.now) && link_.io().unsent() < write_ahead) {
+    while (writing && can_write(polls.now) && make_room()) {
       request& batch = *unwritten_->work.batch;
       if (batch.follow_up) {
         write_own_commands(polls.now);
@@ -144,6 +144,15 @@ class pipeline {
 
   [[nodiscard]] bool can_write(clock::time_point now) const noexcept {
     return has_queued() && link_.up() && !exclusive_ && unwritten_->deadline->first > now;
+  }
+
+  // All that the socket takes is written in this turn, since a caller may be woken after it who
+  // counts on that.
+  bool make_room() {
+    if (link_.io().unsent() >= write_ahead) {
+      link_.io().flush();
+    }
+    return link_.io().unsent() < write_ahead;
   }
 
   /// `keyed` commands lead. `ASKING` lasts for one command, or for a whole transaction.
