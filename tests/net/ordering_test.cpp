@@ -125,6 +125,28 @@ TEST(net_late_acquire, is_followed_by_its_release) {
   }
 }
 
+TEST(net_late_acquire, is_followed_by_its_release_after_one_of_another_token) {
+  const server redis;
+  proxy network{redis.port()};
+  std::list<request> releases;
+  driver client{network.url()};
+  give_up_on_acquire(client, network);
+  for (const std::string token : {"another", "token"}) {
+    const auto delete_if_own = [token](std::span<const reply> seen) {
+      return seen[1].text == token ? std::vector<command>{{"MULTI"}, {"DEL", "k"}, {"EXEC"}}
+                                   : std::vector<command>{{"UNWATCH"}};
+    };
+    client.connection.submit(
+        releases.emplace_back(request{.commands = {{"WATCH", "k"}, {"GET", "k"}},
+                                      .deadline = clock::now() + patience,
+                                      .follow_up = delete_if_own,
+                                      .removes_late_token = true}));
+    client.finish(releases.back());
+  }
+  network.heal();
+  EXPECT_TRUE(client.run_beside([&] { return redis.calls("set") == 1 && redis.keys().empty(); }));
+}
+
 TEST(net_late_acquire, keeps_its_connection_only_until_it_has_arrived) {
   const server redis;
   proxy network{redis.port()};

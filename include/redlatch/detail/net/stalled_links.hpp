@@ -35,9 +35,11 @@ class stalled_links {
       if (!each.takes_copies || each.copies.size() >= max_copies) {
         continue;
       }
-      if (const auto [found, added] = each.copies.try_emplace(release.commands, release); added) {
-        found->second.deadline = each.give_up_at;
-        each.requests.submit({&found->second, work.asking});
+      // A transaction's commands do not show its token, so equal ones may be other releases.
+      if (release.follow_up || !each.copies.contains(release.commands)) {
+        request& copy = each.copies.emplace(release.commands, release)->second;
+        copy.deadline = each.give_up_at;
+        each.requests.submit({&copy, work.asking});
       }
     }
   }
@@ -79,7 +81,7 @@ class stalled_links {
       return requests.idle() ? needed_until : give_up_at;
     }
 
-    std::map<std::vector<command>, request> copies;
+    std::multimap<std::vector<command>, request> copies;
     pipeline requests;
     clock::time_point give_up_at;
     clock::time_point needed_until;
