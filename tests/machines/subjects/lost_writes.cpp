@@ -6,8 +6,8 @@ namespace redlatch::machines {
 namespace {
 
 struct lost_writes : two_clients {
-  /// Starts waits that give up, and puts their entries back as a failover would.
-  void leave_entries_behind(std::initializer_list<engine*> clients, int each_has) {
+  /// Starts waits that give up, and returns the entries that they had.
+  reply entries_of_short_waits(std::initializer_list<engine*> clients, int each_has) {
     for (int index = 0; index < each_has; ++index) {
       for (engine* each : clients) {
         each->acquire(each->define("job"), 100ms);
@@ -15,13 +15,19 @@ struct lost_writes : two_clients {
       }
     }
     run_for(50ms);
-    const std::string queue = detail::companion("job", "queue");
-    const reply saved = redis().call({"ZRANGE", queue, "0", "-1", "WITHSCORES"});
+    reply saved = redis().call({"ZRANGE", queue, "0", "-1", "WITHSCORES"});
     run_for(100ms);
+    return saved;
+  }
+
+  /// Puts entries back, as a failover would.
+  void restore(const reply& saved) {
     for (std::size_t at = 0; at < saved.elements.size(); at += 2) {
       redis().call({"ZADD", queue, saved.elements[at + 1].text, saved.elements[at].text});
     }
   }
+
+  std::string queue = detail::companion("job", "queue");
 };
 
 TEST_F(lost_writes, an_acquire_that_asks_again_does_not_get_its_old_fence) {
@@ -45,10 +51,11 @@ TEST_F(lost_writes, entries_of_waiters_that_left_cost_one_grant_in_all) {
   engine& carol = connect();
   engine& dave = connect();
   const hold_ptr held = take(dave, dave.define("job"));
-  leave_entries_behind({&alice, &bob, &carol}, 30);
+  const reply saved = entries_of_short_waits({&alice, &bob, &carol}, 30);
   const std::array waits{&alice.acquire(alices), &bob.acquire(bobs),
                          &carol.acquire(carol.define("job")), &alice.acquire(alices)};
   run_for(10ms);
+  restore(saved);
   ASSERT_EQ(queued("job"), 90 + 4);
   dave.release(held);
   run_for(2s + 20ms);
@@ -58,14 +65,33 @@ TEST_F(lost_writes, entries_of_waiters_that_left_cost_one_grant_in_all) {
 
 TEST_F(lost_writes, entries_of_waiters_that_left_go_while_the_lock_is_held) {
   const hold_ptr held = take(bob, bobs);
-  leave_entries_behind({&alice}, 30);
+  const reply saved = entries_of_short_waits({&alice}, 30);
   auto& wait = alice.acquire(alices);
-  run_for(detail::poll_interval + 10ms);
+  run_for(10ms);
+  restore(saved);
+  run_for(detail::poll_interval);
   EXPECT_EQ(queued("job"), 1);
   const auto released_at = now;
   bob.release(held);
   finish(wait);
   EXPECT_EQ(now - released_at, round_trip);
+}
+
+// Each wait keeps its client's entries alive, and ends before its first poll.
+TEST_F(lost_writes, entries_of_waiters_that_left_go_although_their_client_only_waits_briefly) {
+  engine& carol = connect();
+  const hold_ptr held = take(bob, bobs);
+  const reply saved = entries_of_short_waits({&alice}, 30);
+  auto& wait = carol.acquire(carol.define("job"));
+  finish(alice.acquire(alices, 50ms));
+  run_for(10ms);
+  restore(saved);
+  bob.release(held);
+  run_for(10ms);
+  for (const auto limit = now + 2s; now < limit; run_for(400ms)) {
+    alice.acquire(alices, 50ms);
+  }
+  EXPECT_TRUE(wait.value);
 }
 
 TEST_F(lost_writes, a_redlock_hold_gets_a_node_back_from_many_waiters) {

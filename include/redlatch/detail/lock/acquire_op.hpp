@@ -300,12 +300,13 @@ class acquire_op final : public waiter,
     }
   }
 
-  void leave(bool next_must_poll) {
+  void leave(bool won, bool next_must_poll) {
     assert(state_ != state::finished);
     state_ = state::finished;
     limit_timer_.cancel();
     split_votes_.cancel();
     if (list_ != nullptr) {
+      list_->last_wait_won = won;
       core_.waiters.leave(*list_, list_position_, next_must_poll);
     }
   }
@@ -315,7 +316,7 @@ class acquire_op final : public waiter,
       core_.waiters.on_answer(*list_, false);
     }
     // With no queue, the next waiter has nothing to learn until this hold ends.
-    leave(by_asking && identity().may_be_queued());
+    leave(true, by_asking && identity().may_be_queued());
     std::exchange(on_done_, nullptr)({identity_.current()});
   }
 
@@ -323,7 +324,7 @@ class acquire_op final : public waiter,
     if (state_ == state::finished) {
       return;
     }
-    leave(poll_again_ || state_ != state::waiting || split_votes_.cancel());
+    leave(false, poll_again_ || state_ != state::waiting || split_votes_.cancel());
     core_.releaser.abandon(identity_.current(), [self = shared_from_this(), why = std::move(why)] {
       std::exchange(self->on_done_, nullptr)({.error = why});
     });

@@ -74,6 +74,8 @@ struct wait_list {
   bool rejoin_due = false;
   /// The last answer missed the queue, as while the slot migrates. To ask again is of no use yet.
   bool queue_out_of_reach = false;
+  /// The last waiter that left has won, so none of this client's entries was ahead of it.
+  bool last_wait_won = false;
 
   void set_queue_out_of_reach(bool missed) {
     if (!std::exchange(queue_out_of_reach, missed) && missed) {
@@ -96,7 +98,13 @@ struct wait_list {
         .ticket = ticket,
         .record = concatenate({std::to_string(sent_at.time_since_epoch().count()),
                                subscription->nodes != 0 ? verb : " NONE ", subscription->channel}),
-        .is_first = ticket != 0 && ticket == waiters.front()->ticket};
+        .is_first = clears_entries_ahead(ticket)};
+  }
+
+  /// Whether this waiter's request removes the client's entries that are ahead of it. A short wait
+  /// may ask only once, with no ticket. After a win there is nothing to find, which saves the time.
+  [[nodiscard]] bool clears_entries_ahead(std::int64_t ticket) const {
+    return ticket != 0 ? ticket == waiters.front()->ticket : waiters.size() == 1 && !last_wait_won;
   }
 
   /// Moves a waiter that has just got its ticket to its place.
