@@ -109,8 +109,9 @@ TEST(check, names_what_the_acl_denies) {
   EXPECT_THAT(without("-@scripting"), ElementsAre(says("error", at, "scripting=false")));
   EXPECT_THAT(without("-evalsha"), ElementsAre(says("error", at, "EVALSHA")));
   EXPECT_THAT(without("-@scripting", "?scripting=false"), IsEmpty());
-  EXPECT_THAT(without("-watch", "?scripting=false"),
-              ElementsAre(says("error", at, "transactions")));
+  for (const char* rule : {"-watch", "-multi", "-exec"}) {
+    EXPECT_THAT(without(rule, "?scripting=false"), ElementsAre(says("error", at, "transactions")));
+  }
   EXPECT_THAT(without("-zadd"), ElementsAre(says("error", at, "allow +zadd")));
   EXPECT_THAT(without("resetkeys"), ElementsAre(says("error", at, "cannot be written")));
   EXPECT_THAT(without("resetchannels"), ElementsAre(says("warning", at, "&*")));

@@ -14,8 +14,10 @@ using detail::testing::string_reply;
 struct renewal_without_scripts : ::testing::Test {
   /// The replies to the reads of two keys that have been extended, followed by `written`.
   static std::vector<reply> replies(std::initializer_list<reply> written = {}) {
-    std::vector<reply> all{string_reply("OK"), string_reply("token"), integer_reply(60'000),
-                           string_reply("token"), integer_reply(60'000)};
+    std::vector<reply> all{string_reply("OK"), {.type = reply_type::array}, string_reply("OK")};
+    for (int key = 0; key < 2; ++key) {
+      all.insert(all.end(), {string_reply("token"), integer_reply(60'000)});
+    }
     all.insert(all.end(), written);
     return all;
   }

@@ -33,6 +33,16 @@ TEST_F(without_scripts, a_hold_that_was_taken_over_is_lost_alone_and_its_key_is_
   EXPECT_EQ(redis.call({"PTTL", "7"}).integer, -1);
 }
 
+// The write behind a refused `MULTI` would run even if a rival had taken the key meanwhile.
+TEST_F(without_scripts, nothing_is_written_if_transactions_are_denied) {
+  lease held = owner.open<mutex>("job").acquire();
+  redis.call({"ACL", "SETUSER", "default", "-multi"});
+  EXPECT_TRUE(fails_with(errc::permission, [&] { return held.extend(1h); }, "multi"));
+  EXPECT_EQ(redis.calls("pexpire"), 0);
+  EXPECT_EQ(held.release(), release_result::unconfirmed);
+  EXPECT_EQ(redis.keys().size(), 1);
+}
+
 TEST_F(without_scripts, a_full_server_renews_and_releases) {
   if (!is_redis_7(redis)) {
     GTEST_SKIP() << "it needs PEXPIRE GT";

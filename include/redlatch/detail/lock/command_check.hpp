@@ -79,13 +79,15 @@ class command_check {
   }
 
   void check_transactions() {
-    ask({{"WATCH", keys_.front()}, {"UNWATCH"}, {"DEL", keys_.front()}}, [this](const result& got) {
-      if (const auto bad = std::ranges::find_if_not(got.replies, succeeded);
-          bad != got.replies.end()) {
-        report(severity::error, "scripting=false needs transactions: ", *bad,
-               "; allow them, or allow scripts");
-      }
-    });
+    const std::string& key = keys_.front();
+    ask({{"WATCH", key}, {"UNWATCH"}, {"DEL", key}, {"MULTI"}, {"EXEC"}},
+        [this](const result& got) {
+          if (const auto bad = std::ranges::find_if_not(got.replies, succeeded);
+              bad != got.replies.end()) {
+            report(severity::error, "scripting=false needs transactions: ", *bad,
+                   "; allow them, or allow scripts");
+          }
+        });
   }
 
   void check_scripts() {

@@ -19,9 +19,9 @@ namespace redlatch::detail::net {
 
 /// Whether a proxy such as twemproxy would close the connection on this command of ours.
 inline bool breaks_strict_proxy(const command& words) {
-  const std::initializer_list<std::string_view> names{"CLUSTER", "CONFIG", "HELLO", "INFO",
-                                                      "PUBLISH", "ROLE",   "SCAN",  "TIME",
-                                                      "UNWATCH", "WAIT",   "WATCH"};
+  const std::initializer_list<std::string_view> names{"CLUSTER", "CONFIG",  "EXEC", "HELLO", "INFO",
+                                                      "MULTI",   "PUBLISH", "ROLE", "SCAN",  "TIME",
+                                                      "UNWATCH", "WAIT",    "WATCH"};
   return !words.empty() && std::ranges::find(names, words.front()) != names.end();
 }
 

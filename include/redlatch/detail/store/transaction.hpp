@@ -36,11 +36,12 @@ class transaction {
   transaction(action what, std::vector<item> items, bool cluster)
       : action_{what}, items_{std::move(items)}, cluster_{cluster} {}
 
-  /// The first half: `WATCH`, then `GET` and `PTTL` of each key.
+  /// The first half: an empty transaction, `WATCH`, then `GET` and `PTTL` of each key. If the
+  /// server refused `MULTI` only in the second half, the writes behind it would run with no guard.
   [[nodiscard]] std::vector<command> reads() const {
-    std::vector<command> commands{{"WATCH"}};
+    std::vector<command> commands{{"MULTI"}, {"EXEC"}, {"WATCH"}};
     for (const item& each : items_) {
-      commands.front().push_back(each.key);
+      commands[watch_at].push_back(each.key);
       commands.push_back({"GET", each.key});
       commands.push_back({"PTTL", each.key});
     }
@@ -54,7 +55,7 @@ class transaction {
       if (!matches(read, index)) {
         continue;
       }
-      commands.push_back(write_for(items_[index], read[1 + (2 * index)], read[2 + (2 * index)]));
+      commands.push_back(write_for(items_[index], read[get_at(index)], read[get_at(index) + 1]));
       // A full server refuses every transaction. `GT` never shortens, so the worst that this can do
       // is to lengthen the hold of a rival who came in between. The `GET` then shows that.
       if (server_full_) {
@@ -73,7 +74,10 @@ class transaction {
 
   /// What all the replies say, in the form of a script's answer. Empty if it should run again.
   [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) {
-    const auto written = replies.subspan(1 + (2 * items_.size()));
+    if (replies.front().type == reply_type::error) {
+      return replies.front();
+    }
+    const auto written = replies.subspan(get_at(items_.size()));
     reply refused{.type = reply_type::array};
     for (std::size_t index = 0; index < items_.size(); ++index) {
       if (!matches(replies, index)) {
@@ -86,7 +90,7 @@ class transaction {
     const bool in_multi = count > 0 && written[1].type == reply_type::string;
     const auto sent = std::max<std::size_t>(server_full_ ? 2 * count : count, 1);
     if (const reply* error =
-            first_error(replies.first(replies.size() - written.size() + 1 + sent))) {
+            first_error(replies.first(get_at(items_.size()) + 1 + sent).subspan(watch_at))) {
       return on_error(*error);
     }
     if (in_multi) {
@@ -105,13 +109,18 @@ class transaction {
   }
 
  private:
+  static constexpr std::size_t watch_at = 2;
+
+  static constexpr std::size_t get_at(std::size_t item) { return watch_at + 1 + (2 * item); }
+
   static bool found_no_key(const reply& write) {
     return write.type == reply_type::integer && write.integer == 0;
   }
 
   [[nodiscard]] bool matches(std::span<const reply> read, std::size_t index) const {
-    const reply& value = read[1 + (2 * index)];
-    if (read[0].type != reply_type::string || read[2 + (2 * index)].type != reply_type::integer) {
+    const reply& value = read[get_at(index)];
+    if (read.front().type != reply_type::string || read[watch_at].type != reply_type::string ||
+        read[get_at(index) + 1].type != reply_type::integer) {
       return false;
     }
     return value.type == reply_type::nil
