@@ -228,6 +228,10 @@ class basic_once {
       if (!asked.is_done(lock, read)) {
         detail::once_record next = asked.next_attempt(lock, read);
         co_await detail::execute_own(held, next.writes(asked.arguments.record_ttl));
+        // The news of that write can come late, when another caller has the claim already.
+        if (!held.valid()) {
+          asked.fail(lock, errc::lease_lost, "the hold ended before the work could start");
+        }
         co_return detail::access::make<claim>(std::move(held), std::move(next),
                                               asked.of.options_.remember);
       }

@@ -209,6 +209,10 @@ class basic_periodic {
       co_return wake_at;
     }
     co_await store(of, held, next, stop);
+    // The news of that write can come late, when another runner has the tick already.
+    if (!held.valid()) {
+      co_return of.after_failure();
+    }
     const std::stop_source over;
     const relay on_loss{held.stop_token(), detail::stopper{over}};
     const relay on_stop{stop, detail::stopper{over}};

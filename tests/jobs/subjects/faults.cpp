@@ -169,6 +169,43 @@ TEST_P(with_faults, a_moving_slot_delays_commands_and_never_splits_them) {
   EXPECT_EQ(nodes.master_of("{s}").call({"GET", "{s}paid"}).text, std::to_string(paid));
 }
 
+// The attempt is counted, but the runner learns that only after its hold has ended.
+struct late_start : testing::Test {
+  void lose_the_reply_for_a_ttl(const std::string& name) {
+    ASSERT_TRUE(eventually([&] { return !redis.keys("*:record:*").empty(); }));
+    link.refuse();
+    mutex{client{redis.url()}, name}.acquire().release();
+    link.heal();
+  }
+
+  server redis;
+  proxy link{redis.port()};
+  client alice{link.url(), {.io_timeout = patience}};
+  lock_options brief{.ttl = 2s};
+};
+
+TEST_F(late_start, of_a_tick_does_not_happen_under_the_lost_hold) {
+  link.drop_reply_to("$4\r\nHSET");
+  std::atomic<int> attempt = 0;
+  const std::jthread runner{[&](const std::stop_token& stop) {
+    periodic{alice, "report", 24h * 365, {.lock = brief}}.run(
+        [&](const tick& now) { attempt = attempt == 0 ? now.attempt : attempt.load(); }, stop);
+  }};
+  lose_the_reply_for_a_ttl("report");
+  ASSERT_TRUE(eventually([&] { return attempt != 0; }));
+  EXPECT_EQ(attempt, 2);
+}
+
+TEST_F(late_start, of_a_claim_does_not_happen_under_the_lost_hold) {
+  lease rival = mutex{client{redis.url()}, "pay#once:k"}.acquire();
+  auto begun = started(once{alice, "pay", {.lock = brief}}.async_begin("k", patience));
+  ASSERT_TRUE(eventually([&] { return !redis.keys("*:queue*").empty(); }));
+  link.drop_reply_to("$4\r\nHSET");
+  rival.release();
+  lose_the_reply_for_a_ttl("pay#once:k");
+  EXPECT_TRUE(begun.get().lease().valid());
+}
+
 TEST(once_on_the_wire, a_begin_whose_own_write_has_no_known_outcome_starts_over) {
   const server redis;
   proxy link{redis.port()};
