@@ -5,6 +5,7 @@
 
 #include <redlatch/redlatch.hpp>
 
+#include "promises/child.hpp"
 #include "promises/helpers.hpp"
 
 namespace redlatch::test {
@@ -130,6 +131,23 @@ TEST_F(shutting_down, close_may_be_called_by_a_stop_callback) {
   EXPECT_FALSE(lost.verify());
   EXPECT_FALSE(still_waits(closed.get_future(), patience));
   EXPECT_FALSE(has_key("also"));
+}
+
+int drop_the_lease_last(const words& given) {
+  const lease held = mutex{client{given.at(0)}, "job", {.wait_for_release = false}}.acquire();
+  return held.valid() ? 0 : 1;
+}
+
+const child_program lease_outlives_client{"lease_outlives_client", drop_the_lease_last};
+
+// The lease's destructor waits for nothing, and without scripts a release takes two round trips.
+TEST(normal_exit, waits_for_the_release_of_a_lease_that_outlived_its_client) {
+  const server redis;
+  proxy wire{redis.port()};
+  wire.delay_replies(50ms);
+  process child = lease_outlives_client.start({wire.url("scripting=false")});
+  ASSERT_EQ(child.wait(), 0) << child.errors();
+  EXPECT_TRUE(eventually([&] { return redis.keys().empty(); }));
 }
 
 }  // namespace

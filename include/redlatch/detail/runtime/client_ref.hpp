@@ -26,7 +26,11 @@ inline void destroy_client(const client_interface* client, client_runtime& runti
     }
     runtime.send_last_releases();  // The process may end before the rest has run.
   }
-  runtime.watcher.post(callback_queue::completions, [client] { delete client; });
+  ending_clients::add();
+  runtime.watcher.post(callback_queue::completions, [client] {
+    delete client;
+    ending_clients::remove();
+  });
 }
 
 }  // namespace redlatch::detail

@@ -13,6 +13,7 @@
 
 #include <redlatch/detail/lock/lock_core.hpp>
 #include <redlatch/detail/os/process.hpp>
+#include <redlatch/detail/runtime/ending_clients.hpp>
 #include <redlatch/detail/runtime/expiry_watcher.hpp>
 #include <redlatch/detail/runtime/io_driver.hpp>
 
@@ -107,9 +108,6 @@ class client_runtime {
   io_driver driver{core.nodes, watcher};
 
  private:
-  // The longest that the destructor waits for releases.
-  static constexpr std::chrono::milliseconds closing_time{500};
-
   template <class Value>
   struct waiting : blocked_call {
     outcome<Value> result;
