@@ -42,6 +42,18 @@ TEST_F(closing, returns_as_soon_as_the_holders_have_released) {
   EXPECT_TRUE(alice.lost_at.empty());
 }
 
+TEST_F(closing, releases_what_a_downgrade_under_way_gets) {
+  const hold_ptr writer = take(alice, alice.define("data", {}, kind::writer));
+  alice.start<hold_ptr>([&](auto done) {
+    detail::downgrade_op::start(alice.core, writer, alice.define("data", {}, kind::reader),
+                                detail::owner_kind::lease, std::move(done));
+  });
+  auto& closed = close(0s);
+  EXPECT_FALSE(closed.done);
+  finish(closed);
+  EXPECT_FALSE(redis().has("data"));
+}
+
 using scan = fixture;
 
 TEST_F(scan, finds_the_locks_of_a_majority_while_a_node_is_down) {

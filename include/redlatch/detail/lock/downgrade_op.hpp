@@ -26,11 +26,13 @@ class downgrade_op {
     core.renewer.end(*writer, now);
     writer->used = false;
     const hold_ptr hold = new_hold(core.nodes, reader);
+    ++core.open_downgrades;
     core.releaser.send_token(
         hold, {.request = core.nodes.scripts().downgrade(*writer, *hold),
                .deadline = core.nodes.io_deadline(),
                .on_decision = [&core, writer, hold, by, decide_by,
                                done = std::move(on_done)](const quorum_request& asked) {
+                 --core.open_downgrades;
                  done(on_decision(core, writer, hold, by, asked, core.nodes.now() < decide_by));
                }});
   }

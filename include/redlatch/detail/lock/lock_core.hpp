@@ -56,6 +56,8 @@ struct lock_core {
   /// For each hold with guarded commands open, what begins each call. The first is running.
   std::unordered_map<const hold*, std::list<std::function<void()>>> guarded_calls;
   std::uint64_t last_guarded_number = 0;
+  /// Neither the renewer nor the release queue has the holds of these.
+  std::size_t open_downgrades = 0;
   bool closed = false;
 
  private:
