@@ -112,6 +112,18 @@ TEST_F(late_requests, include_those_that_a_proxy_has_answered_with_its_own_error
   expect_late_write_is_refused(take(alice, alices));
 }
 
+TEST_F(late_requests, one_of_a_short_wait_leaves_later_waiters_in_the_queue) {
+  take(bob, bobs);
+  finish(alice.acquire(alices, 50ms));
+  delay_next_command();
+  finish(alice.acquire(alices, 1ms));
+  alice.acquire(alices);
+  run_for(10ms);
+  ASSERT_EQ(queued("job"), 1);
+  arrive();
+  EXPECT_EQ(queued("job"), 2);
+}
+
 TEST_F(late_requests, an_entry_that_a_migration_left_is_remembered_past_a_slow_answer) {
   const hold_ptr first = take(alice, alices);
   auto& wait = bob.acquire(bob.define("job", {.ttl = 300ms}));

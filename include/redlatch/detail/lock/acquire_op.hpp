@@ -210,6 +210,9 @@ class acquire_op final : public waiter,
 
   void on_refused(const acquire_reply& reply, clock::duration took) {
     const auto now = core_.nodes.now();
+    if (list_ != nullptr) {
+      list_->newest_ticket = std::max(list_->newest_ticket, reply.ticket);
+    }
     const bool forgotten = reply.newly_queued && ticket != 0 && !core_.nodes.is_redlock();
     if (!forgotten && take_grant()) {
       return;

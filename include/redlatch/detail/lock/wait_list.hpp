@@ -69,6 +69,8 @@ struct wait_list {
   backoff pauses{};
   /// How many were ahead of the first waiter, when it last asked.
   std::int64_t place = 0;
+  /// The highest ticket that its waiters have had, or those of a list that was closed before.
+  std::int64_t newest_ticket = 0;
   timer poll_timer{};
   /// The server may have lost the queue, so every waiter must take its place again.
   bool rejoin_due = false;
@@ -98,13 +100,17 @@ struct wait_list {
         .ticket = ticket,
         .record = concatenate({std::to_string(sent_at.time_since_epoch().count()),
                                subscription->nodes != 0 ? verb : " NONE ", subscription->channel}),
-        .is_first = clears_entries_ahead(ticket)};
+        .abandoned_up_to = abandoned_up_to(ticket)};
   }
 
-  /// Whether this waiter's request removes the client's entries that are ahead of it. A short wait
-  /// may ask only once, with no ticket. After a win there is nothing to find, which saves the time.
-  [[nodiscard]] bool clears_entries_ahead(std::int64_t ticket) const {
-    return ticket != 0 ? ticket == waiters.front()->ticket : waiters.size() == 1 && !last_wait_won;
+  /// Up to which ticket this waiter's request removes the client's entries that are ahead of it. A
+  /// short wait may ask only once, with no ticket. That request can arrive late, so it must spare
+  /// later waiters. After a win there is nothing to find, which saves the server some time.
+  [[nodiscard]] std::int64_t abandoned_up_to(std::int64_t ticket) const {
+    if (ticket != 0) {
+      return ticket == waiters.front()->ticket ? ticket : 0;
+    }
+    return waiters.size() == 1 && !last_wait_won ? newest_ticket : 0;
   }
 
   /// Moves a waiter that has just got its ticket to its place.

@@ -48,6 +48,7 @@ class wait_lists {
     wait_list& list = *shared.lists.emplace_back(std::make_shared<wait_list>());
     list.spec = spec;
     list.subscription = &shared.subscription;
+    list.newest_ticket = newest_ticket_;
     list.last_busy = nodes_.now();
     poll_at(list, list.last_busy + poll_interval);
     return list;
@@ -287,6 +288,7 @@ class wait_lists {
   }
 
   void close(const wait_list& list) {
+    newest_ticket_ = std::max(newest_ticket_, list.newest_ticket);
     const auto found = channels_.find(list.subscription->channel);
     std::erase_if(found->second.lists, [&list](const auto& each) { return each.get() == &list; });
     if (!found->second.lists.empty()) {
@@ -307,6 +309,7 @@ class wait_lists {
   node_group& nodes_;
   std::map<std::string, channel> channels_;
   std::vector<std::shared_ptr<wait_list>> due_;
+  std::int64_t newest_ticket_ = 0;  // Of the lists that have been closed.
 };
 
 }  // namespace redlatch::detail

@@ -55,7 +55,7 @@ class script_store final : public store {
     append_acquire_arguments(words, who, spec.ttl);
     if (position != nullptr) {
       append(words, entry(who), std::to_string(position->ticket), settings().client_id,
-             position->record, takes ? "take" : "enqueue_only", first_mark(*position));
+             position->record, takes ? "take" : "enqueue_only", abandoned_up_to(*position));
     }
     made.during_migration =
         spec.traits().strict_order ? on_migration::wait : on_migration::first_key;
@@ -100,7 +100,7 @@ class script_store final : public store {
     append(words, settings().client_id);
     for (const auto& [who, position] : items) {
       append(words, token(*who), mode(*who->spec), entry(*who), position.record,
-             first_mark(position));
+             abandoned_up_to(position));
     }
     made.during_migration = on_migration::fail;
     return made;
@@ -275,8 +275,10 @@ class script_store final : public store {
   }
 
   // Redlock's nodes differ in their order, and the entries of one node hold nobody up.
-  [[nodiscard]] std::string_view first_mark(const queue_position& position) const {
-    return position.is_first && !settings().redlock ? "first" : "";
+  [[nodiscard]] std::string abandoned_up_to(const queue_position& position) const {
+    return position.abandoned_up_to != 0 && !settings().redlock
+               ? std::to_string(position.abandoned_up_to)
+               : "";
   }
 
   static void append_lock(command& words, const std::string& key) {

@@ -33,8 +33,8 @@ struct queue_position {
   std::string record{};
   /// Queue without taking the lock.
   bool enqueue_only = false;
-  /// No other waiter of this client is ahead of it.
-  bool is_first = false;
+  /// The client's entries that are ahead of it, up to this ticket, belong to no waiter. Or 0.
+  std::int64_t abandoned_up_to = 0;
 };
 
 /// One key of a hold.

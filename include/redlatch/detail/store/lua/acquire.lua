@@ -8,7 +8,7 @@ local token, mode, ttl = ARGV[1], ARGV[2], ARGV[3]
 local permit_number, fence_retention = tonumber(ARGV[4]), ARGV[5]
 -- Only from a caller that will wait:
 local entry, old_ticket, client, record = queue and ARGV[6], ARGV[7], ARGV[8], ARGV[9]
-local enqueue_only, is_first = ARGV[10] == 'enqueue_only', ARGV[11] == 'first'
+local enqueue_only, abandoned_up_to = ARGV[10] == 'enqueue_only', ARGV[11]
 
 local ticket = 0
 local function refuse(place, newly_queued)
@@ -21,7 +21,9 @@ if problem then return {err = problem} end
 if entry and not holds(key, token) then
   local newly_queued
   ticket, newly_queued = enqueue(queue, waiters, entry, old_ticket, client, record)
-  if is_first then drop_abandoned_entries(queue, client, redis.call('ZRANK', queue, entry)) end
+  if abandoned_up_to ~= '' then
+    drop_abandoned_entries(queue, client, redis.call('ZRANK', queue, entry), abandoned_up_to)
+  end
   if not enqueue_only then grant_to_waiters(key, queue, waiters, token) end
   local place = redis.call('ZRANK', queue, entry)
   if place then return refuse(place, newly_queued) end

@@ -2,18 +2,18 @@
 -- Keeps a client's places in the queues of several locks, and looks whether it could have any.
 -- KEYS: for each lock: key, queue, waiters
 -- ARGV: the client; then for each lock, of its first waiter: token, mode, entry or '', record,
---       and 'first' if no other waiter of the client can be ahead of it
+--       and '' or the ticket up to which the client's entries ahead of it are abandoned
 -- Returns for each lock the ms until its key expires, or `must_ask`.
 local client = ARGV[1]
 local must_ask = -3
 
-local function look(key, queue, waiters, token, mode, entry, record, first)
+local function look(key, queue, waiters, token, mode, entry, record, abandoned_up_to)
   if type_error(key, mode) or has_room(key, mode) then return must_ask end
   if entry ~= '' then
     -- A grant removes the entry, so this also finds a grant whose message was lost.
     local place = redis.call('ZRANK', queue, entry)
     if not place then return must_ask end
-    if first == 'first' then drop_abandoned_entries(queue, client, place) end
+    if abandoned_up_to ~= '' then drop_abandoned_entries(queue, client, place, abandoned_up_to) end
     write_record(queue, waiters, client, record)
   elseif holds(key, token) then
     return must_ask
