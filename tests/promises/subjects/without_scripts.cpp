@@ -24,6 +24,15 @@ TEST_F(without_scripts, a_thousand_holds_are_renewed_on_a_distant_server) {
   wire.heal();
 }
 
+TEST_F(without_scripts, polls_need_no_transaction_and_so_hold_up_no_renewal) {
+  redis.call({"SET", "job", "someone else"});
+  const background_wait waiter{owner.make(kind::mutex, "job")};
+  ASSERT_TRUE(eventually([&] { return redis.calls("set") > 5; }));
+  EXPECT_EQ(redis.calls("watch"), 1) << "that one looks whether the key is a lock";
+  redis.call({"DEL", "job"});
+  EXPECT_TRUE(waiter.ends_within(patience));
+}
+
 TEST_F(without_scripts, a_hold_that_was_taken_over_is_lost_alone_and_its_key_is_left_as_it_is) {
   const std::vector<lease> held = hold_numbered_names(owner, 20, 2 * short_ttl);
   redis.call({"SET", "7", "someone else"});

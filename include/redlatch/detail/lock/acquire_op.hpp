@@ -123,7 +123,9 @@ class acquire_op final : public waiter,
     }
   }
 
-  void send() {
+  // Unless it `follows_up` on another request, the token is on no server. Without scripts a poll is
+  // then `SET NX`, since a transaction would keep renewals off the connection for a round trip.
+  void send(bool follows_up = false) {
     state_ = state::asking;
     poll_again_ = false;
     after_grant_message_ = std::exchange(grant_, never) != never;
@@ -131,11 +133,13 @@ class acquire_op final : public waiter,
       identity_.rotate_token(core_, 0, list_, ticket);
     }
     is_first_request_ = !deadline_.has_asked() && list_ == nullptr;
+    const bool plain_poll =
+        !core_.nodes.options.scripting && !follows_up && deadline_.has_asked() && list_ != nullptr;
     core_.window.on_sent();
     core_.releaser.send_token(
         identity_.current(),
-        {.request = is_first_request_ ? identity_.first_request(core_)
-                                      : identity_.request(core_, list_, ticket),
+        {.request = is_first_request_ || plain_poll ? identity_.first_request(core_)
+                                                    : identity_.request(core_, list_, ticket),
          .deadline = deadline_.for_request(core_.nodes),
          .wait =
              waits() || is_first_request_ ? wait_for::stragglers_briefly : wait_for::all_briefly,
@@ -176,7 +180,7 @@ class acquire_op final : public waiter,
       join_list();
     }
     asked_at_ = now;
-    send();
+    send(true);
   }
 
   void on_won(std::uint64_t proposed_fence) {
