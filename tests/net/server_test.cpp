@@ -210,6 +210,20 @@ TEST(net_server, writes_to_a_closed_socket_without_a_signal) {
   EXPECT_NE(std::signal(SIGPIPE, before), SIG_ERR);
 }
 
+TEST(net_server, begins_no_transaction_that_has_too_little_time_left) {
+  const server redis;
+  proxy wire{redis.port()};
+  driver client{wire.url()};
+  wire.delay_replies(300ms);
+  request& first = submit_transaction(client, "first");
+  request& hopeless = submit_transaction(client, "hopeless", -1, 1100ms);
+  request& last = submit_transaction(client, "last");
+  EXPECT_EQ(client.finish(hopeless).at(0).type, not_sent);
+  EXPECT_TRUE(client.finish(first).back().answered());
+  EXPECT_TRUE(client.finish(last).back().answered());
+  EXPECT_EQ(redis.calls("watch"), 2);
+}
+
 TEST(net_server, lets_nothing_between_the_halves_of_a_follow_up) {
   const server redis;
   driver client{redis.url()};

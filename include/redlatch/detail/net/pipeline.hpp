@@ -75,6 +75,7 @@ class pipeline {
       }
       batch.link = link_.number();
       exclusive_ = static_cast<bool>(batch.follow_up);
+      last_write_at_ = polls.now;
       write(*unwritten_++, batch.commands, exclusive_ ? batch.commands.size() : 1);
     }
     write_own_commands(polls.now);
@@ -105,6 +106,9 @@ class pipeline {
       if (expire(deadlines_.begin()->second, polls.now, done)) {
         change = link_change::lost;
       }
+    }
+    while (link_.up() && has_queued() && cannot_finish(*unwritten_->work.batch, polls.now)) {
+      end_unsent(unwritten_, done);
     }
     return change;
   }
@@ -212,6 +216,7 @@ class pipeline {
       add_reply(*item.work.batch, std::move(answer), link_);
     }
     if (--item.awaited == 0 && exclusive_ && std::next(entries_.begin()) == unwritten_) {
+      first_half_time_ = now - last_write_at_;
       follow_up(item, done);
     }
     if (item.awaited == 0) {
@@ -277,8 +282,25 @@ class pipeline {
   // have waited for a new connection would close that one too. A request is written a moment after
   // its start, so a little less than its whole time is enough.
   [[nodiscard]] bool is_silent_for(const request& batch, clock::time_point now) const {
-    const clock::duration limit = batch.answer_time.value_or(link_.settings().io_timeout);
-    return awaits_replies() && now - std::max(owed_since_, link_.heard_at()) >= limit * 3 / 4;
+    return awaits_replies() &&
+           now - std::max(owed_since_, link_.heard_at()) >= answer_time(batch) * 3 / 4;
+  }
+
+  [[nodiscard]] clock::duration answer_time(const request& batch) const {
+    return batch.answer_time.value_or(link_.settings().io_timeout);
+  }
+
+  // In a backlog, each transaction would otherwise take the link just before its deadline, and none
+  // would finish. A new one always goes, so that one slow answer does not stop them for good.
+  [[nodiscard]] bool cannot_finish(const request& batch, clock::time_point now) const {
+    return batch.follow_up &&
+           batch.deadline < now + std::min(3 * first_half_time_, answer_time(batch) / 2);
+  }
+
+  void end_unsent(position item, std::vector<job>& done) {
+    fill_replies(*item->work.batch, item->total, reply_type::not_sent,
+                 {errc::unavailable, link_.timeout_reason()});
+    remove(item, done);
   }
 
   // Replies that trickle in must not keep a backlog growing, nor a full socket keep requests back.
@@ -298,8 +320,7 @@ class pipeline {
       return true;
     }
     if (item->awaited == 0 && !item->shares_wait) {
-      fill_replies(batch, item->total, reply_type::not_sent, {cause.code, link_.timeout_reason()});
-      remove(item, done);
+      end_unsent(item, done);
       return false;
     }
     fill_replies(batch, item->total, reply_type::unknown,
@@ -366,6 +387,9 @@ class pipeline {
   stalled_connection stalled_;
   /// Since when the server has owed a reply without a pause.
   clock::time_point owed_since_;
+  clock::time_point last_write_at_;
+  /// How long the last transaction waited for the replies to its reads.
+  clock::duration first_half_time_{};
   /// The last one written has yet to follow up, and nothing may come in between.
   bool exclusive_ = false;
 };
