@@ -13,6 +13,7 @@
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/job.hpp>
 #include <redlatch/detail/net/link.hpp>
+#include <redlatch/detail/net/reply_times.hpp>
 #include <redlatch/detail/net/routing/replies.hpp>
 #include <redlatch/detail/net/shared_wait.hpp>
 
@@ -64,7 +65,9 @@ class pipeline {
   }
 
   void prepare(poll_set& polls, bool may_connect, bool may_write = true) {
-    owed_since_ = awaits_replies() ? owed_since_ : polls.now;
+    if (!awaits_replies()) {
+      times_.on_nothing_owed(polls.now);
+    }
     // A request that is written to a connection that has already ended would become `unknown`.
     const bool writing = may_write && can_write(polls.now) &&
                          (awaits_replies() || !link_.has_unread_input(polls.now));
@@ -72,10 +75,10 @@ class pipeline {
       request& batch = *unwritten_->work.batch;
       if (batch.follow_up) {
         write_own_commands(polls.now);
+        times_.on_reads_written(polls.now);
       }
       batch.link = link_.number();
       exclusive_ = static_cast<bool>(batch.follow_up);
-      last_write_at_ = polls.now;
       write(*unwritten_++, batch.commands, exclusive_ ? batch.commands.size() : 1);
     }
     write_own_commands(polls.now);
@@ -107,7 +110,7 @@ class pipeline {
         change = link_change::lost;
       }
     }
-    while (link_.up() && has_queued() && cannot_finish(*unwritten_->work.batch, polls.now)) {
+    while (link_.up() && has_queued() && times_.cannot_finish(*unwritten_->work.batch, polls.now)) {
       end_unsent(unwritten_, done);
     }
     return change;
@@ -216,7 +219,7 @@ class pipeline {
       add_reply(*item.work.batch, std::move(answer), link_);
     }
     if (--item.awaited == 0 && exclusive_ && std::next(entries_.begin()) == unwritten_) {
-      first_half_time_ = now - last_write_at_;
+      times_.on_reads_answered(now);
       follow_up(item, done);
     }
     if (item.awaited == 0) {
@@ -278,25 +281,6 @@ class pipeline {
     }
   }
 
-  // The time runs from the write, and not from the request's start. Otherwise the requests that
-  // have waited for a new connection would close that one too. A request is written a moment after
-  // its start, so a little less than its whole time is enough.
-  [[nodiscard]] bool is_silent_for(const request& batch, clock::time_point now) const {
-    return awaits_replies() &&
-           now - std::max(owed_since_, link_.heard_at()) >= answer_time(batch) * 3 / 4;
-  }
-
-  [[nodiscard]] clock::duration answer_time(const request& batch) const {
-    return batch.answer_time.value_or(link_.settings().io_timeout);
-  }
-
-  // In a backlog, each transaction would otherwise take the link just before its deadline, and none
-  // would finish. A new one always goes, so that one slow answer does not stop them for good.
-  [[nodiscard]] bool cannot_finish(const request& batch, clock::time_point now) const {
-    return batch.follow_up &&
-           batch.deadline < now + std::min(3 * first_half_time_, answer_time(batch) / 2);
-  }
-
   void end_unsent(position item, std::vector<job>& done) {
     fill_replies(*item->work.batch, item->total, reply_type::not_sent,
                  {errc::unavailable, link_.timeout_reason()});
@@ -314,7 +298,7 @@ class pipeline {
   bool expire(position item, clock::time_point now, std::vector<job>& done) {
     request& batch = *item->work.batch;
     const failure cause{errc::unavailable, "timed out waiting for a reply"};
-    if (is_silent_for(batch, now) || is_far_behind(now)) {
+    if ((awaits_replies() && times_.is_silent_for(batch, now)) || is_far_behind(now)) {
       keep_if_token_may_arrive();
       drop(cause, done);
       return true;
@@ -385,11 +369,7 @@ class pipeline {
   entry::deadline_index deadlines_;
   shared_wait wait_;
   stalled_connection stalled_;
-  /// Since when the server has owed a reply without a pause.
-  clock::time_point owed_since_;
-  clock::time_point last_write_at_;
-  /// How long the last transaction waited for the replies to its reads.
-  clock::duration first_half_time_{};
+  reply_times times_{link_};
   /// The last one written has yet to follow up, and nothing may come in between.
   bool exclusive_ = false;
 };
