@@ -224,6 +224,20 @@ TEST(net_server, begins_no_transaction_that_has_too_little_time_left) {
   EXPECT_EQ(redis.calls("watch"), 2);
 }
 
+TEST(net_server, finds_a_dead_link_behind_a_transaction_that_has_timed_out) {
+  const server redis;
+  proxy wire{redis.port()};
+  driver client{wire.url()};
+  wire.delay_replies(300ms);
+  client.finish(submit_transaction(client, "slow"));
+  wire.drop_reply_to("WATCH");
+  EXPECT_EQ(client.finish(submit_transaction(client, "stuck", -1, 1s)).at(0).type, unknown);
+  request& next = submit_transaction(client, "next", -1, 3s);
+  next.answer_time = 3s;
+  // It is driven often, as by the timers of many holds.
+  EXPECT_TRUE(client.run_beside([&] { return client.count(notice_type::disconnected) == 1; }));
+}
+
 TEST(net_server, lets_nothing_between_the_halves_of_a_follow_up) {
   const server redis;
   driver client{redis.url()};

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -105,13 +106,10 @@ class pipeline {
     } else if (change == link_change::failed) {
       fail_queued(link_.last_failure(), done);
     }
-    while (!idle() && deadlines_.begin()->first <= polls.now) {
-      if (expire(deadlines_.begin()->second, polls.now, done)) {
+    while (const auto late = out_of_time(polls.now)) {
+      if (expire(*late, polls.now, done)) {
         change = link_change::lost;
       }
-    }
-    while (link_.up() && has_queued() && times_.cannot_finish(*unwritten_->work.batch, polls.now)) {
-      end_unsent(unwritten_, done);
     }
     return change;
   }
@@ -281,10 +279,13 @@ class pipeline {
     }
   }
 
-  void end_unsent(position item, std::vector<job>& done) {
-    fill_replies(*item->work.batch, item->total, reply_type::not_sent,
-                 {errc::unavailable, link_.timeout_reason()});
-    remove(item, done);
+  /// A request whose deadline has passed, or else the next to be written if it cannot finish.
+  [[nodiscard]] std::optional<position> out_of_time(clock::time_point now) const {
+    if (!idle() && deadlines_.begin()->first <= now) {
+      return deadlines_.begin()->second;
+    }
+    const bool hopeless = can_write(now) && times_.cannot_finish(*unwritten_->work.batch, now);
+    return hopeless ? std::optional{unwritten_} : std::nullopt;
   }
 
   // Replies that trickle in must not keep a backlog growing, nor a full socket keep requests back.
@@ -304,7 +305,8 @@ class pipeline {
       return true;
     }
     if (item->awaited == 0 && !item->shares_wait) {
-      end_unsent(item, done);
+      fill_replies(batch, item->total, reply_type::not_sent, {cause.code, link_.timeout_reason()});
+      remove(item, done);
       return false;
     }
     fill_replies(batch, item->total, reply_type::unknown,
