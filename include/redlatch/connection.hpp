@@ -53,7 +53,7 @@ struct request {
   /// For `check`. If it is set but empty, a connection may fill in the address of the server that
   /// it chose. One that does so must also send a request with an address here to that server.
   std::optional<std::string> server{};
-  /// The time in which a healthy server answers it, if that is not `io_timeout`. The deadline can
+  /// The time in which a healthy server answers it; by default `io_timeout`. The deadline can
   /// be much nearer, as when it is sent again. Then its timeout is no sign of a dead link.
   std::optional<clock::duration> answer_time{};
 };

@@ -66,9 +66,7 @@ class pipeline {
   }
 
   void prepare(poll_set& polls, bool may_connect, bool may_write = true) {
-    if (!awaits_replies()) {
-      times_.on_nothing_owed(polls.now);
-    }
+    owed_since_ = awaits_replies() ? owed_since_ : polls.now;
     // A request that is written to a connection that has already ended would become `unknown`.
     const bool writing = may_write && can_write(polls.now) &&
                          (awaits_replies() || !link_.has_unread_input(polls.now));
@@ -299,7 +297,8 @@ class pipeline {
   bool expire(position item, clock::time_point now, std::vector<job>& done) {
     request& batch = *item->work.batch;
     const failure cause{errc::unavailable, "timed out waiting for a reply"};
-    if ((awaits_replies() && times_.is_silent_for(batch, now)) || is_far_behind(now)) {
+    const clock::duration silence = now - std::max(owed_since_, link_.heard_at());
+    if ((awaits_replies() && silence >= times_.longest_silence(batch)) || is_far_behind(now)) {
       keep_if_token_may_arrive();
       drop(cause, done);
       return true;
@@ -371,7 +370,9 @@ class pipeline {
   entry::deadline_index deadlines_;
   shared_wait wait_;
   stalled_connection stalled_;
-  reply_times times_{link_};
+  reply_times times_{link_.settings().io_timeout};
+  /// Since when the server has owed a reply without a pause.
+  clock::time_point owed_since_;
   /// The last one written has yet to follow up, and nothing may come in between.
   bool exclusive_ = false;
 };

@@ -31,7 +31,7 @@ class node_request : public pending_request {
     slot = asked.slot;
     leaves_token = asked.leaves_token;
     removes_late_token = asked.removes_late_token;
-    answer_time = asked.answer_time;
+    answer_time = asked.answer_time.value_or(nodes.options.io_timeout);
     commands = std::move(first);
     own_commands_ = commands.size();
     if (asked.code != nullptr && (asked.use_eval || !has(asked.code->loaded_on, result.node))) {

@@ -15,6 +15,7 @@
 
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/api/node.hpp>
+#include <redlatch/detail/net/reply_times.hpp>
 #include <redlatch/detail/os/thread.hpp>
 #include <redlatch/detail/os/wakeup_fd.hpp>
 
@@ -127,13 +128,19 @@ class threaded_connection final : public node {
     return {commands.size(), failed};
   }
 
-  static void run_together(blocking_link& connection, const std::vector<job_ptr>& jobs) {
+  static void run_together(blocking_link& connection, const std::vector<job_ptr>& jobs,
+                           net::reply_times& times) {
+    // A connection closes when its time is up, so a request that has little left must not set that.
+    const auto limit_for = [&times](const request& batch) {
+      return std::max(batch.deadline, clock::now() + times.longest_silence(batch));
+    };
     std::vector<command> commands;
     auto deadline = clock::time_point::max();
     for (const job_ptr& each : jobs) {
       commands.insert(commands.end(), each->copy.commands.begin(), each->copy.commands.end());
-      deadline = std::min(deadline, each->copy.deadline);
+      deadline = std::min(deadline, limit_for(each->copy));
     }
+    times.on_reads_written(clock::now());
     auto replies = run(connection, commands, deadline);
     auto next = std::make_move_iterator(replies.begin());
     for (const job_ptr& each : jobs) {
@@ -143,22 +150,28 @@ class threaded_connection final : public node {
     }
     request& last = jobs.back()->copy;
     if (last.follow_up && std::ranges::all_of(last.replies, &reply::answered)) {
-      for (reply& each : run(connection, last.follow_up(last.replies), last.deadline)) {
+      times.on_reads_answered(clock::now());
+      for (reply& each : run(connection, last.follow_up(last.replies), limit_for(last))) {
         last.replies.push_back(std::move(each));
       }
     }
   }
 
   static void work(shared_state& shared, blocking_link& connection) {
+    net::reply_times times{clock::duration::zero()};
     std::unique_lock lock{shared.mutex};
     while (!shared.closing) {
       // A request with a follow-up ends the batch, so that nothing comes between its halves.
       std::vector<job_ptr> jobs;
       while (!shared.inbox.empty() && jobs.size() < 256 &&
              (jobs.empty() || !jobs.back()->copy.follow_up)) {
-        jobs.push_back(std::move(shared.inbox.front()));
+        // One that is not taken ends as `not_sent` at its deadline.
+        const job_ptr& next = shared.inbox.front();
+        next->taken = !times.cannot_finish(next->copy, clock::now());
+        if (next->taken) {
+          jobs.push_back(next);
+        }
         shared.inbox.pop_front();
-        jobs.back()->taken = true;
       }
       if (jobs.empty()) {
         shared.wanted.wait(lock);  // NOLINT(*-spuriously-wake-up-functions,cert-con*): in a loop
@@ -166,7 +179,7 @@ class threaded_connection final : public node {
       }
       shared.running = true;
       lock.unlock();
-      run_together(connection, jobs);
+      run_together(connection, jobs, times);
       lock.lock();
       shared.running = false;
       for (const job_ptr& each : jobs) {
