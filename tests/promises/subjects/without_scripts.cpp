@@ -33,6 +33,16 @@ TEST_F(without_scripts, polls_need_no_transaction_and_so_hold_up_no_renewal) {
   EXPECT_TRUE(waiter.ends_within(patience));
 }
 
+TEST_F(without_scripts, a_waiter_is_told_when_the_key_becomes_other_data) {
+  redis.call({"SET", "job", "someone else"});
+  auto lock = owner.open<mutex>("job");
+  auto waiter = take_in_background(lock);
+  ASSERT_TRUE(eventually([&] { return redis.calls("set") > 3; }));
+  redis.call({"HSET", "data", "field", "value"});
+  redis.call({"RENAME", "data", "job"});
+  EXPECT_TRUE(fails_with(errc::wrong_type, [&] { return waiter.get(); }));
+}
+
 TEST_F(without_scripts, a_hold_that_was_taken_over_is_lost_alone_and_its_key_is_left_as_it_is) {
   const std::vector<lease> held = hold_numbered_names(owner, 20, 2 * short_ttl);
   redis.call({"SET", "7", "someone else"});

@@ -125,6 +125,15 @@ class acquire_op final : public waiter,
 
   // Unless it `follows_up` on another request, the token is on no server. Without scripts a poll is
   // then `SET NX`, since a transaction would keep renewals off the connection for a round trip.
+  store_request next_request(bool follows_up) {
+    if (is_first_request_) {
+      return identity_.first_request(core_);
+    }
+    const bool polls = !follows_up && deadline_.has_asked() && list_ != nullptr;
+    return polls && !core_.nodes.options.scripting ? core_.nodes.store().poll_by_set_nx(identity())
+                                                   : identity_.request(core_, list_, ticket);
+  }
+
   void send(bool follows_up = false) {
     state_ = state::asking;
     poll_again_ = false;
@@ -133,13 +142,10 @@ class acquire_op final : public waiter,
       identity_.rotate_token(core_, 0, list_, ticket);
     }
     is_first_request_ = !deadline_.has_asked() && list_ == nullptr;
-    const bool plain_poll =
-        !core_.nodes.options.scripting && !follows_up && deadline_.has_asked() && list_ != nullptr;
     core_.window.on_sent();
     core_.releaser.send_token(
         identity_.current(),
-        {.request = is_first_request_ || plain_poll ? identity_.first_request(core_)
-                                                    : identity_.request(core_, list_, ticket),
+        {.request = next_request(follows_up),
          .deadline = deadline_.for_request(core_.nodes),
          .wait =
              waits() || is_first_request_ ? wait_for::stragglers_briefly : wait_for::all_briefly,

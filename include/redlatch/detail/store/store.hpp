@@ -13,6 +13,7 @@
 #include <redlatch/detail/store/keys.hpp>
 #include <redlatch/detail/store/lock_spec.hpp>
 #include <redlatch/detail/store/store_request.hpp>
+#include <redlatch/detail/util/redis_error.hpp>
 
 namespace redlatch::detail {
 
@@ -76,6 +77,18 @@ class store {
                        .creates_holder = true};
     append(made.commands.emplace_back(), "SET", who.spec->key, token(who), "NX", "PX",
            decimal(who.spec->ttl));
+    return made;
+  }
+
+  /// The same for a waiter, who must also learn if the key is no longer a string.
+  [[nodiscard]] store_request poll_by_set_nx(const holder& who) const {
+    store_request made = set_nx(who);
+    made.commands.push_back({"GET", who.spec->key});
+    made.read_answer = [](std::span<const reply> replies) {
+      const bool other_type =
+          replies[1].type == reply_type::error && has_code(replies[1].text, "WRONGTYPE");
+      return replies[other_type ? 1 : 0];
+    };
     return made;
   }
 
