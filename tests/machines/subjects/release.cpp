@@ -279,6 +279,18 @@ TEST_F(beside_a_dead_master, a_failed_release_is_repeated_at_once) {
   EXPECT_FALSE(redis().has("b"));
 }
 
+TEST_F(beside_a_dead_master, its_releases_go_soon_if_it_comes_back_further_away_than_the_other) {
+  redis().intercept = [this](const command& words) {
+    const bool far = std::ranges::any_of(words, [](auto& each) { return each.starts_with("{a}"); });
+    redis().latency = far ? 400ms : round_trip;
+    return std::nullopt;
+  };
+  for (const auto limit = now + 4s; now < limit; run_for(50ms)) {
+    finish(client.release(take(client, client.define("b"))));
+  }
+  EXPECT_EQ(redis().call({"DBSIZE"}).integer, 0);
+}
+
 TEST_F(beside_a_dead_master, a_late_acquire_is_released_even_if_it_shares_their_backlog) {
   for (const char* name : {"b", "d"}) {
     command late;

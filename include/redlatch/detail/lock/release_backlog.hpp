@@ -93,17 +93,20 @@ class release_backlog {
     return round;
   }
 
-  /// A release of the round has ended. The server keeps up if it needs less than `slow` for a
-  /// round.
-  void on_result(bool failed, clock::time_point now, clock::duration slow) noexcept {
+  /// A release of the round has ended. The server keeps up if a round takes less than `margin`
+  /// longer than one release alone. That differs among the masters of a Cluster.
+  void on_result(bool failed, clock::time_point now, clock::duration margin) noexcept {
     has_failed_ = has_failed_ || failed;
     if (--open_ > 0) {
       return;
     }
     const clock::duration took = now - began_at_;
+    if (!has_failed_) {
+      least_time_ = size_ == 1 ? took : std::min(least_time_, took);
+    }
     if (has_failed_) {
       size_ = 1;
-    } else if (took >= slow) {
+    } else if (took - least_time_ >= margin) {
       size_ = std::max<std::size_t>(size_ / 2, 1);
     } else if (is_full_) {
       size_ = std::clamp(2 * size_, usual_size, most_size);
@@ -124,7 +127,8 @@ class release_backlog {
   std::deque<pending_release> urgent_;
   std::multimap<clock::time_point, pending_release> delayed_;
   clock::time_point delayed_resume_{};
-  std::size_t size_ = usual_size;  // Of the next round.
+  std::size_t size_ = usual_size;                        // Of the next round.
+  clock::duration least_time_ = clock::duration::max();  // Of a round, since the last of size 1.
   // About the open round:
   std::size_t open_ = 0;
   clock::time_point began_at_{};

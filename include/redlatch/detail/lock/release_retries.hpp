@@ -157,8 +157,8 @@ class release_retries {
     const auto needed = [&](const pending_release& part) { return still_needed(part, to.node); };
     for (const pending_release& part : to.backlog.begin_round(nodes_.now(), all, needed)) {
       send(part, to.node, [this, part, &to](const node_result& result) {
-        const auto slow = nodes_.health[result.node].round_trip + (nodes_.options.io_timeout / 8);
-        to.backlog.on_result(!result.answer.answered(), nodes_.now(), slow);
+        to.backlog.on_result(!result.answer.answered(), nodes_.now(),
+                             nodes_.options.io_timeout / 8);
         on_result(part, result);
         plan(to);
       });
