@@ -92,6 +92,17 @@ TEST_F(many_renewals, are_regrouped_for_a_sharded_database) {
   EXPECT_EQ(client.core.metrics.snapshot().current_holds, 300U);
 }
 
+TEST_F(many_renewals, of_one_slot_stay_in_their_batch_after_an_outage) {
+  redis().sharded = true;
+  engine& client = connect({.key_prefix = "{slot}", .scripting = false});
+  take_many(client);
+  redis().down = true;
+  run_for(1s);
+  redis().down = false;
+  EXPECT_EQ(requests_during([&] { run_for(500ms); }), 2U);
+  EXPECT_EQ(client.core.metrics.snapshot().renewals, 300U);
+}
+
 using fence = fixture;
 
 TEST_F(fence, the_largest_proposal_is_written_back_to_every_node) {

@@ -39,12 +39,14 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
 
   void start(std::vector<hold_ptr> holds) {
     sent_at_ = nodes_.now();
+    // A batch fails as a whole while its slot migrates, but a single key always gets through. After
+    // an outage the batches stay, since many more requests would only prolong it.
+    const bool split_failing = sent_at_ < nodes_.last_refused_batch + split_time;
     std::vector<std::size_t> together;
     for (hold_ptr& each : holds) {
       const lock_spec& spec = *each->spec;
-      // A batch fails as a whole while its slot migrates, but a single key always gets through.
-      const bool alone =
-          nodes_.grouping != key_grouping::any && (each->failing || spec.all_keys || ttl_);
+      const bool alone = nodes_.grouping != key_grouping::any &&
+                         ((each->failing && split_failing) || spec.all_keys || ttl_);
       holds_.push_back({std::move(each), spec.keys().size()});
       for (const std::string& key : spec.keys()) {
         keys_.push_back({holds_.size() - 1, &key, {nodes_.size()}});
@@ -67,6 +69,8 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
  private:
   // Keeps one request under a millisecond or two of the server's time.
   static constexpr std::size_t batch_limit = 250;
+  // Longer than the pause before a renewal is tried again.
+  static constexpr std::chrono::seconds split_time{1};
 
   struct hold_state {
     hold_ptr hold;
@@ -147,6 +151,9 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
   void on_node_result(const std::vector<std::size_t>& batch, const node_result& result) {
     if (result.error) {
       error_ = *result.error;
+      if (batch.size() > 1 && (result.met_migration || !error_.transient())) {
+        nodes_.last_refused_batch = nodes_.now();
+      }
       if (nodes_.is_redlock()) {
         error_.text.insert(0, "no majority; " + nodes_.health[result.node].address + ": ");
       }

@@ -135,9 +135,8 @@ class renewer {
   // Renewals that are nearly due go along early, which is what fills the batches.
   [[nodiscard]] bool first_is_due(clock::time_point now) const {
     const auto& [due, hold] = holds_.first();
-    const bool may_be_early = due == hold->renew_at && !hold->failing;
     const auto early = std::min((hold->spec->ttl - nodes_.options.clock_offset) / 30, most_early);
-    return due <= (may_be_early ? now + early : now);
+    return due <= (due == hold->renew_at ? now + early : now);
   }
 
   void on_timer() {
