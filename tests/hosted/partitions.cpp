@@ -96,6 +96,31 @@ TEST_F(after_a_failover, a_minority_does_not_undo_an_announced_one_that_has_skip
   EXPECT_TRUE(held.verify());
 }
 
+TEST_F(after_a_failover, one_that_was_not_heard_is_found_although_the_first_query_fails) {
+  const server newest;
+  const client own{"redis+sentinel://" + one.address() + "/main", relaxed()};
+  ASSERT_TRUE(eventually([&] { return locks_on_master(own); }));
+  one.refuse();
+  master.call({"ACL", "SETUSER", "default", "-slaveof"});  // Or it would be demoted in the end.
+  first.call({"ACL", "SETUSER", "default", "-sentinel"});
+  first.call({"PUBLISH", "__sentinel__:hello",
+              "127.0.0.1," + std::to_string(second.port()) + "," + std::string(40, 'a') +
+                  ",3,main,127.0.0.1," + std::to_string(newest.port()) + ",3"});
+  ASSERT_TRUE(eventually(
+      [&] { return first.call({"CLIENT", "LIST"}).text.find(" sub=1 ") == std::string::npos; }));
+  one.heal();
+  ASSERT_TRUE(eventually([&] {
+    return locks_on_master(own) &&
+           first.call({"CLIENT", "LIST"}).text.find(" sub=1 ") != std::string::npos;
+  }));
+  EXPECT_FALSE(eventually([&] { return !locks_on_master(own); }, 300ms));
+  first.call({"ACL", "SETUSER", "default", "+sentinel"});
+  EXPECT_TRUE(eventually([&] {
+    const auto held = mutex{own, "a"}.try_acquire_for(1s);
+    return !newest.keys("a").empty();
+  }));
+}
+
 TEST_F(after_a_failover, a_sentinel_that_answers_on_ipv4_and_ipv6_is_no_majority) {
   const host_name a{"a.invalid", {first.port()}};
   const host_name b{"b.invalid", {second.port()}};

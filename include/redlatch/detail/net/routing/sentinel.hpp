@@ -218,6 +218,9 @@ class sentinel final : public router {
   void give_up(clock::time_point now, std::vector<notice>& notices) {
     stop_query();
     ask_at_ = retry_time(now, query_backoff_, for_sentinels_);
+    if (known() && ask_majority_at_ == never) {
+      plan_to_ask_majority(now);
+    }
     if (!confirmed_ && master_.requests.link().down()) {
       const failure cause{query_.last_failure().code,
                           "no Sentinel gave the master's address: " + query_.last_failure().text};
@@ -274,7 +277,7 @@ class sentinel final : public router {
   clock::time_point ask_at_;
   clock::time_point asked_at_;
   backoff query_backoff_;
-  /// When to ask again, because only a minority answered.
+  /// When to ask again, because no majority answered.
   clock::time_point ask_majority_at_ = never;
   backoff majority_backoff_;
 };
