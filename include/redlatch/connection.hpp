@@ -56,6 +56,8 @@ struct request {
   /// The time in which a healthy server answers it; by default `io_timeout`. The deadline can
   /// be much nearer, as when it is sent again. Then its timeout is no sign of a dead link.
   std::optional<clock::duration> answer_time{};
+  /// Set by the connection if it has followed an `ASK`, which shows that the slot is migrating.
+  bool followed_ask = false;
 };
 
 /// What polled connections wait for. The client polls for all of its connections at once.

@@ -167,6 +167,7 @@ class connection final : public detail::node {
     if (moved) {
       learnt_owners_[batch.slot] = 1 - sender;
     }
+    batch.followed_ask = batch.followed_ask || !moved;
     pipelines_[1 - sender].submit(batch, !moved);
     return true;
   }

@@ -137,7 +137,7 @@ class node_request : public pending_request {
     }
     result.may_have_run =
         result.may_have_run || result.answer.type == reply_type::unknown || uptime_unknown();
-    result.met_migration = result.met_migration || refused_for_migration();
+    result.met_migration = result.met_migration || followed_ask || refused_for_migration();
     const bool goes_on = now < deadline && wanted() && (key_changed ? pause(now) : send_again(now));
     if (!goes_on) {
       finish();

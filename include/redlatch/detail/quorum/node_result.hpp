@@ -20,7 +20,7 @@ struct node_result {
   bool may_have_run = false;
   /// It may have left the token on the node, as a holder or as a waiter.
   bool may_have_stored = false;
-  /// One sending was refused because its slot is migrating, whatever became of the later ones.
+  /// One sending was refused or redirected because its slot is migrating, whatever came after.
   bool met_migration = false;
   /// A slot is migrating, so the script ran without the lock's queue.
   bool ran_on_first_key = false;

@@ -251,6 +251,7 @@ class cluster final : public router {
     }
     const bool followed_up = count > batch.commands.size();
     if (next && !followed_up && work.redirects < max_redirects) {
+      batch.followed_ask = batch.followed_ask || next->ask;
       member& target = member_at(next->target);
       target.kept_until = now + settings_.connect_timeout;
       target.submit({&batch, next->ask, work.redirects + 1, work.rerouted});
