@@ -100,6 +100,35 @@ TEST(without_scripts_with_replicas, a_full_server_confirms_no_renewal_that_its_r
   EXPECT_EQ(owner.stats().renewals, 0);
 }
 
+// One hold's key has moved, and the other's is still on the source.
+struct migration_without_scripts : testing::Test {
+  [[nodiscard]] lease start(const char* name) const {
+    return owner.open<mutex>(name, {.ttl = 3 * short_ttl}).acquire();
+  }
+
+  deployment nodes{{.shape = topology::cluster, .failure_timeout = 60s}};
+  test_client owner{nodes.url("scripting=false")};
+  lease stays = start("{a}stays");
+  lease moves = start("{a}moves");
+  server& target = nodes.begin_migration("{a}");
+};
+
+TEST_F(migration_without_scripts, a_target_that_is_down_costs_no_hold_on_the_source) {
+  nodes.migrate_key("{a}moves", target);
+  target.kill();
+  EXPECT_TRUE(hears_of_loss(moves));
+  EXPECT_TRUE(throughout(short_ttl, [&] { return stays.valid(); }));
+}
+
+TEST_F(migration_without_scripts, a_full_target_renews) {
+  if (!is_redis_7(target)) {
+    GTEST_SKIP() << "it needs PEXPIRE GT";
+  }
+  nodes.migrate_key("{a}moves", target);
+  target.call({"CONFIG", "SET", "maxmemory", "1"});
+  EXPECT_TRUE(moves.extend(1min));
+}
+
 TEST_F(without_scripts, a_demoted_master_is_not_believed_that_a_hold_is_gone) {
   lease held = owner.open<mutex>("job").acquire();
   redis.call({"DEL", "job"});

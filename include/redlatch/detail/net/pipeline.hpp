@@ -78,7 +78,7 @@ class pipeline {
       }
       batch.link = link_.number();
       exclusive_ = static_cast<bool>(batch.follow_up);
-      write(*unwritten_++, batch.commands, exclusive_ ? batch.commands.size() : 1);
+      write(*unwritten_++, batch.commands);
     }
     write_own_commands(polls.now);
     link_.prepare(polls, may_connect && has_queued());
@@ -158,13 +158,16 @@ class pipeline {
     return link_.io().unsent() < write_ahead;
   }
 
-  /// `keyed` commands lead. `ASKING` lasts for one command, or for a whole transaction.
-  void write(entry& item, std::span<const command> commands, std::size_t keyed) {
+  void write(entry& item, std::span<const command> commands) {
     const bool strict = link_.settings().strict_proxy;
     item.shares_wait =
         !exclusive_ && !strict && wait_.take_over(commands, item.work.batch->deadline);
     commands = commands.first(commands.size() - (item.shares_wait ? 1 : 0));
-    const std::size_t asked = item.work.asking ? keyed : 0;
+    // `ASKING` lasts for one command, or for a whole transaction.
+    std::size_t asked = item.work.asking ? commands.size() : 0;
+    if (asked != 0 && !exclusive_ && commands.front() == command{"MULTI"}) {
+      asked = 1;
+    }
     for (std::size_t at = 0; at < commands.size(); ++at) {
       if (at < asked) {
         link_.io().write({"ASKING"});
@@ -263,7 +266,7 @@ class pipeline {
     const std::vector<command> more = batch.follow_up(batch.replies);
     item.total += more.size();
     if (link_.up() && !more.empty()) {
-      write(item, more, 1);
+      write(item, more);
     } else {
       fill_replies(batch, item.total, reply_type::not_sent, link_.last_failure());
     }
