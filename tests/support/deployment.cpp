@@ -7,27 +7,6 @@
 #include "support/eventually.hpp"
 
 namespace redlatch::test {
-namespace {
-
-/// Polls through the dropped connections that come with a change of roles.
-template <class Predicate>
-void wait_through_errors(const std::string& what, Predicate predicate) {
-  std::string last_error;
-  const auto holds = [&] {
-    try {
-      return predicate();
-    } catch (const std::runtime_error& failure) {
-      last_error = std::string{"; the last error was: "} + failure.what();
-      return false;
-    }
-  };
-  // A Sentinel that was starved of CPU distrusts itself for 30 seconds.
-  if (!eventually(holds, 3 * patience)) {
-    throw std::runtime_error{"gave up waiting until " + what + last_error};
-  }
-}
-
-}  // namespace
 
 deployment::deployment(deployment_options options) : options_{std::move(options)} {
   const topology shape = options_.shape;
@@ -98,6 +77,23 @@ std::string deployment::url_through(const std::vector<std::string>& addresses,
       break;
   }
   return url_for(common_, "", hosts, query);
+}
+
+void deployment::wait_through_errors(const std::string& what,
+                                     const std::function<bool()>& predicate) const {
+  std::string last_error;
+  const auto holds = [&] {
+    try {
+      return predicate();
+    } catch (const std::runtime_error& failure) {
+      last_error = std::string{"; the last error was: "} + failure.what();
+      return false;
+    }
+  };
+  // A Sentinel that was starved of CPU distrusts itself for 30 seconds.
+  if (!eventually(holds, 3 * patience)) {
+    throw std::runtime_error{"gave up waiting until " + what + last_error + sentinel_logs()};
+  }
 }
 
 std::string deployment::ca_file() const { return authority_ ? authority_->ca_file() : ""; }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -96,6 +97,8 @@ class deployment {
  private:
   static std::vector<server*> those_up(std::deque<server>& group);
   static bool is_master(const server& node) { return node.info("role") == "master"; }
+  /// Polls through the dropped connections that come with a change of roles.
+  void wait_through_errors(const std::string& what, const std::function<bool()>& predicate) const;
   server* server_at(const std::string& port);
   /// The master of `key` as the deployment announces it, even if it is down. Null if undecided.
   server* announced_master(const std::string& key);
@@ -106,6 +109,8 @@ class deployment {
   void start_sentinels();
   server* sentinel_master();
   bool sentinels_ready();
+  /// Only these say why a failover was put off or given up.
+  [[nodiscard]] std::string sentinel_logs() const;
 
   void form_cluster();
   std::string slot_of(const std::string& key);

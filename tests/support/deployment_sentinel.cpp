@@ -73,4 +73,12 @@ bool deployment::sentinels_ready() {
   });
 }
 
+std::string deployment::sentinel_logs() const {
+  std::string logs;
+  for (const server& sentinel : sentinels_) {
+    logs += "\nThe Sentinel at " + sentinel.address() + " logged:\n" + sentinel.log();
+  }
+  return logs;
+}
+
 }  // namespace redlatch::test
