@@ -5,6 +5,7 @@
 namespace redlatch::machines {
 namespace {
 
+using detail::testing::error_reply;
 using ::testing::ElementsAre;
 using renewal = two_clients;
 
@@ -62,9 +63,9 @@ TEST_F(renewal, a_deleted_key_is_found_by_the_next_one) {
 }
 
 struct many_renewals : fixture {
-  void take_many(engine& client) {
+  void take_many(engine& client, const std::string& name = "lock ") {
     for (int index = 0; index < 300; ++index) {
-      client.acquire(client.define("lock " + std::to_string(index), {.ttl = 3s}));
+      client.acquire(client.define(name + std::to_string(index), {.ttl = 3s}));
     }
     run_for(100ms);
   }
@@ -84,7 +85,7 @@ TEST_F(many_renewals, are_regrouped_for_a_sharded_database) {
   redis().intercept = [](const command& words) {
     const bool several = words[0].starts_with("EVAL") && words[2] != "1" &&
                          detail::hash_slot(words[3]) != detail::hash_slot(words[4]);
-    return several ? std::optional{detail::testing::error_reply("CROSSSLOT")} : std::nullopt;
+    return several ? std::optional{error_reply("CROSSSLOT")} : std::nullopt;
   };
   engine& client = connect();
   take_many(client);
@@ -101,6 +102,57 @@ TEST_F(many_renewals, of_one_slot_stay_in_their_batch_after_an_outage) {
   redis().down = false;
   EXPECT_EQ(requests_during([&] { run_for(500ms); }), 2U);
   EXPECT_EQ(client.core.metrics.snapshot().renewals, 300U);
+}
+
+TEST_F(many_renewals, of_one_slot_stay_in_their_batch_while_another_slot_migrates) {
+  redis().sharded = true;
+  engine& client = connect();
+  client.acquire(client.define("{moving}a", {.ttl = 3s}));
+  client.acquire(client.define("{moving}b", {.ttl = 3s}));
+  take_many(client, "{staying}");
+  bool loading = true;
+  redis().intercept = [&](const command& words) -> std::optional<reply> {
+    if (words[3].starts_with("{moving}")) {
+      return words[2] == "1" ? std::nullopt : std::optional{error_reply("TRYAGAIN")};
+    }
+    return loading ? std::optional{error_reply("LOADING")} : std::nullopt;
+  };
+  run_for(1s);
+  loading = false;
+  EXPECT_EQ(requests_during([&] { run_for(500ms); }), 2U);
+  EXPECT_EQ(client.core.metrics.snapshot().renewals, 302U);
+}
+
+TEST_F(many_renewals, stay_in_their_batch_after_an_error_that_concerns_no_key) {
+  for (const std::string code : {"NOAUTH", "OOM"}) {
+    redis().sharded = true;
+    engine& client = connect({.key_prefix = "{" + code + "}"});
+    take_many(client);
+    run_for(1s);  // The server now has the script.
+    redis().intercept = [&](const command&) { return error_reply(code); };
+    run_for(1s);
+    redis().intercept = nullptr;
+    EXPECT_EQ(requests_during([&] { run_for(500ms); }), 2U) << code;
+    EXPECT_EQ(client.core.metrics.snapshot().renewals, 600U) << code;
+    client.paused = true;
+  }
+}
+
+TEST_F(many_renewals, lose_only_the_hold_whose_key_is_denied) {
+  for (const std::size_t nodes : {1U, 3U}) {
+    const std::string prefix = std::to_string(nodes);
+    engine& client = connect({.key_prefix = prefix}, nodes);
+    take_many(client);
+    for (fake_server& each : servers) {
+      each.intercept = [denied = prefix + "lock 7"](const command& words) {
+        return std::ranges::count(words, denied) > 0 ? std::optional{error_reply("NOPERM")}
+                                                     : std::nullopt;
+      };
+    }
+    run_for(4s);
+    EXPECT_EQ(client.core.metrics.snapshot().current_holds, 299U) << nodes;
+    client.paused = true;
+  }
 }
 
 using fence = fixture;

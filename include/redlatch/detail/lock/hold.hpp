@@ -79,6 +79,8 @@ struct hold : holder {
   bool short_grant : 1 = false;
   /// Its last renewal failed.
   bool failing : 1 = false;
+  /// A node refused that renewal, perhaps only because of another key in its batch.
+  bool renewal_refused : 1 = false;
   bool reported_long : 1 = false;
   bool reentered : 1 = false;
   /// The user had it, so `min_hold` applies to its release.

@@ -39,14 +39,12 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
 
   void start(std::vector<hold_ptr> holds) {
     sent_at_ = nodes_.now();
-    // A batch fails as a whole while its slot migrates, but a single key always gets through. After
-    // an outage the batches stay, since many more requests would only prolong it.
-    const bool split_failing = sent_at_ < nodes_.last_refused_batch + split_time;
     std::vector<std::size_t> together;
     for (hold_ptr& each : holds) {
       const lock_spec& spec = *each->spec;
-      const bool alone = nodes_.grouping != key_grouping::any &&
-                         ((each->failing && split_failing) || spec.all_keys || ttl_);
+      const bool alone = (each->failing && each->renewal_refused) ||
+                         (nodes_.grouping != key_grouping::any && (spec.all_keys || ttl_));
+      each->renewal_refused = false;
       holds_.push_back({std::move(each), spec.keys().size()});
       for (const std::string& key : spec.keys()) {
         keys_.push_back({holds_.size() - 1, &key, {nodes_.size()}});
@@ -69,8 +67,6 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
  private:
   // Keeps one request under a millisecond or two of the server's time.
   static constexpr std::size_t batch_limit = 250;
-  // Longer than the pause before a renewal is tried again.
-  static constexpr std::chrono::seconds split_time{1};
 
   struct hold_state {
     hold_ptr hold;
@@ -148,12 +144,16 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     });
   }
 
+  // One key can fail a whole batch: it has migrated, say, or the ACL denies it. Those keys are next
+  // sent alone. After other failures the batches stay, since many more requests would cost holds.
+  static bool may_concern_one_key(const node_result& result, errc code) {
+    return result.met_migration || (result.answer.answered() && code != errc::unavailable &&
+                                    code != errc::authentication && code != errc::out_of_memory);
+  }
+
   void on_node_result(const std::vector<std::size_t>& batch, const node_result& result) {
     if (result.error) {
       error_ = *result.error;
-      if (batch.size() > 1 && (result.met_migration || !error_.transient())) {
-        nodes_.last_refused_batch = nodes_.now();
-      }
       if (nodes_.is_redlock()) {
         error_.text.insert(0, "no majority; " + nodes_.health[result.node].address + ": ");
       }
@@ -162,12 +162,15 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     for (std::size_t place = 0; place < batch.size(); ++place) {
       key_state& key = keys_[batch[place]];
       const bool was_granted = key.count.granted();
-      releaser_.on_renewal(holds_[key.hold_index].hold, result);
+      const hold_ptr& hold = holds_[key.hold_index].hold;
+      releaser_.on_renewal(hold, result);
       if (result.error) {
         ++key.count.failed;
+        hold->renewal_refused =
+            hold->renewal_refused || may_concern_one_key(result, result.error->code);
       } else if (!refused[place]) {
         ++key.count.yes;
-      } else if (place > 0 && !nodes_.cluster && !hold_of(batch[place]).retired()) {
+      } else if (place > 0 && !nodes_.cluster && !hold->retired()) {
         // Some proxies send a script to the server of its first key, which lacks the others.
         send({batch[place]}, only(result.node));
         continue;

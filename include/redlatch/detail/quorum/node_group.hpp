@@ -106,8 +106,6 @@ class node_group {
   clock::duration longest_ttl;
   /// When a hold was last written back to a node that lacked it.
   clock::time_point last_repair{};
-  /// When a batch of renewals last failed in a way that single keys may not.
-  clock::time_point last_refused_batch{};
   /// Owns the quorum requests that are open, so that those which never finish end with the group.
   indexed_set<std::unique_ptr<indexed>> open_requests;
 
