@@ -123,6 +123,22 @@ TEST_F(many_renewals, of_one_slot_stay_in_their_batch_while_another_slot_migrate
   EXPECT_EQ(client.core.metrics.snapshot().renewals, 302U);
 }
 
+TEST_F(many_renewals, of_a_migrating_slot_get_through_while_their_holders_verify) {
+  redis().sharded = true;
+  engine& client = connect({.key_prefix = "{moving}"});
+  const std::vector holds{take(client, client.define("a", {.ttl = 3s})),
+                          take(client, client.define("b", {.ttl = 3s}))};
+  redis().intercept = [](const command& words) {
+    return words[2] == "1" ? std::nullopt : std::optional{error_reply("TRYAGAIN")};
+  };
+  for (const auto end = now + 4s; now < end; run_for(500us)) {
+    for (const hold_ptr& each : holds) {
+      client.start<bool>([&](auto done) { start_extend(client.core, each, 0ms, std::move(done)); });
+    }
+  }
+  EXPECT_EQ(client.core.metrics.snapshot().current_holds, 2U);
+}
+
 TEST_F(many_renewals, stay_in_their_batch_after_an_error_that_concerns_no_key) {
   for (const std::string code : {"NOAUTH", "OOM"}) {
     redis().sharded = true;

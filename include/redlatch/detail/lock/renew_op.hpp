@@ -44,7 +44,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
       const lock_spec& spec = *each->spec;
       const bool alone = (each->failing && each->renewal_refused) ||
                          (nodes_.grouping != key_grouping::any && (spec.all_keys || ttl_));
-      each->renewal_refused = false;
+      note_refusal(*each, false);
       holds_.push_back({std::move(each), spec.keys().size()});
       for (const std::string& key : spec.keys()) {
         keys_.push_back({holds_.size() - 1, &key, {nodes_.size()}});
@@ -151,6 +151,13 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
                                     code != errc::authentication && code != errc::out_of_memory);
   }
 
+  // `extend` and `verify` can come between a renewal and its retry, and must not change that.
+  void note_refusal(hold& hold, bool refused) const noexcept {
+    if (!ttl_) {
+      hold.renewal_refused = refused;
+    }
+  }
+
   void on_node_result(const std::vector<std::size_t>& batch, const node_result& result) {
     if (result.error) {
       error_ = *result.error;
@@ -166,8 +173,9 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
       releaser_.on_renewal(hold, result);
       if (result.error) {
         ++key.count.failed;
-        hold->renewal_refused =
-            hold->renewal_refused || may_concern_one_key(result, result.error->code);
+        if (may_concern_one_key(result, result.error->code)) {
+          note_refusal(*hold, true);
+        }
       } else if (!refused[place]) {
         ++key.count.yes;
       } else if (place > 0 && !nodes_.cluster && !hold->retired()) {
