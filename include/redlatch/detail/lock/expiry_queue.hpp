@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <utility>
 
 #include <redlatch/detail/lock/hold.hpp>
@@ -36,6 +37,10 @@ class expiry_queue {
       queue->erase(hold.signal->position);
     }
   }
+
+  /// Says how many tokens of holds that were lost in other ways have yet to run their callbacks.
+  /// They come first, so each needs the same time as a hold at risk.
+  void set_tokens_ahead(std::size_t count) noexcept { tokens_ahead_ = count; }
 
   /// When `expire` next has something to do.
   [[nodiscard]] clock::time_point next_due() const noexcept {
@@ -73,7 +78,8 @@ class expiry_queue {
 
  private:
   [[nodiscard]] clock::duration margin() const noexcept {
-    return least_margin + (margin_per_hold * static_cast<clock::rep>(at_risk_.size() - 1));
+    const std::size_t others = at_risk_.size() - 1 + tokens_ahead_;
+    return least_margin + (margin_per_hold * static_cast<clock::rep>(others));
   }
 
   [[nodiscard]] clock::time_point at_risk_from(const hold& hold) const noexcept {
@@ -100,6 +106,7 @@ class expiry_queue {
   }
 
   clock::duration clock_offset_;
+  std::size_t tokens_ahead_ = 0;
   loss_signal::queue upcoming_;  // By when each will be at risk.
   loss_signal::queue at_risk_;   // By their ends.
 };
