@@ -55,9 +55,13 @@ struct lost_holds : ::testing::Test {
     return holds.emplace_back(hold);
   }
 
+  void add_callback_that_waits(const detail::hold_ptr& hold) {
+    callbacks.emplace_back(watcher.stop_token(hold), [this] { may_return.wait(false); });
+  }
+
   void lose_one_whose_callback_waits() {
     const detail::hold_ptr hold = hold_that_ends_in(4s);
-    callbacks.emplace_back(watcher.stop_token(hold), [this] { may_return.wait(false); });
+    add_callback_that_waits(hold);
     watcher.on_hold_ended(*hold);
     watcher.on_hold_lost(*hold);
   }
@@ -96,6 +100,15 @@ TEST_F(lost_holds, never_queue_more_tokens_ahead_of_an_expiring_hold_than_it_has
     lose_one_whose_callback_waits();
   }
   EXPECT_FALSE(expiring->validity.stands(outside.time));
+}
+
+TEST_F(lost_holds, leave_the_time_for_a_token_that_they_have_fired_early) {
+  hold_that_ends_in(100ms);
+  const detail::hold_ptr expiring = hold_that_ends_in(1500us);
+  add_callback_that_waits(expiring);
+  lose_one_whose_callback_waits();
+  ASSERT_FALSE(expiring->validity.stands(outside.time));
+  EXPECT_EQ(watcher.catch_up(), outside.time + 99ms - (2 * 250us));
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ class expiry_queue {
     }
   }
 
-  /// Says how many tokens of holds that were lost in other ways have yet to run their callbacks.
+  /// Says how many tokens have been fired, for any cause, and have yet to finish their callbacks.
   /// They come first, so each needs the same time as a hold at risk.
   void set_tokens_ahead(std::size_t count) noexcept { tokens_ahead_ = count; }
 

@@ -69,6 +69,13 @@ class callback_pool {
         shared_->queues, [](const queue& each) { return each.running > 0 || !each.jobs.empty(); });
   }
 
+  /// How many jobs of one queue run or wait.
+  [[nodiscard]] std::size_t open_jobs(callback_queue which) const {
+    const std::scoped_lock guard{shared_->mutex};
+    const queue& counted = shared_->queues.at(static_cast<std::size_t>(which));
+    return counted.running + counted.jobs.size();
+  }
+
   /// Whether any job waits for a thread.
   [[nodiscard]] bool has_waiting_jobs() const {
     const std::scoped_lock guard{shared_->mutex};

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -115,12 +113,8 @@ class expiry_watcher final : public observer {
   void on_hold_lost(hold& hold) override {
     if (hold.signal) {
       const std::scoped_lock guard{mutex_};
-      if (!signal_of(hold).firing) {
-        // A restart can bring thousands at once, faster than the alarm thread would look.
-        ++*lost_tokens_;
-        expire();
-        fire(hold, lost_tokens_);
-      }
+      fire(hold);
+      expire();  // A restart can bring thousands at once, faster than the alarm thread would look.
     }
   }
 
@@ -133,9 +127,6 @@ class expiry_watcher final : public observer {
  private:
   /// How often the thread looks whether the pool must grow.
   enum class pace : std::uint8_t { none, slow, fast };
-
-  /// A callback may destroy the watcher, so its job must own what it uses afterwards.
-  using shared_count = std::shared_ptr<std::atomic<std::size_t>>;
 
   struct stop_signal final : loss_signal {
     std::stop_source source;
@@ -164,18 +155,13 @@ class expiry_watcher final : public observer {
   }
 
   void expire() {
-    expiry_.set_tokens_ahead(*lost_tokens_);
+    expiry_.set_tokens_ahead(pool_->open_jobs(callback_queue::stop_tokens));
     expiry_.expire(environment_.now(), [this](const hold& hold) { fire(hold); });
   }
 
-  void fire(const hold& hold, const shared_count& counted_in = nullptr) {
+  void fire(const hold& hold) {
     if (stop_signal& signal = signal_of(hold); !std::exchange(signal.firing, true)) {
-      callback_pool::job stop = [source = signal.source, counted_in]() mutable {
-        source.request_stop();
-        if (counted_in) {
-          --*counted_in;
-        }
-      };
+      callback_pool::job stop = [source = signal.source]() mutable { source.request_stop(); };
       post_locked(callback_queue::stop_tokens, {&stop, 1});
     }
   }
@@ -218,8 +204,6 @@ class expiry_watcher final : public observer {
   std::mutex mutex_;
   steady_condition changed_;
   expiry_queue expiry_;
-  // Tokens that `on_hold_lost` has fired, and whose callbacks have yet to return.
-  shared_count lost_tokens_ = std::make_shared<std::atomic<std::size_t>>();
   clock::time_point wake_at_ = never;
   pace pace_ = pace::none;
   pace wanted_pace_ = pace::none;  // By the jobs that came after the last look.
