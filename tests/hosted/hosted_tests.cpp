@@ -9,6 +9,7 @@
 #include "hosted/outages.cpp"
 #include "hosted/partitions.cpp"
 #include "hosted/proxies.cpp"
+#include "hosted/refused_commands.cpp"
 #include "hosted/sharding.cpp"
 #include "hosted/tls.cpp"
 #include "hosted/urls.cpp"

@@ -1,5 +1,6 @@
 // What the store without scripts makes of the replies to its `WATCH`, reads and writes.
 
+#include <redlatch/detail/store/guarded_transaction.hpp>
 #include <redlatch/detail/store/transaction.hpp>
 
 #include "machines/fixture.hpp"
@@ -56,6 +57,43 @@ TEST_F(renewal_without_scripts, fails_on_a_full_server_if_its_last_write_does) {
   const reply refused = error_reply("READONLY You can't write against a read only replica.");
   const auto answer = renewal.answer(replies({ok, integer_reply(1), token, refused, token}));
   EXPECT_EQ(answer.value_or(reply{}).text, refused.text);
+}
+
+TEST_F(renewal_without_scripts, may_run_yet_unless_redis_has_dropped_the_transaction) {
+  const auto type_if_exec_gives = [this](const char* error) {
+    const reply queued = string_reply("QUEUED");
+    return renewal.answer(replies({ok, queued, queued, error_reply(error)})).value_or(reply{}).type;
+  };
+  EXPECT_EQ(type_if_exec_gives("TRYAGAIN"), reply_type::error);
+  EXPECT_EQ(type_if_exec_gives("ERR max requests limit exceeded"), reply_type::unknown);
+}
+
+using guarded_without_scripts = fixture;
+
+TEST_F(guarded_without_scripts, fail_with_an_error_only_if_none_can_have_run) {
+  engine& client = connect({.scripting = false});
+  const hold_ptr held = take(client, client.define("job"));
+  const detail::guarded_transaction increment{
+      std::make_shared<detail::guarded_batch>(detail::guarded_batch{{{"INCR", "n"}}, {"n"}}),
+      {.number = 1},
+      *held,
+      "token",
+      true};
+  const reply ok = string_reply("OK");
+  const auto fails = [&](std::initializer_list<reply> written) {
+    std::vector<reply> all{
+        ok, {.type = reply_type::array}, ok, {.type = reply_type::nil}, string_reply("token")};
+    all.insert(all.end(), written);
+    return increment.answer(all).value_or(reply{}).type == reply_type::error;
+  };
+  const reply queued = string_reply("QUEUED");
+  const reply denied = error_reply("NOPERM");
+  for (const char* code : {"EXECABORT", "MOVED 1 b:1", "ASK 1 b:1", "TRYAGAIN", "CLUSTERDOWN"}) {
+    EXPECT_TRUE(fails({ok, queued, queued, error_reply(code)})) << code;
+  }
+  EXPECT_TRUE(fails({denied, denied, denied, denied}));
+  EXPECT_FALSE(fails({denied, ok, integer_reply(1), error_reply("EXECABORT")}));
+  EXPECT_FALSE(fails({ok, queued, queued, error_reply("ERR max requests limit exceeded")}));
 }
 
 }  // namespace

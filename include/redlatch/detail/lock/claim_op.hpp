@@ -192,6 +192,7 @@ inline void start_forget(lock_core& core, const spec_ptr& spec, completion<bool>
   quorum_request::start(
       core.nodes,
       {.request = {.commands = {{"DEL", record_key(*spec)}},
+                   .read_answer = first_unless_queued,
                    .slot = core.nodes.store().slot(spec->key),
                    .idempotent = false,
                    .replicated = true},

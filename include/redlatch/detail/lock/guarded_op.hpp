@@ -175,6 +175,12 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
   }
 
   void on_ran(const reply& answer) {
+    if (answer.text == receipt_state::partly_refused && !answer.elements.empty()) {
+      conclude(unknown(
+          "each command ran once or not at all, as a part of the transaction was refused: " +
+          printable(answer.elements.front().text)));
+      return;
+    }
     if (answer.text == receipt_state::no_replies ||
         answer.elements.size() != batch_->commands.size()) {
       conclude(unknown("the commands ran, but their replies were lost"));

@@ -54,6 +54,8 @@ inline constexpr std::string_view ran = "+";
 inline constexpr std::string_view not_released = "!";
 /// The commands began to run, but their replies were not kept.
 inline constexpr std::string_view no_replies = "?";
+/// A service refused a part of a transaction, with the error in the one element. No receipt has it.
+inline constexpr std::string_view partly_refused = "~";
 /// That sending has not run, and now it never will.
 inline constexpr std::string_view cancelled = "-";
 }  // namespace receipt_state

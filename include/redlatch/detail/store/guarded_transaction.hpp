@@ -13,7 +13,7 @@
 #include <vector>
 
 #include <redlatch/detail/store/guarded_call.hpp>
-#include <redlatch/detail/util/redis_error.hpp>
+#include <redlatch/detail/store/transaction_rules.hpp>
 
 // Guarded commands without scripts. A transaction cannot store its own replies, so its receipt only
 // says that it ran. Each class gives the two halves of a request, and reads the replies to both.
@@ -32,11 +32,6 @@ inline command write_receipt(const std::string& key, std::uint64_t number, std::
           std::to_string(ttl.count())};
 }
 
-inline const reply* first_error_of(std::span<const reply> replies) {
-  const auto found = std::ranges::find(replies, reply_type::error, &reply::type);
-  return found == replies.end() ? nullptr : &*found;
-}
-
 /// Runs a batch if the lock's key holds the token, and neither it nor the receipt changes.
 class guarded_transaction {
  public:
@@ -50,11 +45,9 @@ class guarded_transaction {
         absent_{absent_key(who)},
         cluster_{cluster} {}
 
-  /// If the server refused `MULTI` in the second half, the commands behind it would run with no
-  /// guard. So an empty transaction comes first.
   [[nodiscard]] std::vector<command> reads() const {
-    return {
-        {"MULTI"}, {"EXEC"}, {"WATCH", key_, receipt_, absent_}, {"GET", receipt_}, {"GET", key_}};
+    return after_empty_transaction(
+        {{"WATCH", key_, receipt_, absent_}, {"GET", receipt_}, {"GET", key_}});
   }
 
   [[nodiscard]] std::vector<command> writes(std::span<const reply> read) const {
@@ -77,9 +70,12 @@ class guarded_transaction {
     return commands;
   }
 
-  /// Empty if a watched key changed.
+  /// Empty if it should run again, as when a watched key changed.
   [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) const {
     const auto written = replies.subspan(read_count);
+    if (ended_open_transaction(replies)) {
+      return std::nullopt;
+    }
     if (!may_run(replies)) {
       // To a holder, a key of another type is just not its own.
       const reply* error = first_error_of(replies.first(read_count));
@@ -93,9 +89,8 @@ class guarded_transaction {
     if (executed.type == reply_type::nil) {
       return std::nullopt;
     }
-    if (executed.elements.size() <= count) {
-      const reply* error = first_error_of(written.first(exec_at + 1));
-      return error ? *error : decode_receipt(receipt_state::no_replies);
+    if (executed.elements.size() != exec_at - 1) {
+      return failure_of(written.first(exec_at + 1));
     }
     const auto first = executed.elements.begin() + 1;
     return reply{.type = reply_type::string,
@@ -104,7 +99,23 @@ class guarded_transaction {
   }
 
  private:
-  static constexpr std::size_t read_count = 5;
+  static constexpr std::size_t read_count = empty_transaction_size + 3;
+
+  // After an error the commands may be sent again, so it must be certain that none has run.
+  [[nodiscard]] reply failure_of(std::span<const reply> written) const {
+    const reply* error = first_error_of(written);
+    if (error == nullptr) {
+      return decode_receipt(receipt_state::no_replies);
+    }
+    const auto refused = [](const reply& each) { return each.type == reply_type::error; };
+    const bool discarded = !refused(written.front()) && discards_transaction(written.back().text);
+    if (discarded || std::ranges::all_of(written.subspan(2, batch_->commands.size()), refused)) {
+      return *error;
+    }
+    return {.type = reply_type::string,
+            .text = std::string{receipt_state::partly_refused},
+            .elements = {*error}};
+  }
 
   [[nodiscard]] bool may_run(std::span<const reply> read) const {
     return first_error_of(read.first(read_count)) == nullptr &&
@@ -127,7 +138,7 @@ class receipt_transaction {
       : receipt_{receipt_key(who)}, number_{number} {}
 
   [[nodiscard]] std::vector<command> reads() const {
-    return {{"WATCH", receipt_}, {"GET", receipt_}};
+    return after_empty_transaction({{"WATCH", receipt_}, {"GET", receipt_}});
   }
 
   [[nodiscard]] std::vector<command> writes(std::span<const reply> read) const {
@@ -141,22 +152,25 @@ class receipt_transaction {
 
   [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) const {
     const bool cancels = must_cancel(replies);
-    if (const reply* error = first_error_of(replies.first(cancels ? 5 : 2))) {
-      return *error;
+    if (const reply* error = first_error_of(replies.first(read_count + (cancels ? 3 : 0)))) {
+      return ended_open_transaction(replies) ? std::nullopt : std::optional{*error};
     }
-    if (cancels && replies[4].type != reply_type::array) {
+    if (cancels && replies[read_count + 2].type != reply_type::array) {
       return std::nullopt;
     }
     return decode_receipt(cancels ? receipt_state::cancelled : receipt_state::no_replies);
   }
 
  private:
+  static constexpr std::size_t read_count = empty_transaction_size + 2;
+
   // A receipt that says so already is written again, for `WAIT`.
   [[nodiscard]] bool must_cancel(std::span<const reply> read) const {
-    const std::uint64_t found = receipt_number(read[1]);
-    return first_error_of(read.first(2)) == nullptr &&
+    const reply& receipt = read[read_count - 1];
+    const std::uint64_t found = receipt_number(receipt);
+    return first_error_of(read.first(read_count)) == nullptr &&
            (found < number_ ||
-            (found == number_ && read[1].text.ends_with(receipt_state::cancelled)));
+            (found == number_ && receipt.text.ends_with(receipt_state::cancelled)));
   }
 
   std::string receipt_;

@@ -13,6 +13,7 @@
 #include <redlatch/detail/store/keys.hpp>
 #include <redlatch/detail/store/lock_spec.hpp>
 #include <redlatch/detail/store/store_request.hpp>
+#include <redlatch/detail/store/transaction_rules.hpp>
 #include <redlatch/detail/util/redis_error.hpp>
 
 namespace redlatch::detail {
@@ -71,7 +72,8 @@ class store {
 
   /// The whole of an uncontended acquire.
   [[nodiscard]] store_request set_nx(const holder& who) const {
-    store_request made{.slot = slot(who.spec->key),
+    store_request made{.read_answer = first_unless_queued,
+                       .slot = slot(who.spec->key),
                        .idempotent = false,
                        .replicated = true,
                        .creates_holder = true};
@@ -87,7 +89,7 @@ class store {
     made.read_answer = [](std::span<const reply> replies) {
       const bool other_type =
           replies[1].type == reply_type::error && has_code(replies[1].text, "WRONGTYPE");
-      return replies[other_type ? 1 : 0];
+      return other_type ? replies[1] : first_unless_queued(replies);
     };
     return made;
   }

@@ -13,7 +13,7 @@
 
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/store/keys.hpp>
-#include <redlatch/detail/util/redis_error.hpp>
+#include <redlatch/detail/store/transaction_rules.hpp>
 
 namespace redlatch::detail {
 
@@ -36,10 +36,9 @@ class transaction {
   transaction(action what, std::vector<item> items, bool cluster)
       : action_{what}, items_{std::move(items)}, cluster_{cluster} {}
 
-  /// The first half: an empty transaction, `WATCH`, then `GET` and `PTTL` of each key. If the
-  /// server refused `MULTI` only in the second half, the writes behind it would run with no guard.
+  /// The first half: `WATCH`, then `GET` and `PTTL` of each key.
   [[nodiscard]] std::vector<command> reads() const {
-    std::vector<command> commands{{"MULTI"}, {"EXEC"}, {"WATCH"}};
+    std::vector<command> commands = after_empty_transaction({{"WATCH"}});
     for (const item& each : items_) {
       commands[watch_at].push_back(each.key);
       commands.push_back({"GET", each.key});
@@ -74,8 +73,8 @@ class transaction {
 
   /// What all the replies say, in the form of a script's answer. Empty if it should run again.
   [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) {
-    if (replies.front().type == reply_type::error) {
-      return replies.front();
+    if (const reply* error = first_error_of(replies.first(watch_at))) {
+      return ended_open_transaction(replies) ? std::nullopt : std::optional{*error};
     }
     const auto written = replies.subspan(get_at(items_.size()));
     reply refused{.type = reply_type::array};
@@ -86,6 +85,12 @@ class transaction {
       }
     }
     const std::size_t count = items_.size() - refused.elements.size();
+    if (count > 0 && !server_full_ && written.front().type == reply_type::string) {
+      const reply& executed = written[1 + count];
+      if (executed.type == reply_type::error && !discards_transaction(executed.text)) {
+        return left_in_transaction(executed);
+      }
+    }
     // Only `MULTI`, the writes and `EXEC` put a status in second place.
     const bool in_multi = count > 0 && written[1].type == reply_type::string;
     const auto sent = std::max<std::size_t>(server_full_ ? 2 * count : count, 1);
@@ -99,7 +104,7 @@ class transaction {
         return executed.type == reply_type::error ? std::optional{executed} : std::nullopt;
       }
       // On older servers, a watched key that expires does not always stop the transaction.
-      if (std::ranges::any_of(executed.elements, found_no_key)) {
+      if (std::ranges::any_of(executed.elements, wrote_nothing)) {
         return std::nullopt;
       }
     } else if (!all_read_back(replies, written)) {
@@ -109,17 +114,18 @@ class transaction {
   }
 
  private:
-  static constexpr std::size_t watch_at = 2;
+  static constexpr std::size_t watch_at = empty_transaction_size;
 
   static constexpr std::size_t get_at(std::size_t item) { return watch_at + 1 + (2 * item); }
 
-  static bool found_no_key(const reply& write) {
-    return write.type == reply_type::integer && write.integer == 0;
+  static bool wrote_nothing(const reply& write) {
+    return write.type == reply_type::nil ||
+           (write.type == reply_type::integer && write.integer == 0);
   }
 
   [[nodiscard]] bool matches(std::span<const reply> read, std::size_t index) const {
     const reply& value = read[get_at(index)];
-    if (read.front().type != reply_type::string || read[watch_at].type != reply_type::string ||
+    if (first_error_of(read.first(watch_at + 1)) != nullptr ||
         read[get_at(index) + 1].type != reply_type::integer) {
       return false;
     }
@@ -134,7 +140,7 @@ class transaction {
       return each.ms.count() > 0 ? command{"PEXPIRE", each.key, ms} : command{"DEL", each.key};
     }
     if (value.type == reply_type::nil) {
-      return {"SET", each.key, each.token, "PX", ms};
+      return {"SET", each.key, each.token, "NX", "PX", ms};
     }
     // Even a look writes if it can, so that a demoted master refuses it and `WAIT` waits for the
     // replicas. A full server gets `GT`, which writes only a time that is longer than the key has.

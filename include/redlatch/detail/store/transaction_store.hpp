@@ -66,9 +66,10 @@ class transaction_store final : public store {
   store_request claim(const holder& who, const holder* /*earlier*/,
                       const claim_arguments& /*arguments*/, bool replicated) override {
     const std::string record = record_key(*who.spec);
-    store_request made{.commands = {{"HGET", record, "result"}, {"HGET", record, "fingerprint"}},
-                       .slot = slot(record),
-                       .replicated = true};
+    store_request made{
+        .commands = {{"HGET", record, "result"}, {"HGET", record, "fingerprint"}, {"PTTL", record}},
+        .slot = slot(record),
+        .replicated = true};
     if (replicated) {
       // If no replica has the result yet, a failover would undo it. This write gives WAIT its work.
       made.commands.push_back({"SET", receipt_key(who), "0 -", "PX", "1"});
@@ -76,6 +77,11 @@ class transaction_store final : public store {
     made.read_answer = [count = made.commands.size()](std::span<const reply> read) {
       if (const reply* error = first_error_of(read.first(count))) {
         return *error;
+      }
+      // An open transaction answers with a string, which could pass for a result but not for a
+      // time.
+      if (read[2].type != reply_type::integer) {
+        return left_in_transaction(read[2]);
       }
       return reply{
           .type = read[0].type == reply_type::string ? reply_type::integer : reply_type::array,

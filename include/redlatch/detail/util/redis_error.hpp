@@ -122,6 +122,16 @@ inline bool is_migration_error(std::string_view error) {
   return kind_of_error(error) == error_kind::migrating;
 }
 
+/// Whether an error reply to `EXEC` says that Redis has dropped the transaction. After any other,
+/// a service may have kept the `EXEC` from it. The connection then queues all later commands, and
+/// they run at the next `EXEC` unless a watched key has changed.
+inline bool discards_transaction(std::string_view error) {
+  return std::ranges::any_of(
+      std::initializer_list<std::string_view>{"EXECABORT", "MOVED", "ASK", "TRYAGAIN", "CROSSSLOT",
+                                              "CLUSTERDOWN"},
+      [error](std::string_view code) { return has_code(error, code); });
+}
+
 /// Whether an error reply to `AUTH` refuses the login. Any other says that the server, or a proxy,
 /// could not check it just now.
 inline bool is_about_login(std::string_view error) {
