@@ -111,5 +111,15 @@ TEST_F(lost_holds, leave_the_time_for_a_token_that_they_have_fired_early) {
   EXPECT_EQ(watcher.catch_up(), outside.time + 99ms - (2 * 250us));
 }
 
+TEST_F(lost_holds, do_not_delay_a_token_that_is_first_asked_for_just_before_its_end) {
+  for (int index = 0; index < 300; ++index) {  // More than the pool has threads.
+    lose_one_whose_callback_waits();
+  }
+  const detail::hold_ptr expiring = hold_that_ends_in(50ms);
+  EXPECT_TRUE(watcher.stop_token(expiring).stop_requested());
+  EXPECT_FALSE(expiring->validity.stands(outside.time));
+  EXPECT_FALSE(watcher.stop_token(hold_that_ends_in(100ms)).stop_requested());
+}
+
 }  // namespace
 }  // namespace redlatch::test

@@ -54,6 +54,7 @@ class expiry_watcher final : public observer {
       const std::scoped_lock guard{mutex_};
       if (hold->validity.stands(environment_.now()) && !client_closing_) {
         expiry_.add(hold);
+        expire(hold.get());
         wake_if_before(expiry_.next_due());
       } else {
         signal_of(*hold).source.request_stop();  // Nobody can have given it a callback yet.
@@ -154,9 +155,16 @@ class expiry_watcher final : public observer {
     wanted_pace_ = std::max(wanted_pace_, urgent ? pace::fast : pace::slow);
   }
 
-  void expire() {
+  // The token of `newest` has no callback yet, so it need not wait behind those that are queued.
+  void expire(const hold* newest = nullptr) {
     expiry_.set_tokens_ahead(pool_->open_jobs(callback_queue::stop_tokens));
-    expiry_.expire(environment_.now(), [this](const hold& hold) { fire(hold); });
+    expiry_.expire(environment_.now(), [this, newest](const hold& hold) {
+      if (&hold == newest) {
+        signal_of(hold).source.request_stop();
+      } else {
+        fire(hold);
+      }
+    });
   }
 
   void fire(const hold& hold) {
