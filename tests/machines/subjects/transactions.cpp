@@ -68,6 +68,19 @@ TEST_F(renewal_without_scripts, may_run_yet_unless_redis_has_dropped_the_transac
   EXPECT_EQ(type_if_exec_gives("ERR max requests limit exceeded"), reply_type::unknown);
 }
 
+TEST_F(renewal_without_scripts, runs_again_after_it_has_ended_a_transaction_that_was_left_open) {
+  const auto answer_after = [this](const char* to_multi, const reply& to_exec) {
+    std::vector<reply> all = replies({ok, ok});
+    all[0] = error_reply(to_multi);
+    all[1] = to_exec;
+    return renewal.answer(all);
+  };
+  const char* const nested = "ERR MULTI calls can not be nested";
+  EXPECT_FALSE(answer_after(nested, {.type = reply_type::array}));
+  EXPECT_FALSE(answer_after(nested, error_reply("EXECABORT")));
+  EXPECT_EQ(answer_after("NOPERM", error_reply("EXECABORT")).value_or(reply{}).text, "NOPERM");
+}
+
 using guarded_without_scripts = fixture;
 
 TEST_F(guarded_without_scripts, fail_with_an_error_only_if_none_can_have_run) {

@@ -33,7 +33,9 @@ inline std::vector<command> after_empty_transaction(std::initializer_list<comman
 
 /// Whether the replies to such a first half show that it found a transaction open, and ended it.
 inline bool ended_open_transaction(std::span<const reply> replies) {
-  return replies[0].type == reply_type::error && replies[1].type != reply_type::error;
+  const bool nested =
+      replies[0].type == reply_type::error && kind_of_error(replies[0].text) == error_kind::other;
+  return nested && (replies[1].type != reply_type::error || has_code(replies[1].text, "EXECABORT"));
 }
 
 /// The answer of a request that waits in an open transaction, and so may run yet.
