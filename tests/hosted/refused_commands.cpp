@@ -120,6 +120,23 @@ TEST_F(one_refused_command, never_runs_a_guarded_command_twice_or_denies_that_it
   }
 }
 
+TEST_F(one_refused_command, never_runs_a_guarded_command_twice_if_no_replica_confirms) {
+  std::atomic<int> replicas = 1;
+  const command_proxy replicated{[&](const words& line, command_proxy::session& session) {
+    return line[0] == "WAIT"
+               ? answer{.type = answer::kind::integer, .integer = replicas.exchange(1)}
+               : session.forward(service.port(), line);
+  }};
+  const client careful{"redis://" + replicated.address() + "?scripting=false&min_replicas=1",
+                       relaxed()};
+  lease held = mutex{careful, "job"}.acquire();
+  replicas = 0;
+  refuse({"SET"});  // Of the receipt.
+  EXPECT_THAT([&] { return held.execute({{"INCR", "count"}}); },
+              fails_with(errc::outcome_unknown, "limit"));
+  EXPECT_EQ(redis.call({"GET", "count"}).text, "1");
+}
+
 TEST_F(one_refused_command, is_sent_again_if_it_was_the_only_guarded_one) {
   lease held = mutex{own, "job"}.acquire();
   refuse({"INCR"});

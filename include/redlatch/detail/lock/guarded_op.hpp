@@ -123,7 +123,12 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
     assert(state_ == state::sending);
     // A yes that is an error is one that too few replicas confirmed.
     const bool in_doubt = said.may_have_run || said.answer_is_yes();
-    if (said.yes()) {
+    if (said.answer.text == receipt_state::partly_refused && !said.answer.elements.empty()) {
+      // The receipt cannot tell more, since its own write may be the one that was refused.
+      conclude(unknown(
+          "each command ran once or not at all, as a part of the transaction was refused: " +
+          printable(said.answer.elements.front().text)));
+    } else if (said.yes()) {
       on_ran(said.answer);
     } else if (in_doubt && (releases_ || !batch_->read_only)) {
       state_ = state::finding_out;
@@ -175,12 +180,6 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
   }
 
   void on_ran(const reply& answer) {
-    if (answer.text == receipt_state::partly_refused && !answer.elements.empty()) {
-      conclude(unknown(
-          "each command ran once or not at all, as a part of the transaction was refused: " +
-          printable(answer.elements.front().text)));
-      return;
-    }
     if (answer.text == receipt_state::no_replies ||
         answer.elements.size() != batch_->commands.size()) {
       conclude(unknown("the commands ran, but their replies were lost"));
