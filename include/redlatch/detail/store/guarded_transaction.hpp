@@ -78,7 +78,7 @@ class guarded_transaction {
     }
     if (!may_run(replies)) {
       // To a holder, a key of another type is just not its own.
-      const reply* error = first_error_of(replies.first(read_count));
+      const reply* error = first_error_from_start(replies.first(read_count));
       error =
           error && !has_code(error->text, "WRONGTYPE") ? error : first_error_of(written.first(2));
       return error ? *error : reply{.type = reply_type::array};
@@ -118,7 +118,7 @@ class guarded_transaction {
   }
 
   [[nodiscard]] bool may_run(std::span<const reply> read) const {
-    return first_error_of(read.first(read_count)) == nullptr &&
+    return first_error_from_start(read.first(read_count)) == nullptr &&
            receipt_number(read[3]) < call_.number && read[4].text == token_;
   }
 
@@ -152,7 +152,8 @@ class receipt_transaction {
 
   [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) const {
     const bool cancels = must_cancel(replies);
-    if (const reply* error = first_error_of(replies.first(read_count + (cancels ? 3 : 0)))) {
+    if (const reply* error =
+            first_error_from_start(replies.first(read_count + (cancels ? 3 : 0)))) {
       return ended_open_transaction(replies) ? std::nullopt : std::optional{*error};
     }
     if (cancels && replies[read_count + 2].type != reply_type::array) {
@@ -168,7 +169,7 @@ class receipt_transaction {
   [[nodiscard]] bool must_cancel(std::span<const reply> read) const {
     const reply& receipt = read[read_count - 1];
     const std::uint64_t found = receipt_number(receipt);
-    return first_error_of(read.first(read_count)) == nullptr &&
+    return first_error_from_start(read.first(read_count)) == nullptr &&
            (found < number_ ||
             (found == number_ && receipt.text.ends_with(receipt_state::cancelled)));
   }

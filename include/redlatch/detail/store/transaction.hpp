@@ -73,7 +73,7 @@ class transaction {
 
   /// What all the replies say, in the form of a script's answer. Empty if it should run again.
   [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) {
-    if (const reply* error = first_error_of(replies.first(watch_at))) {
+    if (const reply* error = first_error_from_start(replies.first(watch_at))) {
       return ended_open_transaction(replies) ? std::nullopt : std::optional{*error};
     }
     const auto written = replies.subspan(get_at(items_.size()));
@@ -125,7 +125,7 @@ class transaction {
 
   [[nodiscard]] bool matches(std::span<const reply> read, std::size_t index) const {
     const reply& value = read[get_at(index)];
-    if (first_error_of(read.first(watch_at + 1)) != nullptr ||
+    if (first_error_from_start(read.first(watch_at + 1)) != nullptr ||
         read[get_at(index) + 1].type != reply_type::integer) {
       return false;
     }

@@ -31,6 +31,13 @@ inline std::vector<command> after_empty_transaction(std::initializer_list<comman
   return commands;
 }
 
+/// The first error among replies that begin with such a first half, or null. The empty transaction
+/// may be discarded: after an `ASK` it has an `ASKING` in it, which a full server refuses.
+inline const reply* first_error_from_start(std::span<const reply> replies) {
+  const bool ended = replies[0].type != reply_type::error && discards_transaction(replies[1].text);
+  return first_error_of(replies.subspan(ended ? empty_transaction_size : 0));
+}
+
 /// Whether the replies to such a first half show that it found a transaction open, and ended it.
 inline bool ended_open_transaction(std::span<const reply> replies) {
   const bool nested =
