@@ -13,7 +13,7 @@ namespace {
 class one_refused_command : public testing::Test {
  protected:
   /// Refuses the next command of the last name, once those of the earlier names have come.
-  void refuse(std::deque<std::string> names, std::function<void()> just_before = [] {}) {
+  void refuse(std::deque<std::string> names, std::function<void()> just_before = {}) {
     const std::scoped_lock guard{mutex_};
     awaited_ = std::move(names);
     just_before_ = std::move(just_before);
@@ -36,7 +36,9 @@ class one_refused_command : public testing::Test {
     if (!awaited_.empty() && awaited_.front() == line[0]) {
       awaited_.pop_front();
       if (awaited_.empty()) {
-        just_before_();
+        if (just_before_) {
+          just_before_();
+        }
         return error_answer("ERR max requests limit exceeded");
       }
     }
