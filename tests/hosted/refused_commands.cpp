@@ -140,7 +140,7 @@ TEST_F(one_refused_command, never_runs_a_guarded_command_twice_if_no_replica_con
 }
 
 TEST_F(one_refused_command, is_sent_again_if_it_was_the_only_guarded_one) {
-  lease held = mutex{own, "job"}.acquire();
+  const lease held = mutex{own, "job"}.acquire();
   refuse({"INCR"});
   EXPECT_EQ(held.execute({{"INCR", "count"}}).at(0).integer, 1);
   EXPECT_TRUE(has_refused());
