@@ -117,8 +117,11 @@ TEST_F(one_refused_command, never_runs_a_guarded_command_twice_or_denies_that_it
         << name;
     EXPECT_TRUE(has_refused()) << name;
     EXPECT_TRUE(eventually([&] { return redis.keys("lock " + name).empty(); })) << name;
-    EXPECT_EQ(redis.call({"GET", name}).text, name == "INCR" ? "" : "1") << name;
-    EXPECT_EQ(redis.call({"LLEN", "list " + name}).integer, name == "RPUSH" ? 0 : 1) << name;
+    // At the next `MULTI` and `EXEC`, Redis runs a transaction that was left open. Valkey drops it.
+    const bool dropped = name == "EXEC" && redis.keys("*EXEC").empty();
+    EXPECT_EQ(redis.call({"GET", name}).text, name == "INCR" || dropped ? "" : "1") << name;
+    EXPECT_EQ(redis.call({"LLEN", "list " + name}).integer, name == "RPUSH" || dropped ? 0 : 1)
+        << name;
   }
 }
 
