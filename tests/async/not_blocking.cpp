@@ -125,8 +125,13 @@ TEST_F(not_blocking, a_batch_of_releases_spares_a_successor_and_hands_over_to_a_
 
     redis.reset_calls();
     std::vector<pending<release_result>> results(held.size());
-    std::ranges::transform(held, results.begin(),
-                           [](lease& each) { return started(each.async_release()); });
+    // Releases go together only while others are open and the I/O thread drives.
+    redis.freeze();
+    results.front() = started(held.front().async_release());
+    EXPECT_TRUE(still_waits(results.front()));
+    std::transform(held.begin() + 1, held.end(), results.begin() + 1,
+                   [](lease& each) { return started(each.async_release()); });
+    redis.thaw();
     for (std::size_t index = 0; index < held.size(); ++index) {
       const bool gone = index >= 1501 && index <= 1503;
       ASSERT_EQ(results[index].get(), gone ? release_result::lost : release_result::released);
