@@ -155,11 +155,11 @@ class expiry_watcher final : public observer {
     wanted_pace_ = std::max(wanted_pace_, urgent ? pace::fast : pace::slow);
   }
 
-  // The token of `newest` has no callback yet, so it need not wait behind those that are queued.
-  void expire(const hold* newest = nullptr) {
+  // Fires the tokens that are due. That of `just_added` has no callback yet, so it fires at once.
+  void expire(const hold* just_added = nullptr) {
     expiry_.set_tokens_ahead(pool_->open_jobs(callback_queue::stop_tokens));
-    expiry_.expire(environment_.now(), [this, newest](const hold& hold) {
-      if (&hold == newest) {
+    expiry_.expire(environment_.now(), [this, just_added](const hold& hold) {
+      if (&hold == just_added) {
         signal_of(hold).source.request_stop();
       } else {
         fire(hold);

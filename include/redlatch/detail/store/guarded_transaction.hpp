@@ -151,10 +151,13 @@ class receipt_transaction {
   }
 
   [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) const {
+    if (ended_open_transaction(replies)) {
+      return std::nullopt;
+    }
     const bool cancels = must_cancel(replies);
     if (const reply* error =
             first_error_from_start(replies.first(read_count + (cancels ? 3 : 0)))) {
-      return ended_open_transaction(replies) ? std::nullopt : std::optional{*error};
+      return *error;
     }
     if (cancels && replies[read_count + 2].type != reply_type::array) {
       return std::nullopt;

@@ -73,8 +73,11 @@ class transaction {
 
   /// What all the replies say, in the form of a script's answer. Empty if it should run again.
   [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) {
+    if (ended_open_transaction(replies)) {
+      return std::nullopt;
+    }
     if (const reply* error = first_error_from_start(replies.first(watch_at))) {
-      return ended_open_transaction(replies) ? std::nullopt : std::optional{*error};
+      return *error;
     }
     const auto written = replies.subspan(get_at(items_.size()));
     reply refused{.type = reply_type::array};

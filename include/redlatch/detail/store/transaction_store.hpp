@@ -78,8 +78,7 @@ class transaction_store final : public store {
       if (const reply* error = first_error_of(read.first(count))) {
         return *error;
       }
-      // An open transaction answers with a string, which could pass for a result but not for a
-      // time.
+      // An open transaction says `QUEUED` to each command. That could be a result, but not a ttl.
       if (read[2].type != reply_type::integer) {
         return left_in_transaction(read[2]);
       }
