@@ -110,7 +110,7 @@ class [[nodiscard]] lease {
   /// A command's second word is its key, used as written; on Cluster it must be in the lock's slot.
   /// A command that fails gives an error reply in its place, and the others still run.
   ///
-  /// It takes at most three times `io_timeout`. After `errc::outcome_unknown` each command ran once
+  /// It takes at most three times `io_timeout`. After `errc::outcome_unknown` the commands ran once
   /// or not at all. After any other error none ran: `errc::lease_lost` if the hold is gone,
   /// `errc::invalid_argument` for a command that is refused, `errc::unsupported` over Redlock.
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is also a command
