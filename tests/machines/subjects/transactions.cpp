@@ -25,7 +25,9 @@ struct renewal_without_scripts : ::testing::Test {
 
   void find_the_server_full() {
     const reply full = error_reply("OOM command not allowed");
-    ASSERT_FALSE(renewal.answer(replies({ok, full, full, error_reply("EXECABORT")})));
+    const auto answer = renewal.answer(replies({ok, full, full, error_reply("EXECABORT")}));
+    ASSERT_EQ(answer.value_or(reply{}).text, full.text);
+    renewal = renewal.for_full_server();
   }
 
   detail::transaction renewal{

@@ -76,6 +76,23 @@ TEST_F(without_scripts, a_full_server_renews_and_releases) {
   EXPECT_NE(held.release(), release_result::lost);
 }
 
+TEST(without_scripts_over_redlock, each_full_node_renews_whatever_the_others_do) {
+  deployment nodes{{.shape = topology::redlock}};
+  if (!is_redis_7(nodes.servers().front())) {
+    GTEST_SKIP() << "it needs PEXPIRE GT";
+  }
+  const test_client owner{nodes.url("scripting=false")};
+  const std::vector<lease> held = hold_numbered_names(owner, 70, 3 * short_ttl);
+  for (const server& node : nodes.servers()) {
+    ASSERT_TRUE(eventually([&] { return node.keys().size() == held.size(); }));
+    node.call({"CONFIG", "SET", "maxmemory", "1"});
+    ASSERT_TRUE(renews(owner, held.size()));
+  }
+  EXPECT_TRUE(held.front().extend(1min));
+  EXPECT_EQ(owner.stats().renewal_failures, 0);
+  EXPECT_EQ(std::ranges::count_if(held, &lease::valid), held.size());
+}
+
 // Since Redis 7.2, `WAIT` passes at once on a connection that has written nothing. A renewal on a
 // new connection must therefore write, although the key has more time than it asks for.
 TEST(without_scripts_with_replicas, a_full_server_confirms_no_renewal_that_its_replica_lacks) {

@@ -17,7 +17,8 @@
 namespace redlatch::detail {
 
 /// Gets one node's result for a `store_request`. It adds the `INFO` and `WAIT` that the request
-/// needs, and sends it again when the node lacks the script, the link broke or a slot is migrating.
+/// needs, and sends it again when the node lacks the script or is full, the link broke or a slot
+/// is migrating.
 class node_request : public pending_request {
  public:
   node_result result;
@@ -55,6 +56,9 @@ class node_request : public pending_request {
   static constexpr int most_resends = 3;
 
   [[nodiscard]] node_health& health() const { return nodes_->health[result.node]; }
+  [[nodiscard]] const store_request& form() const {
+    return node_is_full_ ? *asked_->when_full : *asked_;
+  }
   [[nodiscard]] bool needs_info() const { return asked_->creates_holder && nodes_->is_redlock(); }
   [[nodiscard]] bool needs_replicas() const {
     return asked_->replicated && nodes_->options.min_replicas > 0;
@@ -82,7 +86,7 @@ class node_request : public pending_request {
       commands.push_back(std::move(wait));
       return;
     }
-    follow_up = [writes = asked_->follow_up, wait = std::move(wait)](std::span<const reply> read) {
+    follow_up = [writes = form().follow_up, wait = std::move(wait)](std::span<const reply> read) {
       std::vector<command> rest = writes(read);
       rest.push_back(wait);
       return rest;
@@ -96,7 +100,7 @@ class node_request : public pending_request {
     node_health& node = health();
     commands.resize(own_commands_);
     replies.clear();
-    follow_up = asked_->follow_up;
+    follow_up = form().follow_up;
     with_info_ = needs_info() && node.link == 0;
     if (with_info_) {
       commands.push_back({"INFO", "server"});
@@ -157,7 +161,7 @@ class node_request : public pending_request {
   // False if a watched key changed, so that there is no answer.
   bool read_answer() {
     std::optional<reply> answer =
-        asked_->read_answer ? asked_->read_answer(replies) : std::move(replies.front());
+        form().read_answer ? form().read_answer(replies) : std::move(replies.front());
     const bool found = answer.has_value();
     result.answer =
         found ? std::move(*answer) : reply{.text = "the key changed under the transaction"};
@@ -182,6 +186,8 @@ class node_request : public pending_request {
     const bool rejected = answer.type == reply_type::error;
     if (rejected && asked_->code != nullptr && has_code(answer.text, "NOSCRIPT")) {
       use_eval();
+    } else if (rejected && asked_->when_full && !node_is_full_ && has_code(answer.text, "OOM")) {
+      node_is_full_ = true;
     } else {
       const bool cut = answer.type == reply_type::unknown && answer.cause == errc::unavailable;
       if (!asked_->idempotent || !(cut || uptime_unknown())) {
@@ -278,6 +284,7 @@ class node_request : public pending_request {
   int resends_ = 0;
   state state_ = state::created;
   bool with_info_ = false;
+  bool node_is_full_ = false;
 };
 
 }  // namespace redlatch::detail

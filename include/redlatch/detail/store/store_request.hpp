@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,6 +38,8 @@ struct store_request {
   /// Makes the answer from the replies, if it is not just the first of them. No answer means that a
   /// watched key changed, and that the request should run again.
   std::function<std::optional<reply>(std::span<const reply>)> read_answer{};
+  /// For a node that has answered `OOM`, its `follow_up` and `read_answer` replace the two above.
+  std::shared_ptr<const store_request> when_full{};
   int slot = -1;
   on_migration during_migration = on_migration::wait;
   /// False if running twice gives another answer, so that it must not be sent again.

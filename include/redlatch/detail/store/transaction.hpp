@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -18,7 +17,8 @@
 namespace redlatch::detail {
 
 /// Compare-and-write on string keys without scripts: watch the keys, read them, and write those
-/// that hold their token, unless any has changed since.
+/// that hold their token, unless any has changed since. It never changes, because all nodes share
+/// it, each at its own step and perhaps on its own thread.
 class transaction {
  public:
   enum class action : std::uint8_t {
@@ -35,6 +35,13 @@ class transaction {
 
   transaction(action what, std::vector<item> items, bool cluster)
       : action_{what}, items_{std::move(items)}, cluster_{cluster} {}
+
+  /// The same renewal, for a server that is full and so refuses every transaction.
+  [[nodiscard]] transaction for_full_server() const {
+    transaction other = *this;
+    other.server_full_ = true;
+    return other;
+  }
 
   /// The first half: `WATCH`, then `GET` and `PTTL` of each key.
   [[nodiscard]] std::vector<command> reads() const {
@@ -55,8 +62,8 @@ class transaction {
         continue;
       }
       commands.push_back(write_for(items_[index], read[get_at(index)], read[get_at(index) + 1]));
-      // A full server refuses every transaction. `GT` never shortens, so the worst that this can do
-      // is to lengthen the hold of a rival who came in between. The `GET` then shows that.
+      // `GT` never shortens, so the worst that this can do is to lengthen the hold of a rival who
+      // came in between. The `GET` then shows that.
       if (server_full_) {
         commands.back() = {"PEXPIRE", items_[index].key, commands.back().back(), "GT"};
         commands.push_back({"GET", items_[index].key});
@@ -72,7 +79,7 @@ class transaction {
   }
 
   /// What all the replies say, in the form of a script's answer. Empty if it should run again.
-  [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) {
+  [[nodiscard]] std::optional<reply> answer(std::span<const reply> replies) const {
     if (ended_open_transaction(replies)) {
       return std::nullopt;
     }
@@ -99,7 +106,7 @@ class transaction {
     const auto sent = std::max<std::size_t>(server_full_ ? 2 * count : count, 1);
     if (const reply* error =
             first_error(replies.first(get_at(items_.size()) + 1 + sent).subspan(watch_at))) {
-      return on_error(*error);
+      return explained(*error);
     }
     if (in_multi) {
       const reply& executed = written[1 + count];
@@ -169,10 +176,7 @@ class transaction {
     return found == replies.end() ? nullptr : &*found;
   }
 
-  std::optional<reply> on_error(const reply& error) {
-    if (action_ == action::renew && has_code(error.text, "OOM") && !server_full_.exchange(true)) {
-      return std::nullopt;
-    }
+  [[nodiscard]] reply explained(const reply& error) const {
     if (server_full_ && has_code(error.text, "ERR")) {
       return reply{
           .type = reply_type::error,
@@ -200,7 +204,7 @@ class transaction {
   action action_;
   std::vector<item> items_;
   bool cluster_;
-  std::atomic<bool> server_full_ = false;  // `writes` may run on a connection's own thread.
+  bool server_full_ = false;
 };
 
 }  // namespace redlatch::detail
