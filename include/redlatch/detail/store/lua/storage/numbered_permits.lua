@@ -36,6 +36,7 @@ function numbered_permits.claim(key, token, mode, number)
     redis.call('ZREM', key, claimant, other)
   end
   redis.call('ZADD', key, score, '#' .. token)
+  expire_with_last_holder(key)
   return nil
 end
 --)lua"}

@@ -10,6 +10,8 @@ local function mode_of(key)
   return first and string.match(first[1], '^redlatch:(.*)$') or 'other'
 end
 
+-- It must follow every ZADD. If the server is stopped during a script, this can delete the key at
+-- once, and a later ZADD would make it again with no expiry.
 local function expire_with_last_holder(key)
   local last = tonumber(redis.call('ZRANGE', key, '-1', '-1', 'WITHSCORES')[2])
   if last and last > 0 then
