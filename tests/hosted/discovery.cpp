@@ -72,6 +72,20 @@ TEST(sentinels, with_the_newest_epoch_win_unless_it_is_hidden) {
   expect_locks_on(deposed, sentinel_url({&hiding, &first, &second, &fourth, &fifth}));
 }
 
+TEST(sentinels, are_asked_again_if_their_last_answer_led_to_no_connection) {
+  server master;
+  const server only = sentinel_for(master);
+  proxy wire{only.port()};
+  master.kill();
+  mutex lock{client{"redis+sentinel://" + wire.address() + "/main", relaxed()}, "a"};
+  EXPECT_THAT([&] { return lock.try_acquire(); }, fails_with(errc::unavailable, "refused"));
+  // The client asks once more when it has begun to listen, and then keeps only that connection.
+  ASSERT_TRUE(eventually([&] { return wire.connections() >= 3 && wire.open_connections() == 1; }));
+  wire.refuse();
+  master.restart();
+  EXPECT_THAT([&] { return lock.try_acquire(); }, fails_with(errc::unavailable, "no Sentinel"));
+}
+
 TEST(sentinels, are_all_heard_so_one_that_is_cut_off_hides_no_failover) {
   deployment group{{.shape = topology::sentinel, .sentinels = 1}};
   const server& old_master = group.master_of();
