@@ -184,6 +184,17 @@ TEST_F(pressure, a_repair_is_not_taken_for_a_proxy_that_routes_by_the_first_key)
   EXPECT_EQ(client.core.nodes.grouping, detail::key_grouping::any);
 }
 
+TEST_F(pressure, nor_is_an_acquire_that_reaches_one_node_late) {
+  engine& client = connect({.restart_guard = false}, 3);
+  const hold_ptr both = take(client, client.define_all({"job", "other"}));
+  servers[2].call({"DEL", "other"});
+  detail::start_extend(client.core, both, 30s, [](const auto&) {});
+  run_for(round_trip / 2);
+  servers[2].call({"SET", "other", client.token(both), "PX", "30000"});
+  run_for(10ms);
+  EXPECT_EQ(client.core.nodes.grouping, detail::key_grouping::any);
+}
+
 TEST_F(pressure, a_hold_that_is_entered_again_while_it_is_being_detached_stays) {
   const hold_ptr held = take(bob, bobs);
   const detail::acquire_arguments enter{.spec = alice.define("job", {}, kind::recursive_mutex),

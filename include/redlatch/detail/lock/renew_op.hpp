@@ -128,10 +128,10 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
                                    .wanted = [this] { return !would_undo_a_release(); }});
   }
 
-  // A key that the batch missed was found by a request of its own. Unless a repair has just put it
-  // there, that shows a proxy.
+  // A key that the batch missed was found by a request of its own, which shows a proxy. On a
+  // Redlock node, a repair, a grant or a late acquire may instead have put it there in between.
   void on_key_found_alone() {
-    if (nodes_.last_repair < sent_at_) {
+    if (!nodes_.is_redlock()) {
       nodes_.grouping = key_grouping::none;
     }
   }
@@ -227,7 +227,6 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     const node_set lacking = std::exchange(key.lacking, 0);
     if (lacking != 0 && ttl_of(*hold).count() > 0 && hold->held() &&
         hold->validity.stands(nodes_.now())) {
-      nodes_.last_repair = nodes_.now();
       releaser_.send_token(
           hold, {.request = nodes_.store().repair({hold.get(), key.key, repair_ttl(*hold)}),
                  .deadline = nodes_.io_deadline(),

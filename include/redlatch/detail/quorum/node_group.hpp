@@ -104,8 +104,6 @@ class node_group {
   key_grouping grouping;
   /// How long after its restart a node may be hiding a holder.
   clock::duration longest_ttl;
-  /// When a hold was last written back to a node that lacked it.
-  clock::time_point last_repair{};
   /// Owns the quorum requests that are open, so that those which never finish end with the group.
   indexed_set<std::unique_ptr<indexed>> open_requests;
 
