@@ -1,5 +1,8 @@
 // Proxies, and servers that only look like Redis.
 
+#include <array>
+#include <map>
+
 #include "hosted/hosted.hpp"
 
 namespace redlatch::test {
@@ -18,6 +21,26 @@ TEST(behind_twemproxy, every_kind_works_and_the_connection_stays_up) {
   EXPECT_THAT(events.of(event_type::disconnected), IsEmpty());
   EXPECT_THAT(first_try("redis://:x@" + front.address()),
               fails_with(errc::authentication, "password"));
+}
+
+TEST(behind_twemproxy, a_dead_server_costs_no_hold_on_another) {
+  std::array<server, 2> behind;
+  const twemproxy front{{&behind.front(), &behind.back()}, "  hash: md5\n"};
+  const client own{front.address(), relaxed()};
+  std::map<std::string, lease> held;
+  for (int index = 0; index < 40; ++index) {
+    const std::string name = std::to_string(index);
+    held[name] = mutex{own, name, {.ttl = 2s}}.acquire();
+  }
+  // The first key of the first renewal is on the one that dies.
+  const bool first_dies = !behind.front().keys("0").empty();
+  (first_dies ? behind.front() : behind.back()).kill();
+  const words alive = (first_dies ? behind.back() : behind.front()).keys();
+  ASSERT_THAT(alive, Not(IsEmpty()));
+  EXPECT_TRUE(eventually([&] { return own.stats().lost_leases >= held.size() - alive.size(); }));
+  for (const std::string& name : alive) {
+    EXPECT_TRUE(held.at(name).verify()) << name;
+  }
 }
 
 TEST(behind_a_proxy, a_hang_up_suggests_tls_only_where_that_is_likely) {

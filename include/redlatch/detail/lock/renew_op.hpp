@@ -60,6 +60,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
                                                   *keys_[index].key};
     };
     for (auto& batch : into_batches(std::move(together), nodes_.grouping, batch_limit, describe)) {
+      vary_first_key(batch);
       send(std::move(batch));
     }
   }
@@ -97,6 +98,14 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     const clock::duration term =
         in_grant ? longest_grant : hold.spec->ttl - nodes_.options.clock_offset;
     return ttl_ ? forever : std::max(left / 2, term / 6);
+  }
+
+  // Some proxies send a script to the server of its first key. If every retry had the same one, a
+  // dead server would cost the holds on all the others.
+  void vary_first_key(std::vector<std::size_t>& batch) {
+    if (batch.size() > 1 && hold_of(batch.front()).failing) {
+      std::swap(batch.front(), batch[nodes_.random() % batch.size()]);
+    }
   }
 
   // `recheck` names the node that said no to this one key in a batch.
