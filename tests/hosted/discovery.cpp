@@ -72,18 +72,32 @@ TEST(sentinels, with_the_newest_epoch_win_unless_it_is_hidden) {
   expect_locks_on(deposed, sentinel_url({&hiding, &first, &second, &fourth, &fifth}));
 }
 
+// An answer that was kept for later could be older than a failover.
 TEST(sentinels, are_asked_again_if_their_last_answer_led_to_no_connection) {
-  server master;
+  const server master;
   const server only = sentinel_for(master);
+  const reserved_port nobody;
+  master.call({"REPLICAOF", "127.0.0.1", std::to_string(nobody.number())});
   proxy wire{only.port()};
-  master.kill();
   mutex lock{client{"redis+sentinel://" + wire.address() + "/main", relaxed()}, "a"};
-  EXPECT_THAT([&] { return lock.try_acquire(); }, fails_with(errc::unavailable, "refused"));
+  EXPECT_THAT([&] { return lock.try_acquire(); }, fails_with(errc::unavailable, "replica"));
   // The client asks once more when it has begun to listen, and then keeps only that connection.
   ASSERT_TRUE(eventually([&] { return wire.connections() >= 3 && wire.open_connections() == 1; }));
+  EXPECT_TRUE(eventually([&] { return master.calls("hello") >= 2; }));
   wire.refuse();
-  master.restart();
-  EXPECT_THAT([&] { return lock.try_acquire(); }, fails_with(errc::unavailable, "no Sentinel"));
+  master.call({"REPLICAOF", "NO", "ONE"});
+  EXPECT_THAT([&] { return lock.try_acquire(); }, fails_with(errc::unavailable, wire.address()));
+}
+
+// Otherwise a client that makes only short waits, with pauses, would never get a connection.
+TEST(sentinels, that_answer_after_the_call_has_ended_still_lead_to_a_connection) {
+  const server master;
+  server only = sentinel_for(master);
+  only.freeze();
+  mutex lock{client{sentinel_url({&only}), relaxed()}, "a"};
+  EXPECT_THAT([&] { return lock.try_acquire_for(1ms); }, fails_with(errc::unavailable, "deadline"));
+  only.thaw();
+  EXPECT_TRUE(eventually([&] { return master.calls("hello") == 1; }));
 }
 
 TEST(sentinels, are_all_heard_so_one_that_is_cut_off_hides_no_failover) {

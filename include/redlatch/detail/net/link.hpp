@@ -91,7 +91,7 @@ class server_link {
       }
     } else if (!down()) {
       connector_.prepare(polls);
-    } else if (wanted) {
+    } else if (wanted || wanted_once_) {
       polls.wake_by(retry_at_);
     }
   }
@@ -107,9 +107,10 @@ class server_link {
       return found ? drop(*found) : link_change::none;
     }
     if (down()) {
-      if (!wanted || polls.now < retry_at_) {
+      if (!(wanted || wanted_once_) || polls.now < retry_at_) {
         return link_change::none;
       }
+      wanted_once_ = false;
       state_ = state::connecting;
       started_at_ = polls.now;
       connector_.start(polls.now);
@@ -137,6 +138,9 @@ class server_link {
     retry_at_ = started_at_ + min_reconnect_pause;
     return link_change::lost;
   }
+
+  /// If it is down, has it make its next attempt even if nothing wants it by then.
+  void connect_soon() noexcept { wanted_once_ = down(); }
 
   void pause_until(clock::time_point time) noexcept { retry_at_ = time; }
 
@@ -199,6 +203,7 @@ class server_link {
 
   connection_settings* settings_;
   state state_ = state::down;
+  bool wanted_once_ = false;
   connector connector_;
   std::unique_ptr<stream> stream_;
   std::vector<reply> inbox_;

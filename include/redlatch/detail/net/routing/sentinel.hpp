@@ -62,10 +62,6 @@ class sentinel final : public router {
       confirmed_ = false;
       master_failed_ = !was_up;
     }
-    // If an answer were kept for a later connection, a failover could come in between.
-    if (master_.requests.link().down() && !must_connect()) {
-      confirmed_ = false;
-    }
   }
 
   void subscribe(const std::string& channel, int /*slot*/) override {
@@ -95,13 +91,10 @@ class sentinel final : public router {
     return master_.in_use() || !which.failed;
   }
 
-  [[nodiscard]] bool must_connect() const noexcept {
-    return (master_.requests.has_queued() && master_.requests.link().down()) ||
-           (master_.channels.wanted() && master_.channels.link().down());
-  }
-
   [[nodiscard]] bool wants_query() const noexcept {
-    return !query_.running() && (recheck_ || (must_connect() && !confirmed_));
+    const bool must_connect = (master_.requests.has_queued() && master_.requests.link().down()) ||
+                              (master_.channels.wanted() && master_.channels.link().down());
+    return !query_.running() && (recheck_ || (must_connect && !confirmed_));
   }
 
   void listen(watcher& source, const poll_set& polls, std::vector<notice>& notices) {
@@ -249,9 +242,14 @@ class sentinel final : public router {
   void follow(const endpoint& address, std::vector<notice>& notices) {
     confirmed_ = true;
     master_failed_ = false;
-    if (address == master_.server()) {
-      return;
+    if (address != master_.server()) {
+      move_to(address, notices);
     }
+    // If the answer were kept until a request needs a connection, a failover could come in between.
+    master_.requests.link().connect_soon();
+  }
+
+  void move_to(const endpoint& address, std::vector<notice>& notices) {
     server_link& link = master_.requests.link();
     const bool was_up = link.up();
     master_.requests.drop({errc::unavailable, "was replaced as master by " + address.name()},
@@ -270,7 +268,7 @@ class sentinel final : public router {
   /// Until the first answer it has the master's name for an address, and may not connect.
   server_links master_;
   std::list<watcher> watchers_;
-  /// The Sentinels have named the master, and since then no link to it has gone or stayed down.
+  /// The Sentinels have named the master since a link to it last went down.
   bool confirmed_ = false;
   /// The last attempt to connect to it failed.
   bool master_failed_ = false;
