@@ -41,7 +41,8 @@ struct tick {
   std::int64_t missed = 0;
   /// Fires when the hold is lost, the client closes or `run` is stopped. Return soon after.
   std::stop_token stop_token{};
-  /// Larger than that of every earlier attempt, at any tick of this name.
+  /// Larger than that of every earlier attempt, at any tick of this name. Do not compare it with
+  /// a `lease::fence()`.
   std::uint64_t fence = 0;
   /// The runner's hold, for `execute`. It lasts until the work returns.
   const redlatch::lease* lease = nullptr;
