@@ -1,7 +1,7 @@
 // Proxies, and servers that only look like Redis.
 
+#include <algorithm>
 #include <array>
-#include <map>
 
 #include "hosted/hosted.hpp"
 
@@ -25,22 +25,23 @@ TEST(behind_twemproxy, every_kind_works_and_the_connection_stays_up) {
 
 TEST(behind_twemproxy, a_dead_server_costs_no_hold_on_another) {
   std::array<server, 2> behind;
-  const twemproxy front{{&behind.front(), &behind.back()}, "  hash: md5\n"};
+  const twemproxy front{{&behind.front(), &behind.back()}, "  hash: md5\n  hash_tag: '{}'\n"};
   const client own{front.address(), relaxed()};
-  std::map<std::string, lease> held;
-  for (int index = 0; index < 40; ++index) {
-    const std::string name = std::to_string(index);
-    held[name] = mutex{own, name, {.ttl = 2s}}.acquire();
+  const auto hold = [&own](const std::string& name) {
+    return mutex{own, name, {.ttl = 3s}}.acquire();
+  };
+  std::vector<lease> doomed(200);
+  for (std::size_t index = 0; index < doomed.size(); ++index) {
+    doomed[index] = hold("{a}" + std::to_string(index));
   }
-  // The first key of the first renewal is on the one that dies.
-  const bool first_dies = !behind.front().keys("0").empty();
-  (first_dies ? behind.front() : behind.back()).kill();
-  const words alive = (first_dies ? behind.back() : behind.front()).keys();
-  ASSERT_THAT(alive, Not(IsEmpty()));
-  EXPECT_TRUE(eventually([&] { return own.stats().lost_leases >= held.size() - alive.size(); }));
-  for (const std::string& name : alive) {
-    EXPECT_TRUE(held.at(name).verify()) << name;
+  server& dies = behind.front().keys().empty() ? behind.back() : behind.front();
+  lease survivor;
+  for (int index = 0; !survivor.valid() || !dies.keys("other*").empty(); ++index) {
+    survivor = hold("other" + std::to_string(index));
   }
+  dies.kill();
+  EXPECT_TRUE(eventually([&] { return std::ranges::none_of(doomed, &lease::valid); }));
+  EXPECT_GT(survivor.remaining(), 500ms) << "without a renewal it would end with the others";
 }
 
 TEST(behind_a_proxy, a_hang_up_suggests_tls_only_where_that_is_likely) {

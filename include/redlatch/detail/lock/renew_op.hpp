@@ -60,7 +60,6 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
                                                   *keys_[index].key};
     };
     for (auto& batch : into_batches(std::move(together), nodes_.grouping, batch_limit, describe)) {
-      vary_first_key(batch);
       send(std::move(batch));
     }
   }
@@ -98,14 +97,6 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     const clock::duration term =
         in_grant ? longest_grant : hold.spec->ttl - nodes_.options.clock_offset;
     return ttl_ ? forever : std::max(left / 2, term / 6);
-  }
-
-  // Some proxies send a script to the server of its first key. If every retry had the same one, a
-  // dead server would cost the holds on all the others.
-  void vary_first_key(std::vector<std::size_t>& batch) {
-    if (batch.size() > 1 && hold_of(batch.front()).failing) {
-      std::swap(batch.front(), batch[nodes_.random() % batch.size()]);
-    }
   }
 
   // `recheck` names the node that said no to this one key in a batch.
@@ -153,11 +144,13 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     });
   }
 
-  // One key can fail a whole batch: it has migrated, say, or the ACL denies it. Those keys are next
-  // sent alone. After other failures the batches stay, since many more requests would cost holds.
+  // One key can fail a whole batch: it has migrated, the ACL denies it, or a proxy cannot reach its
+  // server. Those keys are next sent alone. After other failures the batches stay, since many more
+  // requests would cost holds.
   static bool may_concern_one_key(const node_result& result, errc code) {
-    return result.met_migration || (result.answer.answered() && code != errc::unavailable &&
-                                    code != errc::authentication && code != errc::out_of_memory);
+    return result.met_migration || result.failed_behind_proxy ||
+           (result.answer.answered() && code != errc::unavailable && code != errc::authentication &&
+            code != errc::out_of_memory);
   }
 
   // `extend` and `verify` can come between a renewal and its retry, and must not change that.

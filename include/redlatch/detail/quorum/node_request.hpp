@@ -124,6 +124,7 @@ class node_request : public pending_request {
     for (reply& each : replies) {
       // A proxy may have passed the command on before it lost its server.
       if (each.type == reply_type::error && kind_of_error(each.text) == error_kind::proxy_failure) {
+        result.failed_behind_proxy = true;
         each = {.type = reply_type::unknown, .text = printable(each.text)};
       }
     }

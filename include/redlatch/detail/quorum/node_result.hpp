@@ -22,6 +22,8 @@ struct node_result {
   bool may_have_stored = false;
   /// One sending was refused or redirected because its slot is migrating, whatever came after.
   bool met_migration = false;
+  /// A proxy said of one sending that it got no answer from the key's server.
+  bool failed_behind_proxy = false;
   /// A slot is migrating, so the script ran without the lock's queue.
   bool ran_on_first_key = false;
   bool ready = false;
