@@ -105,6 +105,26 @@ TEST(credentials, serve_the_data_servers_of_every_deployment_one_call_at_a_time)
   }
 }
 
+TEST(credentials, may_end_their_client_while_other_servers_wait_for_them) {
+  const deployment nodes{{.shape = topology::redlock}};
+  std::optional<client> own;
+  std::atomic<int> calls = 0;
+  std::atomic<bool> call_is_over = false;
+  std::atomic<bool> has_ended = false;
+  own.emplace(nodes.url(), with_credentials([&](std::string_view /*address*/) {
+                ++calls;
+                EXPECT_TRUE(eventually([&] { return call_is_over.load(); }));
+                own.reset();
+                has_ended = true;
+                return credentials{};
+              }));
+  EXPECT_THAT([&] { return mutex(*own, "a").try_acquire_for(1ms); },
+              fails_with(errc::unavailable, ""));
+  call_is_over = true;
+  EXPECT_TRUE(eventually([&] { return has_ended.load(); }));
+  EXPECT_EQ(calls, 1);
+}
+
 TEST(credentials, that_hang_or_throw_delay_no_renewal_and_are_reported) {
   const server redis;
   set_password(redis, "p");

@@ -2,51 +2,24 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstddef>
 #include <cstdint>
-#include <exception>
-#include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <stop_token>
 #include <string>
-#include <string_view>
 #include <system_error>
 #include <utility>
 #include <vector>
 
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/endpoint.hpp>
+#include <redlatch/detail/net/login_fetchers.hpp>
 #include <redlatch/detail/os/background_call.hpp>
-#include <redlatch/detail/os/file.hpp>
 #include <redlatch/detail/util/timeout.hpp>
 #include <redlatch/options.hpp>
 
 namespace redlatch::detail::net {
-
-using credentials_function = std::function<credentials(std::string_view)>;
-
-/// Copies of the result share the one function and take turns, so it needs no mutex of its own.
-inline credentials_function one_at_a_time(credentials_function function) {
-  const auto shared = std::make_shared<std::pair<std::mutex, credentials_function>>();
-  shared->second = std::move(function);
-  return [shared](std::string_view server) {
-    const std::scoped_lock turn{shared->first};
-    return shared->second(server);
-  };
-}
-
-/// The longest user name or password. Redis refuses a longer word before the login.
-inline constexpr std::size_t max_login_size = 16384;
-
-inline maybe_failure check_login_size(std::string_view user, std::string_view password) {
-  if (std::max(user.size(), password.size()) <= max_login_size) {
-    return std::nullopt;
-  }
-  return failure{errc::invalid_argument, "a user name or password is longer than the limit of " +
-                                             std::to_string(max_login_size) + " bytes"};
-}
 
 /// An empty login is for a server with no password, and gets no `AUTH`.
 inline bool is_empty(const credentials& login) noexcept {
@@ -56,52 +29,6 @@ inline bool is_empty(const credentials& login) noexcept {
 inline command auth_command(const credentials& login) {
   return login.user.empty() ? command{"AUTH", login.password}
                             : command{"AUTH", login.user, login.password};
-}
-
-/// A login, or why there is none.
-struct fetched_login {
-  credentials login{};
-  maybe_failure error{};
-  /// When the fetch ended. Its result may be collected much later, when part of its life is over.
-  clock::time_point ended_at = never;
-};
-
-/// Gets the login for a server's address. It may block, and never throws.
-using login_fetcher = std::function<fetched_login(const std::string&)>;
-
-inline login_fetcher file_fetcher(std::string user, std::string path) {
-  return [user = std::move(user), path = std::move(path)](const std::string& /*server*/) {
-    fetched_login result{.login = {.user = user}};
-    std::string& password = result.login.password;
-    // The message leaves the path out, in case the password itself was put there.
-    if (const int number = read_file(path, max_login_size + 2, password); number != 0) {
-      result.error = {errc::authentication,
-                      "cannot read password_file: " + std::generic_category().message(number)};
-      return result;
-    }
-    if (password.ends_with('\n')) {
-      password.resize(password.size() - (password.ends_with("\r\n") ? 2 : 1));
-    }
-    result.error = password.empty() ? failure{errc::authentication, "password_file is empty"}
-                                    : check_login_size(result.login.user, result.login.password);
-    return result;
-  };
-}
-
-inline login_fetcher function_fetcher(credentials_function function) {
-  return [run = one_at_a_time(std::move(function))](const std::string& server) {
-    fetched_login result;
-    const std::string failed = "the credentials function failed";
-    try {
-      result.login = run(server);
-      result.error = check_login_size(result.login.user, result.login.password);
-    } catch (const std::exception& thrown) {
-      result.error = {errc::unavailable, failed + ": " + printable(thrown.what())};
-    } catch (...) {
-      result.error = {errc::unavailable, failed};
-    }
-    return result;
-  };
 }
 
 /// The latest login for one server, which its links share. It is fetched on another thread.
@@ -127,12 +54,12 @@ struct server_login {
       return;
     }
     try {
-      call = std::make_unique<background_call<fetched_login>>("redlatch-login",
-                                                              [run = fetcher, name = server] {
-                                                                fetched_login result = run(name);
-                                                                result.ended_at = clock::now();
-                                                                return result;
-                                                              });
+      call = std::make_unique<background_call<fetched_login>>(
+          "redlatch-login", [run = fetcher, name = server](const std::stop_token& stop) {
+            fetched_login result = run(name, stop);
+            result.ended_at = clock::now();
+            return result;
+          });
     } catch (const std::system_error& refused) {
       const std::string text = "cannot start to fetch the login: " + std::string{refused.what()};
       record({.error = failure{errc::unavailable, text}}, now, notices);

@@ -36,9 +36,10 @@ inline login_source choose_login(const url& parsed, const login_fetcher& fetcher
   return fetcher ? login_source{fetcher} : std::move(fixed);
 }
 
-inline login_fetcher choose_fetcher(const url& parsed, const client_options& options) {
+inline login_fetcher choose_fetcher(const url& parsed, const client_options& options,
+                                    const login_fetcher& provider) {
   if (options.password_file.empty()) {
-    return options.credentials ? function_fetcher(options.credentials) : nullptr;
+    return provider;
   }
   if (options.credentials || !parsed.password.empty()) {
     throw error{errc::invalid_argument,
@@ -62,57 +63,60 @@ inline std::unique_ptr<detail::node> named(std::unique_ptr<router> opened, std::
   return opened;
 }
 
-}  // namespace net
-
-// NOLINTBEGIN(misc-definitions-in-headers): inline, or else included by one file alone
-REDLATCH_ENTRY node_list open_url(std::string_view url, client_options& options) {
+/// The nodes of one URL. All URLs of a client share the `provider`.
+inline node_list open_nodes(std::string_view text, client_options& options,
+                            const login_fetcher& provider) {
   client_options merged = options;
-  const net::url parsed = net::parse_url(url, merged);
-  const net::login_fetcher fetcher = net::choose_fetcher(parsed, merged);
-  net::connection_settings settings{
-      .logins = net::choose_login(parsed, fetcher),
+  const url parsed = parse_url(text, merged);
+  const login_fetcher fetcher = choose_fetcher(parsed, merged, provider);
+  connection_settings settings{
+      .logins = choose_login(parsed, fetcher),
       .database = parsed.database,
-      .connect_timeout = net::checked("connect_timeout", merged.connect_timeout),
-      .io_timeout = net::checked("io_timeout", merged.io_timeout)};
+      .connect_timeout = checked("connect_timeout", merged.connect_timeout),
+      .io_timeout = checked("io_timeout", merged.io_timeout)};
   if (parsed.tls) {
     settings.tls.emplace(merged.tls);
   }
   node_list opened;
-  if (parsed.shape == net::layout::sentinel) {
-    settings.role = net::server_role::monitored_master;
-    net::connection_settings for_sentinels = settings;
-    for_sentinels.role = net::server_role::sentinel;
-    for_sentinels.logins = net::fixed_login(merged.sentinel_user, merged.sentinel_password);
+  if (parsed.shape == layout::sentinel) {
+    settings.role = server_role::monitored_master;
+    connection_settings for_sentinels = settings;
+    for_sentinels.role = server_role::sentinel;
+    for_sentinels.logins = fixed_login(merged.sentinel_user, merged.sentinel_password);
     for_sentinels.database = 0;
-    opened.push_back(net::named(std::make_unique<net::sentinel>(settings, for_sentinels,
-                                                                parsed.servers, parsed.master_name),
-                                net::joined(parsed.servers) + "/" + printable(parsed.master_name)));
-  } else if (parsed.shape == net::layout::cluster) {
-    settings.role = net::server_role::cluster_node;
-    opened.push_back(net::named(std::make_unique<net::cluster>(settings, parsed.servers),
-                                net::joined(parsed.servers)));
+    opened.push_back(named(
+        std::make_unique<sentinel>(settings, for_sentinels, parsed.servers, parsed.master_name),
+        joined(parsed.servers) + "/" + printable(parsed.master_name)));
+  } else if (parsed.shape == layout::cluster) {
+    settings.role = server_role::cluster_node;
+    opened.push_back(
+        named(std::make_unique<cluster>(settings, parsed.servers), joined(parsed.servers)));
   } else {
-    for (const net::endpoint& server : parsed.servers) {
-      settings.logins = net::choose_login(parsed, fetcher);
-      opened.push_back(
-          net::named(std::make_unique<net::standalone>(settings, server), server.name()));
+    for (const endpoint& server : parsed.servers) {
+      settings.logins = choose_login(parsed, fetcher);
+      opened.push_back(named(std::make_unique<standalone>(settings, server), server.name()));
     }
   }
   options = std::move(merged);
   return opened;
 }
 
+}  // namespace net
+
+// NOLINTBEGIN(misc-definitions-in-headers): inline, or else included by one file alone
+REDLATCH_ENTRY node_list open_url(std::string_view url, client_options& options) {
+  return net::open_nodes(url, options, net::function_fetcher(options.credentials));
+}
+
 REDLATCH_ENTRY node_list open_urls(const std::vector<std::string>& urls, client_options& options) {
   node_list nodes;
   const tls_options common = options.tls;
   const std::string common_file = options.password_file;
-  if (options.credentials) {
-    options.credentials = net::one_at_a_time(std::move(options.credentials));
-  }
+  const net::login_fetcher provider = net::function_fetcher(options.credentials);
   for (const std::string& url : urls) {
     options.tls = common;
     options.password_file = common_file;
-    for (auto& each : open_url(url, options)) {
+    for (auto& each : net::open_nodes(url, options, provider)) {
       nodes.push_back(std::move(each));
     }
   }

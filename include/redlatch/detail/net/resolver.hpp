@@ -70,10 +70,11 @@ class resolver {
 
   maybe_failure start(const endpoint& server) {
     try {
-      lookup_ = std::make_unique<background_call<timed_result>>("redlatch-dns", [server] {
-        host_addresses result = look_up_host(server.host, server.port, false);
-        return timed_result{std::move(result), clock::now()};
-      });
+      lookup_ = std::make_unique<background_call<timed_result>>(
+          "redlatch-dns", [server](const auto& /*stop*/) {
+            host_addresses result = look_up_host(server.host, server.port, false);
+            return timed_result{std::move(result), clock::now()};
+          });
     } catch (const std::system_error& refused) {
       return cannot_resolve(refused.what());
     }

@@ -11,7 +11,7 @@
 namespace redlatch::detail {
 
 /// Runs a function that may block on a thread of its own, so that a poll loop can wait for it.
-/// The destructor waits for the function, unless `detach` was called.
+/// The destructor fires the function's stop token and waits for it, unless `detach` was called.
 template <class Result>
 class background_call {
  public:
@@ -19,8 +19,8 @@ class background_call {
   template <class Function>
   background_call(const char* thread_name, Function function)
       : thread_{start_thread(thread_name,
-                             [shared = shared_, run = std::move(function)](const auto& /*stop*/) {
-                               shared->result = run();
+                             [shared = shared_, run = std::move(function)](const auto& stop) {
+                               shared->result = run(stop);
                                shared->done.store(true, std::memory_order_release);
                                shared->wakeup.signal();
                              })} {}
