@@ -5,6 +5,7 @@
 // clang-format on
 
 #include <atomic>
+#include <boost/asio/any_completion_handler.hpp>
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/bind_executor.hpp>
@@ -18,7 +19,6 @@
 #include <boost/version.hpp>
 #include <memory>
 #if BOOST_VERSION >= 108600
-#include <boost/asio/any_completion_handler.hpp>
 #include <boost/asio/cancel_after.hpp>
 #endif
 
@@ -254,6 +254,29 @@ TEST_F(boost_asio, a_context_destroys_the_handler_of_a_first_call_that_starts_du
   EXPECT_TRUE(has_waiters(0));
 }
 
+// A strand that is made after the first call shuts down before the library hears of the end.
+TEST_F(boost_asio, a_handler_whose_strand_has_shut_down_is_destroyed_with_the_context) {
+  alice.async_inspect("stock")(net::bind_executor(*loop, [](const auto&, const auto&) {}));
+  loop->run();
+  std::thread::id destroyed_on;
+  {
+    const auto strand = net::make_strand(*loop);
+    const auto hand_over = [this,
+                            held = std::make_shared<lease>(rival.acquire())](void* /*unused*/) {
+      held->release();
+      EXPECT_TRUE(eventually([&] { return alice.stats().successes == 1 && redis.keys().empty(); }));
+    };
+    net::post(strand, [first = std::shared_ptr<void>{nullptr, hand_over}] {});
+    const auto note_thread = [&](void* /*unused*/) { destroyed_on = std::this_thread::get_id(); };
+    stock.async_acquire()(net::bind_executor(
+        strand,
+        [second = std::shared_ptr<void>{nullptr, note_thread}](const auto&, const auto&) {}));
+  }
+  ASSERT_TRUE(has_waiters(1));
+  loop.reset();
+  EXPECT_EQ(destroyed_on, std::this_thread::get_id());
+}
+
 TEST_F(boost_asio, a_context_may_hold_the_last_share_of_a_client) {
   const lease held = rival.acquire();
   mutex{client{redis.url()}, "stock"}.async_acquire()(net::bind_executor(*loop, never_called()));
@@ -290,17 +313,21 @@ TEST_F(boost_asio, a_newer_boost_has_the_bare_co_await_and_cancel_after) {
   run(await_with_no_token(stock));
   EXPECT_TRUE(nothing_is_left());
 }
-
-TEST_F(boost_asio, a_type_erased_handler_runs_on_its_executor) {
-  bool on_loop = false;
-  stock.async_acquire()(net::any_completion_handler<void(std::exception_ptr, lease)>{
-      net::bind_executor(*loop, [&](const std::exception_ptr&, const lease&) {
-        on_loop = loop->get_executor().running_in_this_thread();
-      })});
-  loop->run();
-  EXPECT_TRUE(on_loop);
-}
 #endif
+
+// A sanitizer sees it if the client's thread still has a copy of the strand.
+TEST_F(boost_asio, a_type_erased_handler_runs_on_its_executor_which_may_then_end) {
+  for (int round = 0; round < 500; ++round) {
+    bool on_loop = false;
+    stock.async_acquire()(net::any_completion_handler<void(std::exception_ptr, lease)>{
+        net::bind_executor(net::make_strand(*loop), [&](const std::exception_ptr&, const lease&) {
+          on_loop = loop->get_executor().running_in_this_thread();
+        })});
+    loop->run();
+    ASSERT_TRUE(on_loop);
+    loop = std::make_unique<net::io_context>();
+  }
+}
 
 }  // namespace
 }  // namespace redlatch::test

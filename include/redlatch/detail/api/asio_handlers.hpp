@@ -42,13 +42,24 @@ class waiting_handlers {
     }
     waiting_.remove(handler);
     ++posting_;
-    // An executor that has shut down destroys the handler at once, and that is the user's code.
+    // An executor that has shut down drops the call at once, which leads to `take_back`.
     lock.unlock();
     post();
     lock.lock();
     if (--posting_ == 0 && ended_) {
       posted_.notify_one();
     }
+  }
+
+  /// Keeps a handler whose executor has dropped its call, for `abandon_all`. That can happen on the
+  /// I/O thread, which must not run the handler's destructor. False if it is too late.
+  bool take_back(std::shared_ptr<waiting_handler> handler) {
+    const std::scoped_lock guard{mutex_};
+    const bool in_time = !ended_ || posting_ > 0;
+    if (in_time) {
+      waiting_.add(std::move(handler));
+    }
+    return in_time;
   }
 
   void abandon_all() noexcept {

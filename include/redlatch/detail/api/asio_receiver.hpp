@@ -68,7 +68,9 @@ class asio_receiver final : public receiver<T>,
         asio::post(target, take_call());
       });
     } else {
-      const executor target = work_->get_executor();
+      // It counts as work, or `run()` could return and the context end while this copy exists.
+      const auto target =
+          asio::prefer(work_->get_executor(), asio::execution::outstanding_work.tracked);
       asio::dispatch(target, take_call());
     }
   }
@@ -84,10 +86,17 @@ class asio_receiver final : public receiver<T>,
   using executor = asio::associated_executor_t<Handler, asio::system_executor>;
 
   // This object may end on any thread and after the context. So whatever belongs to the context
-  // goes when the call does, whether it ran or not.
+  // goes when the call has run, or else when the context ends.
   struct end_of_call {
     std::shared_ptr<asio_receiver> kept;
-    void operator()(asio_receiver* ended) const noexcept { ended->forget_handler(); }
+    bool has_run = false;
+
+    // NOLINTNEXTLINE(bugprone-exception-escape): with no memory, nobody is left to tell
+    void operator()(asio_receiver* ended) const noexcept {
+      if (has_run || !ended->waiting_in_ || !ended->waiting_in_->take_back(kept)) {
+        ended->forget_handler();
+      }
+    }
   };
 
   struct call {
@@ -95,6 +104,7 @@ class asio_receiver final : public receiver<T>,
     [[nodiscard]] allocator_type get_allocator() const noexcept { return allocator; }
 
     void operator()() {
+      of.get_deleter().has_run = true;
       const auto self = std::move(of);
       Handler handler = std::move(*self->handler_);
       if constexpr (std::is_void_v<T>) {
