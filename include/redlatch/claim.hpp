@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <exception>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -88,14 +89,14 @@ class [[nodiscard]] claim {
   }
   operation<std::vector<reply>> async_finish(std::string_view result,
                                              std::vector<command> commands = {}) {
-    if (result.size() > max_result_size) {
-      return detail::failed_operation<std::vector<reply>>(
-          errc::invalid_argument, "redlatch: a result of once is past its limit of 1 MiB");
-    }
     const detail::client_ptr& owner = detail::access::client_of(lease_);
     if (!owner) {
       return detail::failed_operation<std::vector<reply>>(
           errc::lease_lost, "redlatch: the claim holds nothing: it is done, released or moved");
+    }
+    if (result.size() > max_result_size) {
+      return owner->refusal(std::make_exception_ptr(
+          error{errc::invalid_argument, "redlatch: a result of once is past its limit of 1 MiB"}));
     }
     result_ = result;
     return owner->commit(lease_, std::move(commands), record_.writes(remember_, &result), done_);

@@ -54,13 +54,13 @@ class basic_once {
   template <class Rep, class Period>
   claim begin(std::string_view key, std::chrono::duration<Rep, Period> timeout,
               std::string_view fingerprint = {}, const std::stop_token& stop = {}) const {
-    return take(ask(key, timeout, fingerprint, stop, detail::owner_kind::lease)).get();
+    return start(take, ask(key, timeout, fingerprint, stop, detail::owner_kind::lease)).get();
   }
   template <class Rep, class Period>
   operation<claim> async_begin(std::string_view key, std::chrono::duration<Rep, Period> timeout,
                                std::string_view fingerprint = {},
                                const std::stop_token& stop = {}) const {
-    return take(ask(key, timeout, fingerprint, stop, detail::owner_kind::async_lease));
+    return start(take, ask(key, timeout, fingerprint, stop, detail::owner_kind::async_lease));
   }
 
   /// `begin`, then `work` if there is no result yet, then `finish` with what that returned: a
@@ -70,7 +70,7 @@ class basic_once {
   // NOLINTNEXTLINE(modernize-use-nodiscard): the work may have no result
   std::string run(std::string_view key, std::chrono::duration<Rep, Period> timeout, Work&& work,
                   std::string_view fingerprint = {}) const {
-    return complete(take(ask(key, timeout, fingerprint, {}, detail::owner_kind::lease)),
+    return complete(start(take, ask(key, timeout, fingerprint, {}, detail::owner_kind::lease)),
                     std::ref(work))
         .get();
   }
@@ -87,7 +87,7 @@ class basic_once {
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is a command
   bool forget(std::string_view key) const { return async_forget(key).get(); }
   [[nodiscard]] operation<bool> async_forget(std::string_view key) const {
-    return drop(ask(key, clock::duration{}, {}, {}, detail::owner_kind::lease));
+    return start(drop, ask(key, clock::duration{}, {}, {}, detail::owner_kind::lease));
   }
 
  private:
@@ -146,6 +146,19 @@ class basic_once {
             stop};
   }
 
+  // A coroutine that ended before its first wait would need a new thread for its callback. Keys
+  // often come from requests, so a bad one is refused through the client.
+  template <class T>
+  static operation<T> start(operation<T> (*body)(call, detail::lock_handle), call asked) {
+    const detail::client_ptr owner = asked.of.client_;
+    try {
+      detail::lock_handle lock = asked.open();
+      return body(std::move(asked), std::move(lock));
+    } catch (const error&) {
+      return refused<T>(owner->refusal(std::current_exception()));
+    }
+  }
+
   static std::vector<command> reads(const std::string& record) {
     return {
         {"HGET", record, "result"}, {"HGET", record, "fingerprint"}, {"HGET", record, "attempt"}};
@@ -163,8 +176,13 @@ class basic_once {
   REDLATCH_BEGIN_COROUTINES
 
   // NOLINTBEGIN(performance-unnecessary-value-param): a coroutine must own its arguments
-  static operation<claim> take(call asked) {
-    const detail::lock_handle lock = asked.open();
+  template <class T>
+  static operation<T> refused(operation<std::vector<reply>> refusal) {
+    co_await std::move(refusal);
+    co_return T{};
+  }
+
+  static operation<claim> take(call asked, detail::lock_handle lock) {
     const bool waits = asked.arguments.timeout > clock::duration::zero();
     const auto deadline = detail::deadline_after(lock.client().now(), asked.arguments.timeout);
     const auto time_left = [&] {
@@ -283,8 +301,7 @@ class basic_once {
     std::rethrow_exception(thrown);
   }
 
-  static operation<bool> drop(call asked) {
-    const detail::lock_handle lock = asked.open();
+  static operation<bool> drop(call /*asked*/, detail::lock_handle lock) {
     co_return co_await lock.client().forget_record(lock.spec());
   }
   // NOLINTEND(performance-unnecessary-value-param)

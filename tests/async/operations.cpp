@@ -139,6 +139,23 @@ TEST_F(operations, never_complete_inside_the_call_that_starts_them) {
   done.wait();
 }
 
+TEST_F(operations, bad_input_to_once_gets_no_thread_of_its_own) {
+  const once payments{alice, "payments"};
+  claim open = payments.begin("good", 0s);
+  const auto thread_of = [](auto refused) {
+    const auto name = std::make_shared<std::promise<std::string>>();
+    refused.start([name](const std::exception_ptr& thrown, const auto& /*result*/) {
+      EXPECT_TRUE(is_error(thrown, errc::invalid_argument));
+      name->set_value(read_file("/proc/thread-self/comm"));
+    });
+    return name->get_future().get();
+  };
+  EXPECT_EQ(thread_of(payments.async_begin(std::string(2000, 'k'), 1s)), "redlatch-call\n");
+  EXPECT_EQ(thread_of(payments.async_run("", 1s, [] {})), "redlatch-call\n");
+  EXPECT_EQ(thread_of(payments.async_forget("")), "redlatch-call\n");
+  EXPECT_EQ(thread_of(open.async_finish(std::string(max_result_size + 1, 'r'))), "redlatch-call\n");
+}
+
 TEST_F(operations, a_callback_may_block_and_delays_neither_renewals_nor_other_callbacks) {
   std::promise<bool> outcome;
   mutex{alice, "short", {.ttl = short_ttl}}.async_acquire().start(

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -104,6 +105,8 @@ class client_interface {
   virtual operation<replies> commit(lease& given, std::vector<command> commands,
                                     std::vector<command> own,
                                     std::shared_ptr<std::atomic<bool>> succeeded) = 0;
+  /// Fails with an error that is known already, on the client's threads as any other call does.
+  virtual operation<replies> refusal(std::exception_ptr why) = 0;
 
   /// Throws unless the lock can serve a `once` or a `periodic`, and `time` is in range.
   virtual void check_job(const lock_spec& spec, std::string_view what,

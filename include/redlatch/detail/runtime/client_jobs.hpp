@@ -61,6 +61,18 @@ class client_jobs : public client_leases {
     }
   }
 
+  operation<replies> refusal(std::exception_ptr why) override {
+    return make_operation<replies, nothing>(
+        context(),
+        [](const task_context&, completion<nothing>&& done) {
+          done({});
+          return cancel_handle{};
+        },
+        [thrown = std::move(why)](const client_ptr&, nothing) -> replies {
+          std::rethrow_exception(thrown);
+        });
+  }
+
   void check_job(const lock_spec& spec, std::string_view what,
                  std::chrono::milliseconds time) const override {
     check_one_server(core_.nodes, spec);
@@ -123,20 +135,6 @@ class client_jobs : public client_leases {
       core_.metrics.failed(spec, {},
                            core_.nodes.about_lock(spec.key, {errc::server, printable(text, 500)}));
     });
-  }
-
- private:
-  // It completes as any other call does, on the client's threads.
-  operation<replies> refusal(std::exception_ptr why) {
-    return make_operation<replies, nothing>(
-        context(),
-        [](const task_context&, completion<nothing>&& done) {
-          done({});
-          return cancel_handle{};
-        },
-        [thrown = std::move(why)](const client_ptr&, nothing) -> replies {
-          std::rethrow_exception(thrown);
-        });
   }
 };
 
