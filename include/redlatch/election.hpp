@@ -9,6 +9,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include <redlatch/detail/api/recipes.hpp>
@@ -38,13 +39,16 @@ class basic_election {
   /// Other errors, and whatever `lead` throws, are passed on.
   template <std::invocable<std::stop_token, std::uint64_t> Lead>
   void run(Lead&& lead, const std::stop_token& stop = {}) {
-    async_run(std::ref(lead), stop).get();
+    campaign(mutex_, std::ref(lead), stop).get();
   }
 
   /// The same, with `lead` on a thread of the client. If it returns an `operation`, the term lasts
   /// until that completes. Cancelling works as `stop` does, and cancels that operation too.
   template <std::invocable<std::stop_token, std::uint64_t> Lead>
   operation<void> async_run(Lead lead, std::stop_token stop = {}) {
+    static_assert(
+        !detail::is_foreign_coroutine<std::invoke_result_t<Lead&, std::stop_token, std::uint64_t>>,
+        "a coroutine that leads must return a redlatch::operation");
     return campaign(mutex_, std::move(lead), std::move(stop));
   }
 

@@ -223,9 +223,8 @@ class basic_periodic {
       if constexpr (detail::is_operation<returned>) {
         static_cast<void>(co_await work(current));
       } else {
-        static_assert(
-            !requires { typename std::coroutine_traits<returned>::promise_type; },
-            "a coroutine that is the work of a tick must return a redlatch::operation");
+        static_assert(!detail::is_foreign_coroutine<returned>,
+                      "a coroutine that is the work of a tick must return a redlatch::operation");
         work(current);
       }
     } catch (const std::exception& thrown) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <coroutine>
 #include <cstdint>
 #include <cstdlib>
 #include <stop_token>
@@ -24,6 +25,11 @@ template <class T>
 inline constexpr bool is_operation = false;
 template <class T>
 inline constexpr bool is_operation<operation<T>> = true;
+
+/// A recipe cannot await such a result, and would go on as if the work were done.
+template <class T>
+concept is_foreign_coroutine =
+    !is_operation<T> && requires { typename std::coroutine_traits<T>::promise_type; };
 
 /// `lease::async_execute` for the library's own commands, which may name a record. An error reply
 /// throws.
