@@ -49,6 +49,7 @@ class close_op final : public cancellable {
       core_.releaser.flush();
     }
     // Every release has its result within `io_timeout`, and a commit within three times that.
+    // A release can follow the commit.
     if (state_ == state::waiting_for_holders || !core_.releaser.idle() ||
         !core_.guarded_calls.empty() || core_.open_downgrades > 0) {
       core_.nodes.loop.set(timer_, now + check_interval, [this] { check(); });
