@@ -52,6 +52,21 @@ TEST_P(limited_server, a_full_one_releases_a_lock_that_has_a_waiter) {
   EXPECT_TRUE(loses_key(key));
 }
 
+// The holder takes an error to mean that its hold is as it was.
+TEST_P(limited_server, a_renewal_that_is_refused_part_of_the_way_frees_nothing) {
+  const lease held = alice.make(GetParam(), "job")->acquire();
+  for (const std::string name : {"zadd", "zrem", "pexpire", "pexpireat"}) {
+    redis.call({"ACL", "SETUSER", "default", "-" + name});
+    try {
+      EXPECT_TRUE(held.extend(1min)) << name;
+    } catch (const error& thrown) {
+      EXPECT_EQ(thrown.code(), errc::permission) << name;
+    }
+    redis.call({"ACL", "SETUSER", "default", "+" + name});
+    ASSERT_TRUE(held.verify()) << name;
+  }
+}
+
 TEST_P(limited_server, a_user_with_one_prefix_and_no_channels_waits_by_polling) {
   redis.call({"ACL", "SETUSER", "app", "on", ">secret", "~app:*", "resetchannels", "+@all"});
   const std::string url = "redis://app:secret@" + redis.address();

@@ -42,8 +42,9 @@ local function add_holder(key, token, mode, ms)
 end
 
 local function set_ttl(key, token, ms)
-  -- A full server refuses ZADD unless the script has written already.
-  redis.call('ZREM', key, token)
+  -- A full server refuses ZADD unless the script has tried a write already. That one changes
+  -- nothing, because the holder must keep its place if the ZADD fails.
+  require_master(key, token)
   redis.call('ZADD', key, decimal(now() + ms), token)
   expire_with_last_holder(key)
 end
