@@ -28,6 +28,19 @@ TEST_F(rare_schedules, a_pause_of_the_process_does_not_lengthen_the_pause_after_
   EXPECT_LE(finish(wait).took, 5s + detail::poll_interval + (10 * round_trip));
 }
 
+TEST_F(rare_schedules, a_redlock_node_that_was_busy_for_its_info_is_asked_for_it_again) {
+  servers[2].down = true;
+  for (const bool only_info : {false, true}) {
+    engine& client = connect({}, 3);
+    redis().intercept = [this, only_info, busy_until = now + 100ms](const command& words) {
+      const bool busy = now < busy_until && (!only_info || words[0] == "INFO");
+      return busy ? std::optional{detail::testing::error_reply("BUSY")} : std::nullopt;
+    };
+    const auto& wait = finish(client.acquire(client.define(only_info ? "a" : "b"), 5s));
+    EXPECT_TRUE(wait.value) << wait.error.value_or(detail::failure{}).text;
+  }
+}
+
 TEST_F(rare_schedules, a_try_over_redlock_does_not_pause_past_its_deadline) {
   engine& client = connect({.io_timeout = 100ms}, 3);
   split_the_nodes();

@@ -152,7 +152,10 @@ class node_request : public pending_request {
   void take_info(clock::time_point now) {
     if (with_info_) {
       const auto info = replies.begin() + static_cast<std::ptrdiff_t>(own_commands_);
-      health().read_info(info->text, link, now);
+      // A node that is busy has not denied its uptime, so it is asked again.
+      with_info_ =
+          info->type != reply_type::error || kind_of_error(info->text) != error_kind::not_ready;
+      health().read_info(info->text, with_info_ ? link : 0, now);
       replies.erase(info);
     } else if (health().link != link) {
       health().link = 0;
@@ -169,7 +172,7 @@ class node_request : public pending_request {
     return found;
   }
 
-  // The link changed under a request that went without INFO.
+  // The link changed under a request that went without INFO, or the node was too busy for that.
   [[nodiscard]] bool uptime_unknown() const {
     return needs_info() && result.answer_is_yes() && !with_info_ && health().link == 0;
   }
@@ -258,7 +261,7 @@ class node_request : public pending_request {
       }
     }
     if (uptime_unknown()) {
-      return failure{errc::unavailable, "it reconnected during the request"};
+      return failure{errc::unavailable, "it reconnected during the request, or was busy"};
     }
     return result.answer_is_yes() && needs_info() ? check_node_identity(*nodes_, result)
                                                   : std::nullopt;
