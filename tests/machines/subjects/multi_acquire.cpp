@@ -83,6 +83,18 @@ TEST_F(multi_acquire, is_not_fooled_by_a_proxy_that_routes_by_the_first_key) {
   EXPECT_EQ(servers[1].get("other"), alice.token(all));
 }
 
+TEST_F(multi_acquire, takes_no_refused_read_for_such_a_proxy) {
+  for (const char* refusal : {"BUSY running a script", "NOPERM"}) {
+    redis().intercept = [refusal](const command& words) {
+      return words[0] == "GET" ? std::optional{detail::testing::error_reply(refusal)}
+                               : std::nullopt;
+    };
+    EXPECT_TRUE(finish(alice.acquire(both, 0s)).error) << refusal;
+    EXPECT_EQ(alice.core.nodes.grouping, detail::key_grouping::any) << refusal;
+    EXPECT_EQ(redis().call({"DBSIZE"}).integer, 0) << refusal;
+  }
+}
+
 TEST_F(multi_acquire, is_not_fooled_by_such_a_proxy_that_was_down_at_first) {
   engine& first = connect({.restart_guard = false}, 3);
   engine& second = connect({.restart_guard = false}, 3);

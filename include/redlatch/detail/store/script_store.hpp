@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstddef>
@@ -299,12 +300,17 @@ class script_store final : public store {
     }
     made.read_answer = [token = std::move(token),
                         count = keys.size()](std::span<const reply> replies) {
-      bool found = true;
-      for (const reply& each : replies.subspan(1, count)) {
-        found = found && each.text == token;
+      const auto read = replies.subspan(1, count);
+      const auto other =
+          std::ranges::find_if(read, [&](const reply& each) { return each.text != token; });
+      if (other == read.end() || replies.front().type != reply_type::integer) {
+        return replies.front();
       }
-      return found || replies.front().type != reply_type::integer
-                 ? replies.front()
+      // A read that was refused says nothing of where the key is.
+      const error_kind said =
+          other->type == reply_type::error ? kind_of_error(other->text) : error_kind::other;
+      return said == error_kind::denied || said == error_kind::not_ready
+                 ? *other
                  : reply{.type = reply_type::error, .text = std::string{keys_apart}};
     };
   }
