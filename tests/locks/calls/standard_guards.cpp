@@ -57,6 +57,16 @@ TEST_F(standard_guards, unique_lock_defers_tries_and_times_out) {
   EXPECT_FALSE(has_key("job"));
 }
 
+TEST_F(standard_guards, unique_lock_that_is_assigned_after_a_loss_keeps_the_new_hold) {
+  auto lock = alice.open<mutex>("job", {.ttl = short_ttl});
+  std::unique_lock guard{lock};
+  redis.call({"DEL", "job"});
+  ASSERT_TRUE(eventually([&] { return !lock.held_by_this_thread(); }));
+  guard = std::unique_lock{lock};
+  EXPECT_TRUE(lock.held_by_this_thread());
+  EXPECT_TRUE(has_key("job"));
+}
+
 TEST_F(standard_guards, shared_lock_shares_with_readers_only) {
   auto lock = alice.open<shared_mutex>("job");
   auto rival = bob.open<shared_mutex>("job");
