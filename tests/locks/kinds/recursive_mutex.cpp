@@ -61,6 +61,19 @@ TEST_P(reentry, a_thread_that_ends_while_holding_frees_the_lock_and_no_later_one
   EXPECT_EQ(alice.stats().misuses, 1);
 }
 
+TEST_P(reentry, nor_does_a_later_thread_that_is_ending) {
+  const lock_ptr lock = alice.make(GetParam(), "job");
+  std::thread{[&] { lock->lock(); }}.join();
+  bool held = true;
+  std::thread{[&] {
+    const auto look = [&](void* /*unused*/) { held = lock->held_by_this_thread(); };
+    // It is made before this thread's first call, and so ends after what that call makes.
+    const thread_local std::shared_ptr<void> at_the_end{nullptr, look};
+    EXPECT_FALSE(lock->held_by_this_thread());
+  }}.join();
+  EXPECT_FALSE(held);
+}
+
 struct recursive_rules : in_each_setting {};
 REDLATCH_FOR_EACH_SETTING(recursive_rules);
 

@@ -14,8 +14,8 @@ namespace redlatch::detail {
 
 /// Who asks for a lock, for re-entry and deadlock checks. To the blocking calls it is a thread.
 struct owner {
-  /// 0 is nobody. An id may be used again once its `life` has expired.
-  std::uintptr_t id = 0;
+  /// 0 is nobody. An id is never used again.
+  std::uint64_t id = 0;
   /// Expires when the owner ends. An owner that is ending already has none.
   std::weak_ptr<const void> life{};
 };

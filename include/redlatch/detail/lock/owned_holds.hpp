@@ -32,10 +32,7 @@ class owned_holds {
   /// An entry of `who` for `key` that passes the test, or null.
   template <class Test>
   const entry* find(std::string_view key, const owner& who, Test test) {
-    const auto found = locate(key, who.id, [&](const entry& each) {
-      const bool same_life = !each.hold->owner.life.expired() || who.life.expired();
-      return same_life && test(each);
-    });
+    const auto found = locate(key, who.id, test);
     return found == entries_.end() ? nullptr : &found->second;
   }
 
@@ -64,12 +61,12 @@ class owned_holds {
  private:
   using table = std::unordered_multimap<std::size_t, entry>;
 
-  static std::size_t hash(std::string_view key, std::uintptr_t owner_id) noexcept {
-    return std::hash<std::string_view>{}(key) ^ owner_id;
+  static std::size_t hash(std::string_view key, std::uint64_t owner_id) noexcept {
+    return std::hash<std::string_view>{}(key) ^ std::hash<std::uint64_t>{}(owner_id);
   }
 
   template <class Test>
-  table::iterator locate(std::string_view key, std::uintptr_t owner_id, Test test) {
+  table::iterator locate(std::string_view key, std::uint64_t owner_id, Test test) {
     if (entries_.empty() || owner_id == 0) {
       return entries_.end();
     }

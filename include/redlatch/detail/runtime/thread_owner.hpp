@@ -1,6 +1,6 @@
 #pragma once
 
-#include <bit>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 
@@ -16,7 +16,9 @@ REDLATCH_SHARED inline owner this_thread_owner() {
     std::shared_ptr<const void> life = std::make_shared<char>();
     ~thread_exit_flag() { exiting = true; }
   };
-  const auto id = std::bit_cast<std::uintptr_t>(&exiting);
+  // An address or a thread's own id would pass to a later thread, with the holds that it left.
+  static std::atomic<std::uint64_t> last_id = 0;
+  const thread_local std::uint64_t id = ++last_id;
   if (exiting) {
     return {id};
   }
