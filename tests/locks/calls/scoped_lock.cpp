@@ -89,6 +89,29 @@ TEST_F(own_guard, starts_again_if_a_hold_ends_while_it_waits_for_another) {
   EXPECT_TRUE(waiter.get());
 }
 
+TEST_F(own_guard, with_a_deadline_gives_a_slow_server_more_time_in_the_next_pass) {
+  proxy wire{redis.port()};
+  auto near = alice.open<mutex>("a");
+  auto slow = test_client{wire.url("io_timeout=20s")}.open<mutex>("b");
+  auto also_slow = test_client{wire.url("io_timeout=20s")}.open<mutex>("c");
+  ASSERT_TRUE(is_free(slow) && is_free(also_slow));
+  wire.delay_replies(300ms);
+  EXPECT_TRUE((scoped_lock{patience, near, slow, also_slow}.valid()));
+}
+
+TEST_F(own_guard, takes_a_lock_last_if_its_lease_is_too_short_for_the_others) {
+  proxy wire{redis.port()};
+  const test_client distant{wire.url("io_timeout=20s")};
+  auto brief = alice.open<mutex>("a", {.ttl = 300ms, .auto_renew = false});
+  auto second = distant.open<mutex>("b");
+  auto third = distant.open<mutex>("c");
+  auto fourth = distant.open<mutex>("d");
+  ASSERT_TRUE(is_free(second));
+  wire.delay_replies(160ms);
+  const scoped_lock guard{patience, brief, second, third, fourth};
+  EXPECT_TRUE(has_key("b") && has_key("c") && has_key("d"));
+}
+
 TEST_F(own_guard, refuses_locks_that_would_wait_for_each_other) {
   auto left = alice.open_multi({"a", "b"});
   auto right = alice.open_multi({"b", "c"});

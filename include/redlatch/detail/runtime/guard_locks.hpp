@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
+#include <exception>
 #include <forward_list>
 #include <memory>
 #include <span>
@@ -47,6 +49,9 @@ class guard_locks {
       }
       roll_back();
       left = time_until(deadline_, clock::now());
+      if (left == clock::duration::zero() && outage_) {
+        std::rethrow_exception(outage_);
+      }
       if (left == clock::duration::zero() || stop_.stop_requested()) {
         give_up(busy_);
       }
@@ -65,33 +70,57 @@ class guard_locks {
 
   // Returns whether it now has them all. If not, it sets `first` for the next pass.
   bool take_others(std::size_t& first) {
-    const auto timeout = first == plan_.first() ? plan_.secondary_timeout() : clock::duration{};
+    const auto planned = first == plan_.first() ? plan_.secondary_timeout() : clock::duration{};
+    const auto timeout = std::max(planned, least_timeout_);
+    outage_ = nullptr;
     try {
       for (busy_ = 0; busy_ < locks_.size(); ++busy_) {
-        const auto left = time_until(deadline_, clock::now());
-        if (busy_ != first && !take_one(busy_, std::max(std::min(timeout, left), least_timeout_))) {
+        const auto left = as_wait(time_until(deadline_, clock::now()));
+        if (busy_ != first && !take_one(busy_, std::min(timeout, left))) {
           break;
         }
       }
     } catch (const error& thrown) {
-      if (thrown.code() != errc::unavailable || clock::now() >= deadline_) {
+      if (thrown.code() != errc::unavailable) {
         roll_back();
         throw;
       }
+      outage_ = std::current_exception();
       first = busy_;  // Waiting for it, with nothing held, rides out its outage.
+      allow_for_slow_servers();
       return false;
     }
-    if (busy_ == locks_.size()) {
-      if (std::ranges::all_of(leases_, &lease::valid)) {
-        return true;
-      }
-      // An earlier hold did not last through the wait for a later one, which must go first.
-      plan_ = {};
-      --busy_;
+    if (busy_ < locks_.size()) {
+      plan_.blocked_at(busy_);
+    } else if (!move_ended_lock_last(first)) {
+      return true;
     }
-    plan_.blocked_at(busy_);
     first = plan_.first();
     return false;
+  }
+
+  // The server may only be slower than the very short wait that stands for a single try.
+  void allow_for_slow_servers() {
+    if (least_timeout_ > clock::duration::zero()) {
+      least_timeout_ = 2 * std::clamp<clock::duration>(least_timeout_, first_attempt_time,
+                                                       std::chrono::hours{1});
+    }
+  }
+
+  // A hold that did not last while the later ones were taken is taken last from now on. Returns
+  // whether there was one.
+  bool move_ended_lock_last(std::size_t first) {
+    const auto ended = std::ranges::find_if_not(leases_, &lease::valid);
+    if (ended == leases_.end()) {
+      return false;
+    }
+    const auto place = static_cast<std::size_t>(ended - leases_.begin());
+    const std::size_t index = place == 0 ? first : place - (place <= first ? 1 : 0);
+    locks_.push_back(locks_[index]);
+    locks_.erase(locks_.begin() + static_cast<std::ptrdiff_t>(index));
+    plan_ = {};
+    busy_ = 0;
+    return true;
   }
 
   void roll_back() noexcept {
@@ -110,12 +139,13 @@ class guard_locks {
   }
 
   const std::stop_token& stop_;
-  std::vector<const lock_handle*> locks_;  // In the common order.
+  std::vector<const lock_handle*> locks_;  // At first in the common order.
   std::vector<lease> leases_;
   lock_order_plan plan_;
   clock::time_point deadline_{};
   clock::duration least_timeout_{};
-  std::size_t busy_ = 0;  // The lock that the last pass stopped at.
+  std::size_t busy_ = 0;       // The lock that the last pass stopped at.
+  std::exception_ptr outage_;  // Why it did, if that lock was not just busy.
 };
 
 /// Stops `target` when any of the leases is lost, for as long as the result lives.
