@@ -312,5 +312,19 @@ TEST_F(beside_a_dead_master, a_late_acquire_is_released_even_if_it_shares_their_
   }
 }
 
+using release_behind_a_proxy = two_clients;
+
+TEST_F(release_behind_a_proxy, is_not_held_up_by_a_dead_server_in_its_batch) {
+  const hold_ptr doomed = take(alice, alice.define("on a dead server"));
+  const hold_ptr held = take(alice, alices);
+  redis().intercept = [](const command& words) {
+    const reply refusal = detail::testing::error_reply("ERR Connection refused");
+    return words.at(3) == "on a dead server" ? std::optional{refusal} : std::nullopt;
+  };
+  auto& first = alice.release(doomed);
+  EXPECT_EQ(finish(alice.release(held)).value, release_result::released);
+  EXPECT_EQ(finish(first).value, release_result::unconfirmed);
+}
+
 }  // namespace
 }  // namespace redlatch::machines

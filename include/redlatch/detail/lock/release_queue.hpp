@@ -244,7 +244,7 @@ class release_queue {
     for (std::size_t index = 0; index < ops.size(); ++index) {
       release_op& op = *ops[index];
       op.may_have_run = result.may_have_run;
-      if (result.error && !result.answer.answered()) {
+      if (result.error && !result.answer.answered() && !result.failed_behind_proxy) {
         retries_.on_result(parts_of(ops[index]).front(), result);
         before_part_ends(op);
         op.finish_part(release_result::unconfirmed, *result.error);
