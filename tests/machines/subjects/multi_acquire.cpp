@@ -84,7 +84,7 @@ TEST_F(multi_acquire, is_not_fooled_by_a_proxy_that_routes_by_the_first_key) {
 }
 
 TEST_F(multi_acquire, takes_no_refused_read_for_such_a_proxy) {
-  for (const char* refusal : {"BUSY running a script", "NOPERM"}) {
+  for (const char* refusal : {"BUSY running a script", "NOPERM", "MASTERDOWN"}) {
     redis().intercept = [refusal](const command& words) {
       return words[0] == "GET" ? std::optional{detail::testing::error_reply(refusal)}
                                : std::nullopt;
@@ -93,6 +93,15 @@ TEST_F(multi_acquire, takes_no_refused_read_for_such_a_proxy) {
     EXPECT_EQ(alice.core.nodes.grouping, detail::key_grouping::any) << refusal;
     EXPECT_EQ(redis().call({"DBSIZE"}).integer, 0) << refusal;
   }
+}
+
+TEST_F(multi_acquire, nor_keys_that_expired_before_they_were_read) {
+  redis().intercept = [this, stalled = false](const command& words) mutable {
+    now += words[0] == "GET" && !std::exchange(stalled, true) ? 600ms : 0ms;
+    return std::nullopt;
+  };
+  take(alice, alice.define_all({"job", "other"}, {.ttl = 500ms}));
+  EXPECT_EQ(alice.core.nodes.grouping, detail::key_grouping::any);
 }
 
 TEST_F(multi_acquire, is_not_fooled_by_such_a_proxy_that_was_down_at_first) {

@@ -30,7 +30,7 @@ class script_store final : public store {
   /// What `keep_waiting` answers for a lock in place of its time.
   static constexpr std::int64_t must_ask = -3;
   /// The answer to `acquire_all` when its keys turn out to be on different servers.
-  static constexpr std::string_view keys_apart = "CROSSSLOT the keys are on different servers";
+  static constexpr std::string_view keys_apart = "ERR the keys are on different servers";
 
   using store::store;
 
@@ -307,9 +307,7 @@ class script_store final : public store {
         return replies.front();
       }
       // A read that was refused says nothing of where the key is.
-      const error_kind said =
-          other->type == reply_type::error ? kind_of_error(other->text) : error_kind::other;
-      return said == error_kind::denied || said == error_kind::not_ready
+      return other->type == reply_type::error
                  ? *other
                  : reply{.type = reply_type::error, .text = std::string{keys_apart}};
     };
