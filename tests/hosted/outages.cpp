@@ -109,6 +109,19 @@ TEST(eviction, is_reported_once_and_only_where_it_can_happen) {
   EXPECT_THAT(warnings(), IsEmpty());
 }
 
+TEST(eviction, is_reported_although_the_server_was_busy_at_first) {
+  const server redis{{.config = {"maxmemory 64mb", "maxmemory-policy volatile-lru"}}};
+  std::atomic<bool> busy = true;
+  const command_proxy front{[&](const words& line, command_proxy::session& session) {
+    return line[0] == "INFO" && busy.exchange(false) ? error_answer("BUSY running a script")
+                                                     : session.forward(redis.port(), line);
+  }};
+  const event_log events;
+  mutex lock{client{front.address(), {.on_event = events.listener()}}, "a"};
+  EXPECT_TRUE(lock.try_acquire_for(patience));
+  EXPECT_THAT(events.first(event_type::warning).detail, HasSubstr("volatile-lru"));
+}
+
 /// A new client's wait and election both begin during an outage, which `end_outage` then ends.
 template <class End>
 void expect_start_is_ridden_out(const std::string& url, End end_outage) {

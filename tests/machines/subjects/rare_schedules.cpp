@@ -41,6 +41,16 @@ TEST_F(rare_schedules, a_redlock_node_that_was_busy_for_its_info_is_asked_for_it
   }
 }
 
+TEST_F(rare_schedules, a_refused_info_costs_nothing_without_the_restart_guard) {
+  engine& client = connect({.restart_guard = false}, 3);
+  servers[2].down = true;
+  redis().intercept = [](const command& words) {
+    const reply refusal = detail::testing::error_reply("ERR INFO is unavailable");
+    return words[0] == "INFO" ? std::optional{refusal} : std::nullopt;
+  };
+  EXPECT_TRUE(finish(client.acquire(client.define("job"), 0s)).value);
+}
+
 TEST_F(rare_schedules, a_try_over_redlock_does_not_pause_past_its_deadline) {
   engine& client = connect({.io_timeout = 100ms}, 3);
   split_the_nodes();

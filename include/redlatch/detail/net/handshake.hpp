@@ -75,7 +75,9 @@ class handshake {
     if (is_error(answer, error_kind::no_login)) {
       return failure{errc::authentication, "wants a password; " + where_to_log_in()};
     }
-    const bool needed = asked != step::role && asked != step::info;
+    // A proxy may refuse these two in any words, but `BUSY` is sure to pass.
+    const bool needed =
+        (asked != step::role && asked != step::info) || has_code(answer.text, "BUSY");
     if (needed &&
         (is_error(answer, error_kind::not_ready) || is_error(answer, error_kind::proxy_failure))) {
       return failure{errc::unavailable, quoted(asked, answer)};

@@ -153,9 +153,10 @@ class node_request : public pending_request {
     if (with_info_) {
       const auto info = replies.begin() + static_cast<std::ptrdiff_t>(own_commands_);
       // A node that is busy has not denied its uptime, so it is asked again.
-      with_info_ =
-          info->type != reply_type::error || kind_of_error(info->text) != error_kind::not_ready;
-      health().read_info(info->text, with_info_ ? link : 0, now);
+      const bool busy =
+          info->type == reply_type::error && kind_of_error(info->text) == error_kind::not_ready;
+      health().read_info(info->text, busy ? 0 : link, now);
+      with_info_ = !busy || !nodes_->options.restart_guard;
       replies.erase(info);
     } else if (health().link != link) {
       health().link = 0;
