@@ -57,14 +57,16 @@ TEST_F(standard_guards, unique_lock_defers_tries_and_times_out) {
   EXPECT_FALSE(has_key("job"));
 }
 
-TEST_F(standard_guards, unique_lock_that_is_assigned_after_a_loss_keeps_the_new_hold) {
+TEST_F(standard_guards, one_that_follows_a_lost_lock_releases_its_own_hold) {
   auto lock = alice.open<mutex>("job", {.ttl = short_ttl});
-  std::unique_lock guard{lock};
+  const std::lock_guard outer{lock};
   redis.call({"DEL", "job"});
   ASSERT_TRUE(eventually([&] { return !lock.held_by_this_thread(); }));
-  guard = std::unique_lock{lock};
-  EXPECT_TRUE(lock.held_by_this_thread());
-  EXPECT_TRUE(has_key("job"));
+  {
+    const std::lock_guard inner{lock};
+    EXPECT_TRUE(has_key("job"));
+  }
+  EXPECT_FALSE(has_key("job"));
 }
 
 TEST_F(standard_guards, shared_lock_shares_with_readers_only) {

@@ -87,18 +87,17 @@ class hold_registry {
   /// Takes away one `lock()` of `who`, and returns its hold, or null if there is none. With
   /// `this_object`, only one that was made through `spec` counts.
   hold_ptr drop_lock_ref(const lock_spec& spec, const owner& who, bool this_object) {
-    const auto now = nodes_.now();
     const auto through = [&](bool exactly) {
       const auto fits = [&](const owned_holds::entry& each) {
         // The address of a lock object that is gone may have passed to another lock.
         return (exactly ? each.lock_object == &spec : each.lock_object != nullptr) &&
                same_lock(*each.hold->spec, spec);
       };
-      // A thread may lock again after a loss, and then undo the old `lock()`. So that goes first.
-      const auto* lost = owned_.find(spec.key, who, [&](const owned_holds::entry& each) {
-        return fits(each) && !each.hold->validity.stands(now);
+      // A thread may lock again after a loss, unless the lock is reentrant. That is undone first.
+      const auto* newest = owned_.find(spec.key, who, [&](const owned_holds::entry& each) {
+        return fits(each) && (spec.reentrant || each.hold->validity.stands(nodes_.now()));
       });
-      return lost != nullptr ? lost : owned_.find(spec.key, who, fits);
+      return newest != nullptr ? newest : owned_.find(spec.key, who, fits);
     };
     const auto* found = through(true);
     found = found != nullptr || this_object ? found : through(false);
