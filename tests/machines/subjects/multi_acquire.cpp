@@ -104,6 +104,17 @@ TEST_F(multi_acquire, nor_keys_that_expired_before_they_were_read) {
   EXPECT_EQ(alice.core.nodes.grouping, detail::key_grouping::any);
 }
 
+TEST_F(multi_acquire, notices_such_a_proxy_although_its_first_answer_was_late) {
+  redis().intercept = [this, stalled = false](const command& words) mutable {
+    now += words[0] == "GET" && !std::exchange(stalled, true) ? 600ms : 0ms;
+    const std::string& first_key = words[words[0].starts_with("EVAL") ? 3 : 1];
+    return first_key.starts_with("other") ? std::optional{servers[1].call(words)} : std::nullopt;
+  };
+  const hold_ptr all = take(alice, alice.define_all({"job", "other"}, {.ttl = 500ms}));
+  EXPECT_EQ(finish(alice.release(all)).value, release_result::released);
+  EXPECT_FALSE(servers[1].has("other"));
+}
+
 TEST_F(multi_acquire, is_not_fooled_by_such_a_proxy_that_was_down_at_first) {
   engine& first = connect({.restart_guard = false}, 3);
   engine& second = connect({.restart_guard = false}, 3);

@@ -168,19 +168,20 @@ class multi_acquire_op final : public cancellable,
 
   // Whether the nodes' answers show that these keys cannot go in one request.
   bool must_regroup(const quorum_request& asked, std::int64_t busy) {
-    // A key that is read back too late is missing on any server.
+    bool seem_apart = false;
+    // A key that is read back too late is missing on any server. The next pass then decides.
     const bool in_time = core_.nodes.now() <
                          valid_until(asked.sent_at(), spec_->ttl, core_.nodes.options.clock_offset);
     asked.for_each_result([&](const node_result& each) {
       if (each.answer.type == reply_type::error && each.answer.text == script_store::keys_apart) {
-        keys_go_alone_ = true;
+        seem_apart = true;
         core_.nodes.grouping = in_time ? key_grouping::none : core_.nodes.grouping;
       }
       // If Redlock's nodes refuse for different names, each name may have a majority of its own.
       keys_go_alone_ = keys_go_alone_ || each.met_migration ||
                        (!asked.count().granted() && each.no() && each.field(0) != busy);
     });
-    return keys_go_alone_ || core_.nodes.grouping != grouping_;
+    return seem_apart || keys_go_alone_ || core_.nodes.grouping != grouping_;
   }
 
   void confirm() {
