@@ -7,6 +7,7 @@
 #include <redlatch/redlatch.hpp>
 
 #include "arguments.hpp"
+#include "holds.hpp"
 #include "output.hpp"
 #include "run.hpp"
 
@@ -31,42 +32,6 @@ outcome outcome_of(const redlatch::error& problem) {
     default:
       return other_error;
   }
-}
-
-std::optional<redlatch::lease> take_lock(const redlatch::client& client, const arguments& given,
-                                         const std::stop_token& stop) {
-  if (given.permits) {
-    return redlatch::semaphore{client, given.name, *given.permits, given.lock}.try_acquire_for(
-        given.wait, stop);
-  }
-  if (given.side == lock_side::plain) {
-    return redlatch::mutex{client, given.name, given.lock}.try_acquire_for(given.wait, stop);
-  }
-  redlatch::shared_mutex lock{client, given.name, given.lock};
-  return given.side == lock_side::read ? lock.try_acquire_shared_for(given.wait, stop)
-                                       : lock.try_acquire_for(given.wait, stop);
-}
-
-// The claim comes first, so a caller that has nothing to do never waits for the lock.
-holds take_holds(const redlatch::client& client, arguments given, const std::stop_token& stop) {
-  holds taken;
-  if (given.once) {
-    const auto started = redlatch::clock::now();
-    const redlatch::once job{client, given.name, {*given.once, {.ttl = given.lock.ttl}}};
-    try {
-      if (taken.claim.emplace(job.begin("run", given.wait, {}, stop)).done()) {
-        return taken;
-      }
-    } catch (const redlatch::error& problem) {
-      if (problem.code() != redlatch::errc::timed_out) {
-        throw;
-      }
-      return taken;
-    }
-    given.wait -= std::chrono::ceil<std::chrono::milliseconds>(redlatch::clock::now() - started);
-  }
-  taken.lease = take_lock(client, given, stop);
-  return taken;
 }
 
 std::string answer(const arguments& given) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <future>
 #include <iostream>
 #include <thread>
@@ -91,23 +92,25 @@ std::optional<int> supervise(const arguments& given, const redlatch::lease& leas
   }
 }
 
-bool is_lost(const redlatch::lease& lease) {
+bool is_denied(const redlatch::lease& lease) {
   try {
     return !lease.verify();
   } catch (const redlatch::error&) {
-    return !lease.valid();
+    return false;
   }
 }
 
 /// False if the lock or the claim had been lost.
 bool record_success(const arguments& given, const redlatch::lease& lease, redlatch::claim& claim) {
-  if (is_lost(lease)) {
+  // Both stood when the command ended, so it is no loss if one runs out while the server is silent.
+  const auto end = redlatch::clock::now() + std::min(lease.remaining(), claim.lease().remaining());
+  if (is_denied(lease) && redlatch::clock::now() < end) {
     return false;
   }
   try {
     claim.finish({});
   } catch (const redlatch::error& problem) {
-    if (problem.code() == redlatch::errc::lease_lost) {
+    if (problem.code() == redlatch::errc::lease_lost && redlatch::clock::now() < end) {
       return false;
     }
     std::cerr << show_error(

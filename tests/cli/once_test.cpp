@@ -64,6 +64,28 @@ TEST_F(command_line, once_records_no_success_if_the_lock_was_lost_just_before) {
   EXPECT_EQ(call(once_for("1h")).output, "2\n");
 }
 
+TEST_F(command_line, once_keeps_the_status_if_its_holds_run_out_after_the_command) {
+  auto holder =
+      hold({"--url", redis.url() + "?io_timeout=4s", "--once", "1h", "--ttl", "3s", "job"},
+           "trap 'kill $!; exit 0' USR1; sleep 100 & echo ready; wait");
+  redis.freeze();
+  holder.signal(SIGUSR1);
+  EXPECT_EQ(holder.wait(), 0);
+  EXPECT_THAT(holder.errors(), HasSubstr("the next caller may run it again"));
+}
+
+TEST_F(command_line, once_starts_over_if_its_claim_is_lost_while_it_waits_for_the_lock) {
+  auto holder = hold({"job"});
+  auto waiter = start({"run", "--once", "1h", "--ttl", "1s", "job", "--", "echo", "ran"});
+  ASSERT_TRUE(has_waiters("job", 1));
+  waiter.signal(SIGSTOP);
+  ASSERT_TRUE(eventually([&] { return !taken("job#once:run"); }));
+  waiter.signal(SIGCONT);
+  holder.signal(SIGTERM);
+  EXPECT_EQ(waiter.wait(), 0) << waiter.errors();
+  EXPECT_EQ(waiter.output(), "ran\n");
+}
+
 TEST_F(command_line, once_needs_a_time) {
   for (const char* time : {"0", "soon", "366d"}) {
     const auto result = call(once_for(time));

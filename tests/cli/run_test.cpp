@@ -6,6 +6,7 @@
 
 #include "fixture.hpp"
 #include "support/deployment.hpp"
+#include "support/proxy.hpp"
 
 namespace redlatch::test {
 namespace {
@@ -231,6 +232,16 @@ TEST_F(command_line, run_takes_the_group_with_it_when_killed) {
   auto holder = hold({"job"}, "sleep 100 & echo $!; wait");
   holder.kill();
   EXPECT_TRUE(ends(std::stoi(holder.output())));
+}
+
+TEST_F(command_line, run_asks_for_its_fence_as_a_part_of_the_wait) {
+  proxy wire{redis.port()};
+  wire.drop_reply_to("#redlatch:fence");
+  const auto result = call({"run", "--url", wire.url("io_timeout=1s"), "--wait", "1m", "job", "--",
+                            "sh", "-c", "echo $REDLATCH_FENCE"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_GT(result.output.size(), 10U);
+  EXPECT_FALSE(wire.armed());
 }
 
 TEST_F(command_line, run_takes_the_command_with_it_even_if_its_guard_is_killed_first) {
