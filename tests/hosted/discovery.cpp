@@ -78,13 +78,19 @@ TEST(sentinels, are_asked_again_if_their_last_answer_led_to_no_connection) {
   const server only = sentinel_for(master);
   const reserved_port nobody;
   master.call({"REPLICAOF", "127.0.0.1", std::to_string(nobody.number())});
-  proxy wire{only.port()};
+  std::atomic<bool> has_failed = false;
+  std::atomic<bool> cut_off = false;
+  // The client asks once more when it has begun to listen. That must come after its first failure.
+  const command_proxy wire{[&](const words& line, command_proxy::session& session) {
+    EXPECT_TRUE(line[0] != "SUBSCRIBE" || eventually([&] { return has_failed.load(); }));
+    session.hang_up = cut_off;
+    return session.hang_up ? std::nullopt : std::optional{session.forward(only.port(), line)};
+  }};
   mutex lock{client{"redis+sentinel://" + wire.address() + "/main", relaxed()}, "a"};
   EXPECT_THAT([&] { return lock.try_acquire(); }, fails_with(errc::unavailable, "replica"));
-  // The client asks once more when it has begun to listen, and then keeps only that connection.
-  ASSERT_TRUE(eventually([&] { return wire.connections() >= 3 && wire.open_connections() == 1; }));
+  has_failed = true;
   EXPECT_TRUE(eventually([&] { return master.calls("hello") >= 2; }));
-  wire.refuse();
+  cut_off = true;
   master.call({"REPLICAOF", "NO", "ONE"});
   EXPECT_THAT([&] { return lock.try_acquire(); }, fails_with(errc::unavailable, wire.address()));
 }
