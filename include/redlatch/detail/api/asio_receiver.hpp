@@ -70,7 +70,7 @@ class asio_receiver final : public receiver<T>,
     } else {
       // It counts as work, or `run()` could return and the context end while this copy exists.
       const auto target =
-          asio::prefer(work_->get_executor(), asio::execution::outstanding_work.tracked);
+          asio::prefer(work_->get_executor(), asio::execution::outstanding_work_t::tracked);
       asio::dispatch(target, take_call());
     }
   }
