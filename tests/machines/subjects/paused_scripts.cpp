@@ -26,7 +26,7 @@ struct paused_scripts : fixture {
       } else {
         words[1] = sources.at(words[1]);
       }
-      const reply answer = redis().call(words);
+      reply answer = redis().call(words);
       EXPECT_NE(answer.type, reply_type::error) << answer.text;
       for (const reply& key : redis().call({"KEYS", "*"}).elements) {
         EXPECT_NE(redis().ttl(key.text), -1) << key.text;
