@@ -115,6 +115,27 @@ TEST_F(multi_acquire, notices_such_a_proxy_although_its_first_answer_was_late) {
   EXPECT_FALSE(servers[1].has("other"));
 }
 
+TEST_F(multi_acquire, ends_its_wait_behind_such_a_proxy_if_every_answer_is_late) {
+  redis().latency = 120ms;
+  redis().intercept = [this](const command& words) {
+    const std::string& first_key = words[words[0].starts_with("EVAL") ? 3 : 1];
+    return first_key.starts_with("other") ? std::optional{servers[1].call(words)} : std::nullopt;
+  };
+  engine& client = connect({.outage_timeout = 1s});
+  const auto& wait = finish(client.acquire(client.define_all({"job", "other"}, {.ttl = 100ms})));
+  EXPECT_EQ(wait.code(), errc::unavailable);
+}
+
+// A client that has sent no two names together cannot have noticed such a proxy.
+TEST_F(multi_acquire, releases_its_names_one_by_one_if_it_took_them_so) {
+  engine& client = connect({.restart_guard = false}, 3);
+  servers[0].call({"SET", "job", "another", "PX", "100"});
+  servers[1].call({"SET", "other", "another", "PX", "100"});
+  const hold_ptr held = take(client, client.define_all({"job", "other"}));
+  ASSERT_EQ(client.core.nodes.grouping, detail::key_grouping::any);
+  EXPECT_EQ(requests_during([&] { finish(client.release(held)); }), 2U);
+}
+
 TEST_F(multi_acquire, is_not_fooled_by_such_a_proxy_that_was_down_at_first) {
   engine& first = connect({.restart_guard = false}, 3);
   engine& second = connect({.restart_guard = false}, 3);

@@ -69,6 +69,7 @@ class multi_acquire_op final : public cancellable,
     assert(state_ == state::waiting || state_ == state::rolling_back);
     hold_ = new_hold(core_.nodes, spec_);
     grouping_ = keys_go_alone_ ? key_grouping::none : core_.nodes.grouping;
+    hold_->taken_apart = grouping_ != key_grouping::any;
     pass_started_at_ = core_.nodes.now();
     valid_until_ = never;
     group all(spec_->keys().size());
@@ -168,14 +169,15 @@ class multi_acquire_op final : public cancellable,
 
   // Whether the nodes' answers show that these keys cannot go in one request.
   bool must_regroup(const quorum_request& asked, std::int64_t busy) {
-    bool seem_apart = false;
     // A key that is read back too late is missing on any server. The next pass then decides.
-    const bool in_time = core_.nodes.now() <
-                         valid_until(asked.sent_at(), spec_->ttl, core_.nodes.options.clock_offset);
+    const bool decides =
+        keys_seemed_apart_ || core_.nodes.now() < valid_until(asked.sent_at(), spec_->ttl,
+                                                              core_.nodes.options.clock_offset);
+    bool seem_apart = false;
     asked.for_each_result([&](const node_result& each) {
       if (each.answer.type == reply_type::error && each.answer.text == script_store::keys_apart) {
-        seem_apart = true;
-        core_.nodes.grouping = in_time ? key_grouping::none : core_.nodes.grouping;
+        seem_apart = keys_seemed_apart_ = true;
+        core_.nodes.grouping = decides ? key_grouping::none : core_.nodes.grouping;
       }
       // If Redlock's nodes refuse for different names, each name may have a majority of its own.
       keys_go_alone_ = keys_go_alone_ || each.met_migration ||
@@ -343,6 +345,7 @@ class multi_acquire_op final : public cancellable,
   state state_ = state::waiting;
   bool answered_ = false;
   bool cancelled_ = false;
+  bool keys_seemed_apart_ = false;
   bool keys_go_alone_ = false;
   bool final_error_ = false;  // Waiting will not mend `error_`.
 };

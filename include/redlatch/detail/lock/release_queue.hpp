@@ -137,7 +137,8 @@ class release_queue {
 
   [[nodiscard]] std::vector<pending_release> parts_of(const op_ptr& op) const {
     const auto keys = op->hold->spec->keys();
-    const bool together = op->options.grouping.value_or(nodes_.grouping) == key_grouping::any;
+    const bool together = !op->hold->taken_apart &&
+                          op->options.grouping.value_or(nodes_.grouping) == key_grouping::any;
     const std::size_t size = together ? keys.size() : 1;
     std::vector<pending_release> parts;
     for (std::size_t first = 0; first < keys.size(); first += size) {
