@@ -69,7 +69,9 @@ holds take_holds(const redlatch::client& client, arguments given, const std::sto
   for (;;) {
     const auto started = redlatch::clock::now();
     holds taken = take_claim_and_lock(client, given, stop);
-    if (!taken.lease || !taken.claim || taken.claim->lease().valid() || given.wait.count() <= 0) {
+    // Under `--min-hold` the lock that it gives back would stay taken.
+    const bool can_start_over = given.wait.count() > 0 && given.lock.min_hold.count() == 0;
+    if (!taken.lease || !taken.claim || taken.claim->lease().valid() || !can_start_over) {
       return taken;
     }
     given.wait -= std::chrono::ceil<std::chrono::milliseconds>(redlatch::clock::now() - started);

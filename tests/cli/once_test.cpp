@@ -86,6 +86,19 @@ TEST_F(command_line, once_starts_over_if_its_claim_is_lost_while_it_waits_for_th
   EXPECT_EQ(waiter.output(), "ran\n");
 }
 
+// It would wait for the lock that it has just given back.
+TEST_F(command_line, once_does_not_start_over_under_min_hold) {
+  auto holder = hold({"job"});
+  auto waiter =
+      start({"run", "--once", "1h", "--ttl", "1s", "--min-hold", "1h", "job", "--", "true"});
+  ASSERT_TRUE(has_waiters("job", 1));
+  waiter.signal(SIGSTOP);
+  ASSERT_TRUE(eventually([&] { return !taken("job#once:run"); }));
+  waiter.signal(SIGCONT);
+  holder.signal(SIGTERM);
+  EXPECT_EQ(waiter.wait_for(patience), 76);
+}
+
 TEST_F(command_line, once_needs_a_time) {
   for (const char* time : {"0", "soon", "366d"}) {
     const auto result = call(once_for(time));
