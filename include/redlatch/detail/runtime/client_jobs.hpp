@@ -68,8 +68,9 @@ class client_jobs : public client_leases {
           done({});
           return cancel_handle{};
         },
-        [thrown = std::move(why)](const client_ptr&, nothing) -> replies {
-          std::rethrow_exception(thrown);
+        [thrown = std::move(why)](const client_ptr&, nothing) mutable -> replies {
+          // As in `awaiter`, a share that stayed here would make ThreadSanitizer report a race.
+          std::rethrow_exception(std::exchange(thrown, nullptr));
         });
   }
 
