@@ -128,11 +128,6 @@ double late_stop_tokens(std::size_t count, clock::duration length) {
   std::deque<std::stop_callback<work>> callbacks;
   for (std::size_t index = 0; index < count; ++index) {
     held[index] = redlatch::mutex{client, std::to_string(index), options}.acquire();
-    callbacks.emplace_back(held[index].stop_token(), [&, index] {
-      fired[index] = clock::now();
-      all_fired.count_down();
-      std::this_thread::sleep_for(length);
-    });
   }
   // After a short outage all are renewed at once, so they also end at once.
   wire.refuse();
@@ -142,6 +137,14 @@ double late_stop_tokens(std::size_t count, clock::duration length) {
     return std::ranges::all_of(held, [](const auto& each) { return each.remaining() > 1400ms; });
   });
   wire.black_hole();
+  // So many holds with stop tokens could have been given up during that outage.
+  for (std::size_t index = 0; index < count; ++index) {
+    callbacks.emplace_back(held[index].stop_token(), [&, index] {
+      fired[index] = clock::now();
+      all_fired.count_down();
+      std::this_thread::sleep_for(length);
+    });
+  }
   std::vector<clock::time_point> expires(count);
   for (std::size_t index = 0; index < count; ++index) {
     const auto asked = clock::now();
