@@ -137,7 +137,7 @@ double late_stop_tokens(std::size_t count, clock::duration length) {
     return std::ranges::all_of(held, [](const auto& each) { return each.remaining() > 1400ms; });
   });
   wire.black_hole();
-  // So many holds with stop tokens could have been given up during that outage.
+  // The tokens come only now, because many holds with tokens may be given up early in an outage.
   for (std::size_t index = 0; index < count; ++index) {
     callbacks.emplace_back(held[index].stop_token(), [&, index] {
       fired[index] = clock::now();

@@ -1,4 +1,4 @@
-// A server can be stopped in the middle of a script. Before Redis 7.2 the script then goes on with
+// A server can be stopped in the middle of a script. The script then goes on with
 // the time that it had read, and an expiry that it computes from that deletes the key.
 
 #include "machines/fixture.hpp"

@@ -68,7 +68,7 @@ class asio_receiver final : public receiver<T>,
         asio::post(target, take_call());
       });
     } else {
-      // It counts as work, or `run()` could return and the context end while this copy exists.
+      // If this copy did not count as work, `run()` could return and the context end before it.
       const auto target =
           asio::prefer(work_->get_executor(), asio::execution::outstanding_work_t::tracked);
       asio::dispatch(target, take_call());

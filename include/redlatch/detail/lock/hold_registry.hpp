@@ -93,7 +93,8 @@ class hold_registry {
         return (exactly ? each.lock_object == &spec : each.lock_object != nullptr) &&
                same_lock(*each.hold->spec, spec);
       };
-      // A thread may lock again after a loss, unless the lock is reentrant. That is undone first.
+      // A thread can have a lost hold and a new one, unless the lock is reentrant. The new one
+      // goes.
       const auto* newest = owned_.find(spec.key, who, [&](const owned_holds::entry& each) {
         return fits(each) && (spec.reentrant || each.hold->validity.stands(nodes_.now()));
       });

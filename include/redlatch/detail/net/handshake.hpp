@@ -75,7 +75,7 @@ class handshake {
     if (is_error(answer, error_kind::no_login)) {
       return failure{errc::authentication, "wants a password; " + where_to_log_in()};
     }
-    // A proxy may refuse these two in any words, but `BUSY` is sure to pass.
+    // A proxy may refuse `ROLE` and `INFO` for good. `BUSY` is temporary, so it fails this attempt.
     const bool needed =
         (asked != step::role && asked != step::info) || has_code(answer.text, "BUSY");
     if (needed &&

@@ -139,7 +139,7 @@ class server_link {
     return link_change::lost;
   }
 
-  /// If it is down, has it make its next attempt even if nothing wants it by then.
+  /// If the link is down, it will make one attempt to connect even if no request waits for it.
   void connect_soon() noexcept { wanted_once_ = down(); }
 
   void pause_until(clock::time_point time) noexcept { retry_at_ = time; }

@@ -99,7 +99,7 @@ class guard_locks {
     return false;
   }
 
-  // The server may only be slower than the very short wait that stands for a single try.
+  // Under a deadline, each later lock gets only `first_attempt_time`. A slow server needs more.
   void allow_for_slow_servers() {
     if (least_timeout_ > clock::duration::zero()) {
       least_timeout_ = 2 * std::clamp<clock::duration>(least_timeout_, first_attempt_time,
