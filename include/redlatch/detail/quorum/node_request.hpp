@@ -56,9 +56,7 @@ class node_request : public pending_request {
   static constexpr int most_resends = 3;
 
   [[nodiscard]] node_health& health() const { return nodes_->health[result.node]; }
-  [[nodiscard]] const store_request& form() const {
-    return node_is_full_ ? *asked_->when_full : *asked_;
-  }
+  [[nodiscard]] const store_request& form() const { return full_form_ ? *full_form_ : *asked_; }
   [[nodiscard]] bool needs_info() const { return asked_->creates_holder && nodes_->is_redlock(); }
   [[nodiscard]] bool needs_replicas() const {
     return asked_->replicated && nodes_->options.min_replicas > 0;
@@ -191,8 +189,8 @@ class node_request : public pending_request {
     const bool rejected = answer.type == reply_type::error;
     if (rejected && asked_->code != nullptr && has_code(answer.text, "NOSCRIPT")) {
       use_eval();
-    } else if (rejected && asked_->when_full && !node_is_full_ && has_code(answer.text, "OOM")) {
-      node_is_full_ = true;
+    } else if (rejected && asked_->when_full && !full_form_ && has_code(answer.text, "OOM")) {
+      full_form_ = std::make_unique<const store_request>(asked_->when_full());
     } else {
       const bool cut = answer.type == reply_type::unknown && answer.cause == errc::unavailable;
       if (!asked_->idempotent || !(cut || uptime_unknown())) {
@@ -283,13 +281,13 @@ class node_request : public pending_request {
 
   node_group* nodes_ = nullptr;
   const store_request* asked_ = nullptr;
+  std::unique_ptr<const store_request> full_form_;  // Once the node has answered `OOM`.
   clock::time_point sent_at_{};
   timer pause_;
   std::size_t own_commands_ = 0;
   int resends_ = 0;
   state state_ = state::created;
   bool with_info_ = false;
-  bool node_is_full_ = false;
 };
 
 }  // namespace redlatch::detail

@@ -38,8 +38,8 @@ struct store_request {
   /// Makes the answer from the replies, if it is not just the first of them. No answer means that a
   /// watched key changed, and that the request should run again.
   std::function<std::optional<reply>(std::span<const reply>)> read_answer{};
-  /// After a node has answered `OOM`, it gets the `follow_up` and `read_answer` of this request.
-  std::shared_ptr<const store_request> when_full{};
+  /// Makes the request whose `follow_up` and `read_answer` a node gets after it has answered `OOM`.
+  std::function<store_request()> when_full{};
   int slot = -1;
   on_migration during_migration = on_migration::wait;
   /// False if running twice gives another answer, so that it must not be sent again.

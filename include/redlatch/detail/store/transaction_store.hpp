@@ -47,15 +47,17 @@ class transaction_store final : public store {
 
   store_request run_guarded(const holder& who, const std::shared_ptr<const guarded_batch>& batch,
                             const guarded_call& call) override {
-    store_request made = request_for(
-        guarded_transaction{batch, call, who, token(who), settings().cluster}, who.spec->key);
+    store_request made = request_for(std::make_shared<const guarded_transaction>(
+                                         batch, call, who, token(who), settings().cluster),
+                                     slot(who.spec->key));
     made.idempotent = false;
     made.replicated = true;
     return made;
   }
 
   store_request find_receipt(const holder& who, std::uint64_t number) override {
-    store_request made = request_for(receipt_transaction{who, number}, who.spec->key);
+    store_request made =
+        request_for(std::make_shared<const receipt_transaction>(who, number), slot(who.spec->key));
     made.replicated = true;
     return made;
   }
@@ -89,12 +91,11 @@ class transaction_store final : public store {
 
  private:
   template <class Transaction>
-  [[nodiscard]] store_request request_for(Transaction steps, const std::string& key) const {
-    const auto run = std::make_shared<const Transaction>(std::move(steps));
+  static store_request request_for(const std::shared_ptr<Transaction>& run, int slot) {
     return {.commands = run->reads(),
             .follow_up = [run](std::span<const reply> read) { return run->writes(read); },
             .read_answer = [run](std::span<const reply> replies) { return run->answer(replies); },
-            .slot = slot(key)};
+            .slot = slot};
   }
 
   [[nodiscard]] store_request start(transaction::action what,
@@ -104,11 +105,13 @@ class transaction_store final : public store {
     for (const held_key& each : keys) {
       items.push_back({*each.key, token(*each.who), each.ttl});
     }
-    const transaction steps{what, std::move(items), settings().cluster};
-    store_request made = request_for(steps, *keys.front().key);
+    const auto steps =
+        std::make_shared<const transaction>(what, std::move(items), settings().cluster);
+    store_request made = request_for(steps, slot(*keys.front().key));
     if (what == transaction::action::renew) {
-      made.when_full = std::make_shared<const store_request>(
-          request_for(steps.for_full_server(), *keys.front().key));
+      made.when_full = [steps, slot = made.slot] {
+        return request_for(std::make_shared<const transaction>(steps->for_full_server()), slot);
+      };
     }
     made.during_migration = keys.size() > 1 ? on_migration::fail : on_migration::wait;
     made.batched = keys.size() > 1;
