@@ -91,8 +91,8 @@ struct hold : holder {
   bool entry_left : 1 = false;
   /// Its keys may last for longer than the ttl: after an `extend`, also by the hold's last owner.
   bool extended : 1 = false;
-  /// Its names went in separate requests, so one request may not reach them all.
-  bool taken_apart : 1 = false;
+  /// One request may not reach all of its names, so each is released in a request of its own.
+  bool names_apart : 1 = false;
 
   /// Whether a late request or a grant could give the token the lock again, after this hold has
   /// ended. Its guarded commands could then run although others held the lock in between.

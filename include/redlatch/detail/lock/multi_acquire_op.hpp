@@ -69,7 +69,7 @@ class multi_acquire_op final : public cancellable,
     assert(state_ == state::waiting || state_ == state::rolling_back);
     hold_ = new_hold(core_.nodes, spec_);
     grouping_ = keys_go_alone_ ? key_grouping::none : core_.nodes.grouping;
-    hold_->taken_apart = grouping_ != key_grouping::any;
+    hold_->names_apart = grouping_ != key_grouping::any;
     pass_started_at_ = core_.nodes.now();
     valid_until_ = never;
     group all(spec_->keys().size());
@@ -228,8 +228,7 @@ class multi_acquire_op final : public cancellable,
     final_error_ = error_ && (!error_->transient() || !core_.nodes.outage_may_end() ||
                               failing_for_ >= to_timeout(core_.nodes.options.outage_timeout));
     core_.releaser.abandon(
-        hold_, [self = shared_from_this(), busy, again] { self->after_roll_back(busy, again); },
-        {.grouping = grouping_});
+        hold_, [self = shared_from_this(), busy, again] { self->after_roll_back(busy, again); });
   }
 
   void after_roll_back(std::size_t busy, bool again) {

@@ -3,7 +3,6 @@
 #include <cassert>
 #include <cstddef>
 #include <functional>
-#include <optional>
 #include <utility>
 
 #include <redlatch/detail/lock/hold.hpp>
@@ -17,8 +16,6 @@ struct release_options {
   bool hand_over = true;
   /// Nobody waits for the answer, so the client's next acquire of the name must allow for it.
   bool in_background = false;
-  /// How the keys were put into requests when they were taken, if not as the client does now.
-  std::optional<key_grouping> grouping{};
 };
 
 /// One release of a token. It has a part for each request that its keys need, and adds up the first

@@ -23,6 +23,11 @@ class release_queue {
 
   /// Retires the token and releases it everywhere. `on_done` is never called inside this.
   void start(const hold_ptr& hold, release_options options, release_op::listener on_done = {}) {
+    // A token that never became a hold is only where its acquire put it. The names of a hold may
+    // also have been adopted or repaired, in the way that the client groups keys now.
+    if (hold->phase == hold_phase::ended && nodes_.grouping != key_grouping::any) {
+      hold->names_apart = true;
+    }
     hold->enter(hold_phase::retired);
     const auto op = make_op(hold, options);
     ++open_;
@@ -50,11 +55,11 @@ class release_queue {
   }
 
   /// The same, and calls `then`, perhaps at once, when the token is gone or that takes too long.
-  void abandon(const hold_ptr& hold, std::function<void()> then, release_options options = {}) {
+  void abandon(const hold_ptr& hold, std::function<void()> then) {
     if (retire_if_unsent(*hold)) {
       then();
     } else {
-      start(hold, options, with_timeout(std::move(then)));
+      start(hold, {}, with_timeout(std::move(then)));
     }
   }
 
@@ -135,11 +140,9 @@ class release_queue {
                    .expires = hold->extended ? never : written_by + spec.ttl});
   }
 
-  [[nodiscard]] std::vector<pending_release> parts_of(const op_ptr& op) const {
+  static std::vector<pending_release> parts_of(const op_ptr& op) {
     const auto keys = op->hold->spec->keys();
-    const bool together = !op->hold->taken_apart &&
-                          op->options.grouping.value_or(nodes_.grouping) == key_grouping::any;
-    const std::size_t size = together ? keys.size() : 1;
+    const std::size_t size = op->hold->names_apart ? 1 : keys.size();
     std::vector<pending_release> parts;
     for (std::size_t first = 0; first < keys.size(); first += size) {
       parts.push_back({op, keys.subspan(first, size), op->hold->token_writes});
