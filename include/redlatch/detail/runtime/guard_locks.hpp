@@ -64,6 +64,7 @@ class guard_locks {
     auto taken = locks_[index]->try_acquire(timeout, stop_, owner_kind::scope);
     if (taken) {
       leases_.push_back(std::move(*taken));
+      taken_.push_back(locks_[index]);
     }
     return taken.has_value();
   }
@@ -92,7 +93,7 @@ class guard_locks {
     }
     if (busy_ < locks_.size()) {
       plan_.blocked_at(busy_);
-    } else if (!move_ended_lock_last(first)) {
+    } else if (!move_ended_lock_last()) {
       return true;
     }
     first = plan_.first();
@@ -109,15 +110,14 @@ class guard_locks {
 
   // A hold that did not last while the later ones were taken is taken last from now on. Returns
   // whether there was one.
-  bool move_ended_lock_last(std::size_t first) {
+  bool move_ended_lock_last() {
     const auto ended = std::ranges::find_if_not(leases_, &lease::valid);
     if (ended == leases_.end()) {
       return false;
     }
-    const auto place = static_cast<std::size_t>(ended - leases_.begin());
-    const std::size_t index = place == 0 ? first : place - (place <= first ? 1 : 0);
-    locks_.push_back(locks_[index]);
-    locks_.erase(locks_.begin() + static_cast<std::ptrdiff_t>(index));
+    const lock_handle* const lock = taken_[static_cast<std::size_t>(ended - leases_.begin())];
+    std::erase(locks_, lock);
+    locks_.push_back(lock);
     plan_ = {};
     busy_ = 0;
     return true;
@@ -128,6 +128,7 @@ class guard_locks {
       access::client_of(each)->roll_back(std::exchange(access::handle_of(each), nullptr));
     }
     leases_.clear();
+    taken_.clear();
   }
 
   [[noreturn]] void give_up(std::size_t index) const {
@@ -141,6 +142,7 @@ class guard_locks {
   const std::stop_token& stop_;
   std::vector<const lock_handle*> locks_;  // At first in the common order.
   std::vector<lease> leases_;
+  std::vector<const lock_handle*> taken_;  // The lock of each lease.
   lock_order_plan plan_;
   clock::time_point deadline_{};
   clock::duration least_timeout_{};
