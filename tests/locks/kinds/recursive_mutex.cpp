@@ -61,7 +61,7 @@ TEST_P(reentry, a_thread_that_ends_while_holding_frees_the_lock_and_no_later_one
   EXPECT_EQ(alice.stats().misuses, 1);
 }
 
-TEST_P(reentry, nor_does_a_later_thread_that_is_ending) {
+TEST_P(reentry, a_thread_that_is_ending_does_not_inherit_the_hold_of_an_earlier_one) {
   const lock_ptr lock = alice.make(GetParam(), "job");
   std::thread{[&] { lock->lock(); }}.join();
   bool held = true;

@@ -7,6 +7,15 @@ namespace {
 
 struct multi_acquire : two_clients {
   spec_ptr both = alice.define_all({"job", "other"});
+
+  /// Makes a server act as a proxy that routes by the first key: "other" goes to `servers[shard]`.
+  auto sharding_proxy(std::size_t shard) {
+    return [this, shard](const command& words) {
+      const std::string& first_key = words[words[0].starts_with("EVAL") ? 3 : 1];
+      return first_key.starts_with("other") ? std::optional{servers[shard].call(words)}
+                                            : std::nullopt;
+    };
+  }
 };
 
 TEST_F(multi_acquire, holds_nothing_while_it_waits_and_then_takes_all) {
@@ -68,10 +77,7 @@ TEST_F(multi_acquire, takes_names_on_many_slots_in_two_round_trips) {
 }
 
 TEST_F(multi_acquire, is_not_fooled_by_a_proxy_that_routes_by_the_first_key) {
-  redis().intercept = [this](const command& words) {
-    const std::string& first_key = words[words[0].starts_with("EVAL") ? 3 : 1];
-    return first_key.starts_with("other") ? std::optional{servers[1].call(words)} : std::nullopt;
-  };
+  redis().intercept = sharding_proxy(1);
   const hold_ptr held = take(bob, bob.define("other"));
   const auto& tried = finish(alice.acquire(both, 0s));
   EXPECT_TRUE(!tried.value && !tried.error);
@@ -83,7 +89,7 @@ TEST_F(multi_acquire, is_not_fooled_by_a_proxy_that_routes_by_the_first_key) {
   EXPECT_EQ(servers[1].get("other"), alice.token(all));
 }
 
-TEST_F(multi_acquire, takes_no_refused_read_for_such_a_proxy) {
+TEST_F(multi_acquire, does_not_take_a_refused_read_for_a_sharding_proxy) {
   for (const char* refusal : {"BUSY running a script", "NOPERM", "MASTERDOWN"}) {
     redis().intercept = [refusal](const command& words) {
       return words[0] == "GET" ? std::optional{detail::testing::error_reply(refusal)}
@@ -95,7 +101,7 @@ TEST_F(multi_acquire, takes_no_refused_read_for_such_a_proxy) {
   }
 }
 
-TEST_F(multi_acquire, nor_keys_that_expired_before_they_were_read) {
+TEST_F(multi_acquire, does_not_take_keys_that_expired_before_their_read_for_a_sharding_proxy) {
   redis().intercept = [this, stalled = false](const command& words) mutable {
     now += words[0] == "GET" && !std::exchange(stalled, true) ? 600ms : 0ms;
     return std::nullopt;
@@ -104,29 +110,25 @@ TEST_F(multi_acquire, nor_keys_that_expired_before_they_were_read) {
   EXPECT_EQ(alice.core.nodes.grouping, detail::key_grouping::any);
 }
 
-TEST_F(multi_acquire, notices_such_a_proxy_although_its_first_answer_was_late) {
+TEST_F(multi_acquire, notices_a_sharding_proxy_although_its_first_answer_was_late) {
   redis().intercept = [this, stalled = false](const command& words) mutable {
     now += words[0] == "GET" && !std::exchange(stalled, true) ? 600ms : 0ms;
-    const std::string& first_key = words[words[0].starts_with("EVAL") ? 3 : 1];
-    return first_key.starts_with("other") ? std::optional{servers[1].call(words)} : std::nullopt;
+    return sharding_proxy(1)(words);
   };
   const hold_ptr all = take(alice, alice.define_all({"job", "other"}, {.ttl = 500ms}));
   EXPECT_EQ(finish(alice.release(all)).value, release_result::released);
   EXPECT_FALSE(servers[1].has("other"));
 }
 
-TEST_F(multi_acquire, ends_its_wait_behind_such_a_proxy_if_every_answer_is_late) {
+TEST_F(multi_acquire, ends_its_wait_behind_a_sharding_proxy_if_every_answer_is_late) {
   redis().latency = 120ms;
-  redis().intercept = [this](const command& words) {
-    const std::string& first_key = words[words[0].starts_with("EVAL") ? 3 : 1];
-    return first_key.starts_with("other") ? std::optional{servers[1].call(words)} : std::nullopt;
-  };
+  redis().intercept = sharding_proxy(1);
   engine& client = connect({.outage_timeout = 1s});
   const auto& wait = finish(client.acquire(client.define_all({"job", "other"}, {.ttl = 100ms})));
   EXPECT_EQ(wait.code(), errc::unavailable);
 }
 
-// A client that has sent no two names together cannot have noticed such a proxy.
+// A client that has sent no two names together cannot have noticed a sharding proxy.
 TEST_F(multi_acquire, releases_its_names_one_by_one_if_it_took_them_so) {
   engine& client = connect({.restart_guard = false}, 3);
   servers[0].call({"SET", "job", "another", "PX", "100"});
@@ -136,14 +138,11 @@ TEST_F(multi_acquire, releases_its_names_one_by_one_if_it_took_them_so) {
   EXPECT_EQ(requests_during([&] { finish(client.release(held)); }), 2U);
 }
 
-TEST_F(multi_acquire, is_not_fooled_by_such_a_proxy_that_was_down_at_first) {
+TEST_F(multi_acquire, is_not_fooled_by_a_sharding_proxy_that_was_down_at_first) {
   engine& first = connect({.restart_guard = false}, 3);
   engine& second = connect({.restart_guard = false}, 3);
   const spec_ptr all = first.define_all({"job", "other"});
-  servers[2].intercept = [this](const command& words) {
-    const std::string& first_key = words[words[0].starts_with("EVAL") ? 3 : 1];
-    return first_key.starts_with("other") ? std::optional{servers[3].call(words)} : std::nullopt;
-  };
+  servers[2].intercept = sharding_proxy(3);
   servers[2].down = true;
   finish(first.release(take(first, all)));
   servers[2].down = false;

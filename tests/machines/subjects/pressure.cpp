@@ -171,7 +171,7 @@ TEST_F(pressure, many_holds_that_have_just_been_handed_over_are_not_at_risk) {
   EXPECT_EQ(fired, 10'000);
 }
 
-TEST_F(pressure, a_repair_is_not_taken_for_a_proxy_that_routes_by_the_first_key) {
+TEST_F(pressure, a_repair_is_not_taken_for_a_sharding_proxy) {
   engine& client = connect({.restart_guard = false}, 3);
   const hold_ptr both = take(client, client.define_all({"job", "other"}));
   servers[2].call({"DEL", "other"});
@@ -184,7 +184,7 @@ TEST_F(pressure, a_repair_is_not_taken_for_a_proxy_that_routes_by_the_first_key)
   EXPECT_EQ(client.core.nodes.grouping, detail::key_grouping::any);
 }
 
-TEST_F(pressure, nor_is_an_acquire_that_reaches_one_node_late) {
+TEST_F(pressure, an_acquire_that_reaches_one_node_late_is_not_taken_for_a_sharding_proxy) {
   engine& client = connect({.restart_guard = false}, 3);
   const hold_ptr both = take(client, client.define_all({"job", "other"}));
   servers[2].call({"DEL", "other"});
