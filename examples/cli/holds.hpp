@@ -21,6 +21,7 @@ struct holds {
 
 /// Waits for them, until `--wait` is over or the token fires. It starts over if the claim is lost
 /// during the wait for the lock.
-holds take_holds(const redlatch::client& client, arguments given, const std::stop_token& stop);
+holds take_holds(const redlatch::client& client, const arguments& given,
+                 const std::stop_token& stop);
 
 }  // namespace cli

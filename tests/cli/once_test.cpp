@@ -74,27 +74,31 @@ TEST_F(command_line, once_keeps_the_status_if_its_holds_run_out_after_the_comman
   EXPECT_THAT(holder.errors(), HasSubstr("the next caller may run it again"));
 }
 
-TEST_F(command_line, once_starts_over_if_its_claim_is_lost_while_it_waits_for_the_lock) {
+struct lost_claim : command_line {
+  /// Stops a `run --once` that waits for the lock "job", until its claim has expired.
+  void stall_past_its_claim(process& waiter) const {
+    EXPECT_TRUE(has_waiters("job", 1));
+    waiter.signal(SIGSTOP);
+    EXPECT_TRUE(eventually([&] { return !taken("job#once:run"); }));
+    waiter.signal(SIGCONT);
+  }
+};
+
+TEST_F(lost_claim, makes_once_start_over) {
   auto holder = hold({"job"});
   auto waiter = start({"run", "--once", "1h", "--ttl", "1s", "job", "--", "echo", "ran"});
-  ASSERT_TRUE(has_waiters("job", 1));
-  waiter.signal(SIGSTOP);
-  ASSERT_TRUE(eventually([&] { return !taken("job#once:run"); }));
-  waiter.signal(SIGCONT);
+  stall_past_its_claim(waiter);
   holder.signal(SIGTERM);
   EXPECT_EQ(waiter.wait(), 0) << waiter.errors();
   EXPECT_EQ(waiter.output(), "ran\n");
 }
 
 // It would wait for the lock that it has just given back.
-TEST_F(command_line, once_does_not_start_over_under_min_hold) {
+TEST_F(lost_claim, does_not_make_once_start_over_under_min_hold) {
   auto holder = hold({"job"});
   auto waiter =
       start({"run", "--once", "1h", "--ttl", "1s", "--min-hold", "1h", "job", "--", "true"});
-  ASSERT_TRUE(has_waiters("job", 1));
-  waiter.signal(SIGSTOP);
-  ASSERT_TRUE(eventually([&] { return !taken("job#once:run"); }));
-  waiter.signal(SIGCONT);
+  stall_past_its_claim(waiter);
   holder.signal(SIGTERM);
   EXPECT_EQ(waiter.wait_for(patience), 76);
 }
