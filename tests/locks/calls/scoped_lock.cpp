@@ -112,6 +112,16 @@ TEST_F(own_guard, takes_a_lock_last_if_its_lease_is_too_short_for_the_others) {
   EXPECT_TRUE(has_key("b") && has_key("c") && has_key("d"));
 }
 
+TEST_F(own_guard, keeps_both_permits_of_a_semaphore_when_it_takes_one_last) {
+  proxy wire{redis.port()};
+  auto brief = alice.open_semaphore("a", 2, {.ttl = 500ms, .auto_renew = false});
+  auto slow = test_client{wire.url("io_timeout=20s")}.open<mutex>("b");
+  ASSERT_TRUE(is_free(slow));
+  wire.delay_replies(600ms);
+  const scoped_lock guard{brief, brief, slow};
+  EXPECT_EQ(bob.inspect("a").owners.size(), 2);
+}
+
 TEST_F(own_guard, refuses_locks_that_would_wait_for_each_other) {
   auto left = alice.open_multi({"a", "b"});
   auto right = alice.open_multi({"b", "c"});

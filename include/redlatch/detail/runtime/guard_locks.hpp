@@ -116,7 +116,7 @@ class guard_locks {
       return false;
     }
     const lock_handle* const lock = taken_[static_cast<std::size_t>(ended - leases_.begin())];
-    std::erase(locks_, lock);
+    locks_.erase(std::ranges::find(locks_, lock));  // A semaphore can be there several times.
     locks_.push_back(lock);
     plan_ = {};
     busy_ = 0;
