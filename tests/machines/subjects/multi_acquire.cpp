@@ -154,5 +154,33 @@ TEST_F(multi_acquire, is_not_fooled_by_a_sharding_proxy_that_was_down_at_first) 
   EXPECT_TRUE(stands(held));
 }
 
+// The vote is over before that node's answer shows that it has a name on the wrong server.
+TEST_F(multi_acquire, does_not_count_a_name_that_a_slow_sharding_proxy_has_misplaced) {
+  engine& holder = connect({.restart_guard = false}, 3);
+  fake_node& holders_link = *servers[1].clients.back();
+  engine& rival = connect({.restart_guard = false}, 3);
+  servers[2].intercept = sharding_proxy(3);
+  servers[2].latency = 20ms;
+  const hold_ptr held = take(holder, holder.define_all({"job", "other"}));
+  ASSERT_TRUE(servers[2].has("other"));
+  holders_link.delayed = true;
+  run_for(1min);
+  EXPECT_TRUE(stands(held));
+  EXPECT_FALSE(finish(rival.acquire(rival.define("other"), 0s)).value);
+}
+
+TEST_F(multi_acquire, releases_the_names_that_were_repaired_behind_a_sharding_proxy) {
+  engine& client = connect({.restart_guard = false}, 3);
+  servers[2].intercept = sharding_proxy(3);
+  servers[2].down = true;
+  const hold_ptr held = take(client, client.define_all({"job", "other"}));
+  servers[2].down = false;
+  run_for(11s);
+  ASSERT_TRUE(servers[3].has("other"));
+  finish(client.release(held));
+  EXPECT_FALSE(servers[2].has("job"));
+  EXPECT_FALSE(servers[3].has("other"));
+}
+
 }  // namespace
 }  // namespace redlatch::machines

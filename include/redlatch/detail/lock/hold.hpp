@@ -91,7 +91,7 @@ struct hold : holder {
   bool entry_left : 1 = false;
   /// Its keys may last for longer than the ttl: after an `extend`, also by the hold's last owner.
   bool extended : 1 = false;
-  /// One request may not reach all of its names, so each is released in a request of its own.
+  /// Its names were taken or repaired in separate requests, so one release may not reach them all.
   bool names_apart : 1 = false;
 
   /// Whether a late request or a grant could give the token the lock again, after this hold has

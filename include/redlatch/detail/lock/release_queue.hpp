@@ -23,11 +23,6 @@ class release_queue {
 
   /// Retires the token and releases it everywhere. `on_done` is never called inside this.
   void start(const hold_ptr& hold, release_options options, release_op::listener on_done = {}) {
-    // A token that never became a hold is only where its acquire put it. The names of a hold may
-    // also have been adopted or repaired, in the way that the client groups keys now.
-    if (hold->phase == hold_phase::ended && nodes_.grouping != key_grouping::any) {
-      hold->names_apart = true;
-    }
     hold->enter(hold_phase::retired);
     const auto op = make_op(hold, options);
     ++open_;

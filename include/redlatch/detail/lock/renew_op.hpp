@@ -42,8 +42,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     std::vector<std::size_t> together;
     for (hold_ptr& each : holds) {
       const lock_spec& spec = *each->spec;
-      const bool alone = (each->failing && each->renewal_refused) ||
-                         (nodes_.grouping != key_grouping::any && (spec.all_keys || ttl_));
+      const bool alone = must_go_alone(*each);
       note_refusal(*each, false);
       holds_.push_back({std::move(each), spec.keys().size()});
       for (const std::string& key : spec.keys()) {
@@ -83,6 +82,14 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
 
   [[nodiscard]] const hold& hold_of(std::size_t key) const {
     return *holds_[keys_[key].hold_index].hold;
+  }
+
+  // A Redlock node outside the acquire's majority may be a proxy that has put all the names of a
+  // `multi_mutex` on the server of the first. A batch would find them there, where no rival looks.
+  [[nodiscard]] bool must_go_alone(const hold& hold) const {
+    const bool several_names = hold.spec->all_keys != nullptr;
+    return (hold.failing && hold.renewal_refused) || (several_names && nodes_.is_redlock()) ||
+           (nodes_.grouping != key_grouping::any && (several_names || ttl_));
   }
 
   [[nodiscard]] std::chrono::milliseconds ttl_of(const hold& hold) const {
@@ -229,6 +236,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     const node_set lacking = std::exchange(key.lacking, 0);
     if (lacking != 0 && ttl_of(*hold).count() > 0 && hold->held() &&
         hold->validity.stands(nodes_.now())) {
+      hold->names_apart = true;
       releaser_.send_token(
           hold, {.request = nodes_.store().repair({hold.get(), key.key, repair_ttl(*hold)}),
                  .deadline = nodes_.io_deadline(),
