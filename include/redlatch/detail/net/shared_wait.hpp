@@ -16,6 +16,9 @@ namespace redlatch::detail::net {
 /// `WAIT` blocks its connection, so one for each request would limit a client to one request for
 /// each round trip to the replica. But a `WAIT` covers every earlier write on its connection. So a
 /// link has at most one in flight, and the requests that are written meanwhile share the next.
+///
+/// `WAIT` compares only offsets. So it also passes for a write that a failover has undone, if this
+/// server has become the master again since. The request's deadline bounds that time.
 class shared_wait {
  public:
   /// If the commands end in a `WAIT`, notes that it is owed and returns true.
