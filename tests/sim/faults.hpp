@@ -137,7 +137,8 @@ class fault_source {
         fail_over(until);
         break;
       case fault::migration:
-        migrate(until);
+        // Only a long one outlasts the time that the checkers give a client to clean up.
+        migrate(world_.dice.one_in(2) ? until : world_.now() + world_.plan.longest_fault);
         break;
       case fault::force_unlock:
         work_.force_unlock(process, world_.dice.pick(world_.plan.names));

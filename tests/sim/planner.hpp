@@ -204,8 +204,8 @@ class planner {
     for (std::size_t index = 0; index < fault_names.size(); ++index) {
       const auto which = static_cast<fault>(index);
       const bool restarts = which == fault::restart || which == fault::restart_empty;
-      const bool typical =
-          which == fault::failover || which == fault::migration || (restarts && result.nodes() > 1);
+      const bool typical = which == fault::replica_lag || which == fault::failover ||
+                           which == fault::migration || (restarts && result.nodes() > 1);
       if (can_happen(which) && (typical ? !dice_.one_in(4) : dice_.one_in(rarity))) {
         result.faults.push_back(which);
       }
