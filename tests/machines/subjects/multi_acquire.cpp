@@ -167,6 +167,40 @@ TEST_F(multi_acquire, does_not_count_a_name_that_a_slow_sharding_proxy_has_mispl
   run_for(1min);
   EXPECT_TRUE(stands(held));
   EXPECT_FALSE(finish(rival.acquire(rival.define("other"), 0s)).value);
+
+  finish(holder.release(held));
+  run_for(1s);
+  EXPECT_FALSE(servers[2].has("other"));
+  EXPECT_FALSE(servers[3].has("other"));
+}
+
+TEST_F(multi_acquire, asks_for_each_name_only_on_a_redlock_node_that_missed_the_acquire) {
+  engine& client = connect({.restart_guard = false}, 3);
+  servers[0].latency = 20ms;
+  servers[2].down = true;
+  const hold_ptr held = take(client, client.define_all({"job", "other", "third"}));
+  servers[2].down = false;
+  run_for(11s);
+  const std::size_t before = servers[2].requests.size();
+  EXPECT_EQ(requests_during([&] { run_for(10s); }), 1U);
+  EXPECT_EQ(servers[2].requests.size() - before, 3U);
+  EXPECT_EQ(requests_during([&] {
+              finish(client.release(held));
+              run_for(1s);
+            }),
+            1U);
+}
+
+TEST_F(multi_acquire, releases_its_names_one_by_one_on_a_server_that_got_slots_during_the_hold) {
+  const hold_ptr held = take(alice, both);
+  redis().intercept = [](const command& words) {
+    const bool both_names =
+        std::ranges::count(words, "job") + std::ranges::count(words, "other") > 1;
+    return both_names ? std::optional{detail::testing::error_reply("CROSSSLOT")} : std::nullopt;
+  };
+  run_for(11s);
+  EXPECT_EQ(finish(alice.release(held)).value, release_result::released);
+  EXPECT_EQ(redis().call({"DBSIZE"}).integer, 0);
 }
 
 TEST_F(multi_acquire, releases_the_names_that_were_repaired_behind_a_sharding_proxy) {
@@ -178,6 +212,7 @@ TEST_F(multi_acquire, releases_the_names_that_were_repaired_behind_a_sharding_pr
   run_for(11s);
   ASSERT_TRUE(servers[3].has("other"));
   finish(client.release(held));
+  run_for(1s);
   EXPECT_FALSE(servers[2].has("job"));
   EXPECT_FALSE(servers[3].has("other"));
 }

@@ -33,7 +33,7 @@ inline void set_keys(lock_spec& spec, std::string_view prefix,
   keys.erase(std::ranges::unique(keys).begin(), keys.end());
   spec.key = keys.front();
   if (keys.size() > 1) {
-    spec.all_keys = std::make_unique<const std::vector<std::string>>(std::move(keys));
+    spec.all_keys = std::make_unique<const key_set>(key_set{std::move(keys)});
   }
 }
 

@@ -91,13 +91,20 @@ struct hold : holder {
   bool entry_left : 1 = false;
   /// Its keys may last for longer than the ttl: after an `extend`, also by the hold's last owner.
   bool extended : 1 = false;
-  /// Its names were taken or repaired in separate requests, so one release may not reach them all.
-  bool names_apart : 1 = false;
+  /// Its names were taken in separate requests, so one request may not reach them all.
+  bool taken_apart : 1 = false;
+  /// One of its names has been written back to a Redlock node, in a request of its own.
+  bool repaired : 1 = false;
 
   /// Whether a late request or a grant could give the token the lock again, after this hold has
   /// ended. Its guarded commands could then run although others held the lock in between.
   [[nodiscard]] bool may_return() const noexcept {
     return unanswered_on != 0 || requests_in_flight > 0 || entry_left;
+  }
+
+  /// Whether that node may be a proxy that has put all of its names on the server of the first.
+  [[nodiscard]] bool may_be_misplaced_on(std::size_t node) const noexcept {
+    return spec->all_keys && !taken_apart && !has(spec->all_keys->together_on, node);
   }
 
   [[nodiscard]] bool held() const noexcept { return phase == hold_phase::held; }

@@ -69,7 +69,7 @@ class multi_acquire_op final : public cancellable,
     assert(state_ == state::waiting || state_ == state::rolling_back);
     hold_ = new_hold(core_.nodes, spec_);
     grouping_ = keys_go_alone_ ? key_grouping::none : core_.nodes.grouping;
-    hold_->names_apart = grouping_ != key_grouping::any;
+    hold_->taken_apart = grouping_ != key_grouping::any;
     pass_started_at_ = core_.nodes.now();
     valid_until_ = never;
     group all(spec_->keys().size());
@@ -123,18 +123,26 @@ class multi_acquire_op final : public cancellable,
         tokens.push_back(core_.nodes.store().token(*each));
       }
     }
+    const bool check_routing = spec_->all_keys->together_on != core_.nodes.everyone();
     core_.window.on_sent();
-    core_.releaser.send_token(hold_,
-                              {.request = core_.nodes.scripts().acquire_all(*hold_, keys, tokens),
-                               .deadline = deadline_.for_attempt(core_.nodes),
-                               .wait = wait_for::stragglers_briefly,
-                               .on_decision = [self = shared_from_this(), pass = hold_,
-                                               index](const quorum_request& asked) {
-                                 if (!pass->retired()) {
-                                   self->on_decision(index, asked);
-                                 }
-                                 self->core_.window.on_answered(asked, self->core_.nodes.now());
-                               }});
+    core_.releaser.send_token(
+        hold_, {.request = core_.nodes.scripts().acquire_all(*hold_, keys, tokens, check_routing),
+                .deadline = deadline_.for_attempt(core_.nodes),
+                .wait = wait_for::stragglers_briefly,
+                .on_decision =
+                    [self = shared_from_this(), pass = hold_, index](const quorum_request& asked) {
+                      if (!pass->retired()) {
+                        self->on_decision(index, asked);
+                      }
+                      self->core_.window.on_answered(asked, self->core_.nodes.now());
+                    },
+                .on_node_result =
+                    [pass = hold_, has_all = groups_.size() == 1](const node_result& result) {
+                      // After a repair, a late request would find each key on its own server too.
+                      if (has_all && result.yes() && !pass->repaired) {
+                        pass->spec->all_keys->together_on |= only(result.node);
+                      }
+                    }});
   }
 
   void on_decision(std::size_t index, const quorum_request& asked) {
@@ -188,9 +196,6 @@ class multi_acquire_op final : public cancellable,
 
   void confirm() {
     hold_->validity.begin(valid_until_);
-    // Over Redlock, a majority shows nothing about the other nodes, so every pass reads back.
-    spec_->keys_seen_together =
-        spec_->keys_seen_together || (groups_.size() == 1 && !core_.nodes.is_redlock());
     auto on_status = [self = shared_from_this(), pass = hold_](const hold_status& status) {
       if (pass->retired()) {
         return;

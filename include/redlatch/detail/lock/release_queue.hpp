@@ -75,8 +75,12 @@ class release_queue {
     hold->requests_in_flight += static_cast<std::uint32_t>(std::popcount(given.nodes));
     given.request.leaves_token = true;
     given.wanted = [kept = hold.get()] { return !kept->retired(); };
-    given.on_node_result = [this, hold](const node_result& result) {
+    given.on_node_result = [this, hold,
+                            then = std::move(given.on_node_result)](const node_result& result) {
       on_token_result(hold, result);
+      if (then) {
+        then(result);
+      }
     };
     quorum_request::start(nodes_, std::move(given));
   }
@@ -135,9 +139,10 @@ class release_queue {
                    .expires = hold->extended ? never : written_by + spec.ttl});
   }
 
-  static std::vector<pending_release> parts_of(const op_ptr& op) {
+  [[nodiscard]] std::vector<pending_release> parts_of(const op_ptr& op) const {
     const auto keys = op->hold->spec->keys();
-    const std::size_t size = op->hold->names_apart ? 1 : keys.size();
+    const bool apart = op->hold->taken_apart || nodes_.grouping == key_grouping::same_slot;
+    const std::size_t size = apart ? 1 : keys.size();
     std::vector<pending_release> parts;
     for (std::size_t first = 0; first < keys.size(); first += size) {
       parts.push_back({op, keys.subspan(first, size), op->hold->token_writes});

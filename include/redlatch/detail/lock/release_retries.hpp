@@ -40,6 +40,7 @@ class release_retries {
     release_backlog& kept = to.backlog;
     hold& hold = *part.whole->hold;
     const auto refused_since = std::exchange(part.refused_since, never);
+    // While a slot migrates, only a request with one key is sure to get through.
     if (result.error && result.met_migration && part.keys.size() > 1) {
       send_each_name_alone(part, result.node);
       return;
@@ -75,6 +76,11 @@ class release_retries {
       return;
     }
     hold.released_on |= only(result.node);
+    // Behind a proxy, a repair puts a name on its own server, which this request did not reach.
+    if (part.keys.size() > 1 && !part.is_precaution && hold.repaired &&
+        hold.may_be_misplaced_on(result.node)) {
+      send_each_name_alone(part, result.node);
+    }
     // A request that got no answer may still arrive, and nothing would tell of it.
     if (has(hold.unanswered_on, result.node) && !kept.full()) {
       part.is_precaution = true;
@@ -113,7 +119,6 @@ class release_retries {
     return found;
   }
 
-  // While a slot migrates, only a request with one key is sure to get through.
   void send_each_name_alone(pending_release part, std::size_t node) {
     for (const std::string& key : std::exchange(part.keys, {})) {
       part.keys = {&key, 1};

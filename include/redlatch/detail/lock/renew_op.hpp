@@ -42,7 +42,8 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     std::vector<std::size_t> together;
     for (hold_ptr& each : holds) {
       const lock_spec& spec = *each->spec;
-      const bool alone = must_go_alone(*each);
+      const bool alone = (each->failing && each->renewal_refused) ||
+                         (nodes_.grouping != key_grouping::any && (spec.all_keys || ttl_));
       note_refusal(*each, false);
       holds_.push_back({std::move(each), spec.keys().size()});
       for (const std::string& key : spec.keys()) {
@@ -84,14 +85,6 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     return *holds_[keys_[key].hold_index].hold;
   }
 
-  // A Redlock node outside the acquire's majority may be a proxy that has put all the names of a
-  // `multi_mutex` on the server of the first. A batch would find them there, where no rival looks.
-  [[nodiscard]] bool must_go_alone(const hold& hold) const {
-    const bool several_names = hold.spec->all_keys != nullptr;
-    return (hold.failing && hold.renewal_refused) || (several_names && nodes_.is_redlock()) ||
-           (nodes_.grouping != key_grouping::any && (several_names || ttl_));
-  }
-
   [[nodiscard]] std::chrono::milliseconds ttl_of(const hold& hold) const {
     return ttl_.value_or(hold.spec->ttl);
   }
@@ -106,7 +99,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     return ttl_ ? forever : std::max(left / 2, term / 6);
   }
 
-  // `recheck` names the node that said no to this one key in a batch.
+  // `recheck` names the node whose answer for this one key in a batch did not count.
   void send(std::vector<std::size_t> batch, node_set recheck = 0) {
     std::vector<held_key> keys;
     keys.reserve(batch.size());
@@ -185,10 +178,11 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
         if (may_concern_one_key(result, result.error->code)) {
           note_refusal(*hold, true);
         }
-      } else if (!refused[place]) {
+      } else if (!refused[place] && (place == 0 || !hold->may_be_misplaced_on(result.node))) {
         ++key.count.yes;
       } else if (place > 0 && !nodes_.cluster && !hold->retired()) {
-        // Some proxies send a script to the server of its first key, which lacks the others.
+        // Some proxies send a script to the server of its first key. That server lacks the others,
+        // or has copies that no rival would see.
         send({batch[place]}, only(result.node));
         continue;
       } else {
@@ -236,7 +230,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     const node_set lacking = std::exchange(key.lacking, 0);
     if (lacking != 0 && ttl_of(*hold).count() > 0 && hold->held() &&
         hold->validity.stands(nodes_.now())) {
-      hold->names_apart = true;
+      hold->repaired = true;
       releaser_.send_token(
           hold, {.request = nodes_.store().repair({hold.get(), key.key, repair_ttl(*hold)}),
                  .deadline = nodes_.io_deadline(),

@@ -24,13 +24,22 @@ namespace redlatch::detail {
 inline constexpr std::chrono::milliseconds longest_grant{2000};
 inline constexpr std::chrono::milliseconds poll_interval{500};
 
+/// What only a lock of several names has.
+struct key_set {
+  /// Sorted.
+  std::vector<std::string> keys;
+  /// One bit for each node on which one request has been seen to reach them all. Any other node may
+  /// be a proxy that runs a script on the server of its first key.
+  mutable std::uint32_t together_on = 0;
+};
+
 // A client may have a million of each of these structs, so they are kept small.
 
 /// What a lock object was made with.
 struct lock_spec {
   std::string key;
-  /// For several names: all of their keys, sorted. `key` is the first.
-  std::unique_ptr<const std::vector<std::string>> all_keys;
+  /// For several names. `key` is the first of them.
+  std::unique_ptr<const key_set> all_keys;
   std::chrono::milliseconds ttl{};
   /// For how long a hold is renewed: zero for a fixed lease, or `forever`.
   clock::duration renewed_for{};
@@ -46,8 +55,6 @@ struct lock_spec {
   /// Its waiters stand in a queue on the server, and a release hands the lock to the first.
   bool uses_queue : 1 = false;
   bool outlast_outages : 1 = false;
-  /// Only this and the next change. One request has been seen to reach all of its keys.
-  mutable bool keys_seen_together = false;
   /// `lock()` has been called, so a thread may have left it locked.
   mutable std::atomic<bool> ever_locked = false;
 
@@ -59,7 +66,7 @@ struct lock_spec {
   }
 
   [[nodiscard]] std::span<const std::string> keys() const noexcept {
-    return all_keys ? std::span{*all_keys} : std::span{&key, 1};
+    return all_keys ? std::span{all_keys->keys} : std::span{&key, 1};
   }
 };
 

@@ -74,9 +74,10 @@ class script_store final : public store {
     return made;
   }
 
-  /// Takes all of `keys` or none, also from the `placeholders`, which are tokens.
+  /// Takes all of `keys` or none, also from the `placeholders`, which are tokens. With
+  /// `check_routing`, the answer is `keys_apart` if a proxy has put a key on the wrong server.
   store_request acquire_all(const holder& who, std::span<const std::string> keys,
-                            std::span<const std::string> placeholders) {
+                            std::span<const std::string> placeholders, bool check_routing) {
     store_request made = start(script_name::acquire_all, *who.spec, keys.front(), keys.size());
     command& words = made.commands.front();
     words.insert(words.end(), keys.begin(), keys.end());
@@ -84,7 +85,7 @@ class script_store final : public store {
     words.insert(words.end(), placeholders.begin(), placeholders.end());
     made.during_migration = on_migration::fail;
     made.replicated = made.creates_holder = true;
-    if (!settings().cluster && keys.size() > 1 && !who.spec->keys_seen_together) {
+    if (!settings().cluster && keys.size() > 1 && check_routing) {
       read_back(made, keys.subspan(1), token(who));
     }
     return made;
