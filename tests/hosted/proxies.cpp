@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <redlatch/once.hpp>
+
 #include "hosted/hosted.hpp"
 
 namespace redlatch::test {
@@ -42,6 +44,18 @@ TEST(behind_twemproxy, a_dead_server_costs_no_hold_on_another) {
   dies.kill();
   EXPECT_TRUE(eventually([&] { return std::ranges::none_of(doomed, &lease::valid); }));
   EXPECT_GT(survivor.remaining(), 500ms) << "without a renewal it would end with the others";
+}
+
+TEST(behind_twemproxy, once_forgets_the_result_of_any_key) {
+  std::array<server, 2> behind;
+  const twemproxy front{{&behind.front(), &behind.back()}, "  hash: md5\n"};
+  const once payments{client{front.address(), relaxed()}, "payments"};
+  for (int order = 0; order < 20; ++order) {
+    const std::string key = std::to_string(order);
+    payments.run(key, patience, [] { return "first"; });
+    EXPECT_TRUE(payments.forget(key));
+    EXPECT_EQ(payments.run(key, patience, [] { return "second"; }), "second");
+  }
 }
 
 TEST(behind_a_proxy, a_hang_up_suggests_tls_only_where_that_is_likely) {

@@ -188,14 +188,9 @@ inline void start_forget(lock_core& core, const spec_ptr& spec, completion<bool>
     on_done({.error = core.refusal(spec->key)});
     return;
   }
-  // If it were sent twice, the second sending could delete the result of a later run.
   quorum_request::start(
       core.nodes,
-      {.request = {.commands = {{"DEL", record_key(*spec)}},
-                   .read_answer = first_unless_queued,
-                   .slot = core.nodes.store().slot(spec->key),
-                   .idempotent = false,
-                   .replicated = true},
+      {.request = core.nodes.store().forget(*spec),
        .deadline = core.nodes.io_deadline(),
        .on_node_result = [&core, spec, done = std::move(on_done)](const node_result& said) {
          done(said.error ? outcome<bool>{.error = core.nodes.about_lock(spec->key, *said.error)}

@@ -65,6 +65,9 @@ inline constexpr std::string_view fence_counter =
 inline constexpr std::string_view find_receipt =
 #include <redlatch/detail/store/lua/find_receipt.lua>
 ;
+inline constexpr std::string_view forget =
+#include <redlatch/detail/store/lua/forget.lua>
+;
 inline constexpr std::string_view force_unlock =
 #include <redlatch/detail/store/lua/force_unlock.lua>
 ;

@@ -228,6 +228,18 @@ class script_store final : public store {
     return made;
   }
 
+  /// Some proxies choose the server by the first key, and the record was written on the lock's.
+  store_request forget(const lock_spec& spec) override {
+    if (settings().cluster) {
+      return store::forget(spec);  // With one key it also runs while a slot migrates.
+    }
+    store_request made = start(script_name::forget, storage::string_key, spec.key, 2);
+    append(made.commands.front(), spec.key, record_key(spec));
+    made.idempotent = false;
+    made.replicated = true;
+    return made;
+  }
+
   /// Removes a waiter's entry. It has one key, so it also works while a slot migrates.
   [[nodiscard]] store_request leave_queue(const holder& who) const {
     return {.commands = {{"ZREM", companion(who.spec->key, "queue"), entry(who)}},

@@ -34,13 +34,14 @@ enum class script_name : std::uint8_t {
   guarded,
   find_receipt,
   claim,
+  forget,
 };
 
 /// In the order of `script_name`.
-inline constexpr std::array<std::string_view, 14> script_names{
+inline constexpr std::array<std::string_view, 15> script_names{
     "acquire", "acquire_all", "keep_waiting", "release", "release_batch",
     "renew",   "fence",       "downgrade",    "inspect", "force_unlock",
-    "check",   "guarded",     "find_receipt", "claim"};
+    "check",   "guarded",     "find_receipt", "claim",   "forget"};
 
 /// What a script's text depends on, beside its name.
 struct script_variant {
@@ -134,6 +135,8 @@ inline std::string general_source(script_name name, script_variant variant) {
       return std::string{lua::find_receipt};
     case script_name::claim:
       return std::string{lua::claim};
+    case script_name::forget:
+      return std::string{lua::forget};
     case script_name::force_unlock:
       break;
   }
@@ -178,7 +181,7 @@ inline std::vector<named_script> all_scripts() {
           which != script_name::acquire_all && which != script_name::release_batch &&
           which != script_name::inspect && which != script_name::force_unlock &&
           which != script_name::find_receipt && which != script_name::claim &&
-          which != script_name::check;
+          which != script_name::forget && which != script_name::check;
       if (any_storage || stored_as == storage::string_key) {
         const bool distributed = variant % 2 == 1;
         all.push_back({concatenate({script_names[name], "_", std::to_string(variant)}),

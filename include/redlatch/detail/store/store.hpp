@@ -123,6 +123,16 @@ class store {
   virtual store_request claim(const holder& who, const holder* earlier,
                               const claim_arguments& arguments, bool replicated) = 0;
 
+  /// Deletes the record of a key of `once`, and answers with 1 if there was one. If it were sent
+  /// twice, the second sending could delete the result of a later run.
+  virtual store_request forget(const lock_spec& spec) {
+    return {.commands = {{"DEL", record_key(spec)}},
+            .read_answer = first_unless_queued,
+            .slot = slot(spec.key),
+            .idempotent = false,
+            .replicated = true};
+  }
+
  protected:
   [[nodiscard]] const store_settings& settings() const noexcept { return settings_; }
 
