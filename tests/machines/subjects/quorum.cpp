@@ -142,5 +142,35 @@ TEST_F(quorum, an_acquire_that_too_few_replicas_confirm_is_given_back) {
   EXPECT_FALSE(redis().has("job"));
 }
 
+// A rival has the key for as long as its own `WAIT` takes, so the answers are "busy" in between.
+struct without_replicas : fixture {
+  engine& client = connect({.outage_timeout = 3s, .min_replicas = 1});
+  std::int64_t replicas = 0;
+
+  pending<hold_ptr>& fail_once_and_find_the_lock_busy() {
+    redis().intercept = [this](const command& words) {
+      return words[0] == "WAIT"
+                 ? std::optional{reply{.type = reply_type::integer, .integer = replicas}}
+                 : std::nullopt;
+    };
+    auto& wait = client.acquire(client.define("job"));
+    run_for(1s);
+    redis().call({"SET", "job", "a rival", "PX", "60000"});
+    return wait;
+  }
+};
+
+TEST_F(without_replicas, a_busy_lock_does_not_end_the_outage) {
+  const auto& wait = finish(fail_once_and_find_the_lock_busy());
+  EXPECT_EQ(wait.code(), errc::unavailable);
+  EXPECT_LE(wait.took, 3s + cleanup_time);
+}
+
+TEST_F(without_replicas, their_return_ends_the_outage_although_the_lock_is_busy) {
+  auto& wait = fail_once_and_find_the_lock_busy();
+  replicas = 1;
+  EXPECT_TRUE(finish(wait).value);
+}
+
 }  // namespace
 }  // namespace redlatch::machines

@@ -268,7 +268,11 @@ class acquire_op final : public waiter,
       list_->sort_in(list_position_);
     }
     list_->set_queue_out_of_reach(reply.missed_queue);
-    core_.waiters.on_answer(*list_, forgotten && !rejoining_);
+    // With no replicas, each rival has the key while its own `WAIT` fails. If "busy" ended the
+    // outage then, two waiters would keep each other from ever reaching `outage_timeout`.
+    if (!list_->outage || !reply.lacks_replicas) {
+      core_.waiters.on_answer(*list_, forgotten && !rejoining_);
+    }
     rejoining_ = false;
     core_.waiters.on_busy(*list_, *this, reply.time_left, reply.place);
   }

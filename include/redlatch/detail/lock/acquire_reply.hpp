@@ -24,6 +24,8 @@ struct acquire_reply {
   bool newly_queued = false;
   /// The request could not use the lock's queue, as while its slot migrates.
   bool missed_queue = false;
+  /// The lock is busy, but it could not have been won if it were free.
+  bool lacks_replicas = false;
   std::int64_t time_left = -1;
   std::int64_t ticket = 0;
   std::int64_t place = 0;
@@ -50,6 +52,7 @@ struct acquire_reply {
     bool migrating = false;
     asked.for_each_result([&](const node_result& each) {
       reply.may_have_run = reply.may_have_run || each.may_have_run;
+      reply.lacks_replicas = reply.lacks_replicas || each.lacks_replicas;
       migrating = migrating || (each.error && each.met_migration);
       if (each.no()) {
         reply.add_refusal(each);
