@@ -73,7 +73,8 @@ class basic_shared_mutex : public lockable {
 
   /// Turns a write lease into a read lease with no writer in between, and lets in the readers at
   /// the head of the queue. Throws `errc::invalid_argument`, and leaves `writing` as it is, unless
-  /// it is a write lease of this lock and client. After any other error nothing is held.
+  /// it is a write lease of this lock and client. After any other error nothing is held. As after a
+  /// release, the stop token of `writing` is no longer sure to fire.
   lease downgrade(lease&& writing) { return convert(writing, detail::owner_kind::lease).get(); }
   operation<lease> async_downgrade(lease&& writing) {
     return convert(writing, detail::owner_kind::async_lease);
