@@ -203,6 +203,17 @@ TEST_F(multi_acquire, releases_its_names_one_by_one_on_a_server_that_got_slots_d
   EXPECT_EQ(redis().call({"DBSIZE"}).integer, 0);
 }
 
+TEST_F(multi_acquire, is_not_lost_at_its_release_because_a_sharding_proxy_has_its_names_apart) {
+  engine& client = connect({.restart_guard = false}, 3);
+  servers[2].intercept = sharding_proxy(3);
+  servers[2].down = true;
+  const hold_ptr held = take(client, client.define_all({"job", "other"}));
+  servers[2].down = false;
+  run_for(11s);
+  restart_empty(servers[0]);
+  EXPECT_EQ(finish(client.release(held)).value, release_result::released);
+}
+
 TEST_F(multi_acquire, releases_the_names_that_were_repaired_behind_a_sharding_proxy) {
   engine& client = connect({.restart_guard = false}, 3);
   servers[2].intercept = sharding_proxy(3);

@@ -107,6 +107,11 @@ struct hold : holder {
     return spec->all_keys && !taken_apart && !has(spec->all_keys->together_on, node);
   }
 
+  /// Whether such a node may also have them on their own servers, which one request does not reach.
+  [[nodiscard]] bool may_be_spread_on(std::size_t node) const noexcept {
+    return repaired && may_be_misplaced_on(node);
+  }
+
   [[nodiscard]] bool held() const noexcept { return phase == hold_phase::held; }
   [[nodiscard]] bool retired() const noexcept { return phase == hold_phase::retired; }
   [[nodiscard]] bool referenced() const noexcept { return leases + locks > 0; }

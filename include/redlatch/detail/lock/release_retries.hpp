@@ -76,9 +76,7 @@ class release_retries {
       return;
     }
     hold.released_on |= only(result.node);
-    // Behind a proxy, a repair puts a name on its own server, which this request did not reach.
-    if (part.keys.size() > 1 && !part.is_precaution && hold.repaired &&
-        hold.may_be_misplaced_on(result.node)) {
+    if (part.keys.size() > 1 && !part.is_precaution && hold.may_be_spread_on(result.node)) {
       send_each_name_alone(part, result.node);
     }
     // A request that got no answer may still arrive, and nothing would tell of it.
