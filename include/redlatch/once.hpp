@@ -19,7 +19,7 @@ namespace redlatch {
 
 /// Settings of a `once`.
 struct once_options {
-  /// How long a result is kept.
+  /// How long a result is kept. A caller that waits for longer may miss it, and work again.
   std::chrono::milliseconds remember = std::chrono::hours{24};
   /// For the mutex of each key. Its ttl is how long a dead runner keeps the others waiting.
   lock_options lock{};

@@ -24,7 +24,7 @@ namespace redlatch {
 struct periodic_options {
   /// Moves every tick. A period of 24 h with an offset of 3 h is 03:00 UTC.
   std::chrono::milliseconds offset{0};
-  /// How often one tick may be started. 1 means at most once.
+  /// How often one tick may be started. 1 means at most once, so an outage can skip a tick.
   int attempts = 3;
   /// For its mutex. The ttl is how long a dead runner keeps the others waiting.
   lock_options lock{};
@@ -34,8 +34,8 @@ struct periodic_options {
 struct tick {
   /// When it fell, by the server's clock. This names the tick.
   std::chrono::system_clock::time_point due{};
-  /// If it is above 1, an earlier runner of this tick died or threw, perhaps after some of its
-  /// work.
+  /// If it is above 1, an earlier runner of this tick died, threw or lost its hold, perhaps after
+  /// some of its work.
   int attempt = 1;
   /// How many ticks were skipped since the last finished one.
   std::int64_t missed = 0;
