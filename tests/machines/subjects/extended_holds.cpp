@@ -66,6 +66,18 @@ TEST_F(extended_hold, is_released_from_the_last_redlock_node_once_it_is_lost) {
   expect_release_after_an_outage([&] { finish(client.release(held)); });
 }
 
+// As after a restart from a snapshot, or a failover to a server whose clock is ahead.
+TEST_F(extended_hold, gets_its_time_back_at_the_next_renewal_if_the_server_has_lost_some) {
+  engine& client = connect({.clock_offset = 2s});
+  const hold_ptr held = take(client, client.define("job"));
+  ASSERT_TRUE(extend(client, held).value);
+  redis().call({"PEXPIRE", "job", "30000"});
+  run_for(11s);
+  const auto key_ends = now + std::chrono::milliseconds{redis().ttl("job")};
+  EXPECT_GE(key_ends, held->validity.end() + 2s + detail::drift(59min));
+  EXPECT_LE(key_ends, now + 1h);
+}
+
 TEST_F(extended_hold, keeps_its_time_when_every_redlock_node_restarts_in_turn) {
   engine& client = connect({.longest_ttl = 1h}, 3);
   const hold_ptr held = take(client, client.define("job", brief));

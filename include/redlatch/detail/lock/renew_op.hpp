@@ -89,6 +89,17 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     return ttl_.value_or(hold.spec->ttl);
   }
 
+  // After `extend`, a hold is valid for longer than its ttl. A node can lose that time by a restart
+  // or a failover, so every request that writes asks for all of it.
+  [[nodiscard]] std::chrono::milliseconds ttl_to_send(const hold& hold) const {
+    const clock::duration left = time_until(hold.validity.end(), sent_at_);
+    const auto needed = left + drift(left) + nodes_.options.clock_offset;
+    const auto asked = ttl_of(hold);
+    return asked.count() == 0
+               ? asked
+               : std::max(asked, std::chrono::ceil<std::chrono::milliseconds>(needed));
+  }
+
   // If a renewal waited for all of `io_timeout` on a dead link, the hold could end meanwhile. So it
   // waits for half of the time that is left. `extend` and `verify` need no such limit.
   [[nodiscard]] clock::duration timeout_for(const hold& hold) const {
@@ -106,7 +117,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     clock::duration timeout = nodes_.options.io_timeout;
     for (const std::size_t index : batch) {
       const hold& hold = hold_of(index);
-      keys.push_back({&hold, keys_[index].key, ttl_of(hold)});
+      keys.push_back({&hold, keys_[index].key, ttl_to_send(hold)});
       timeout = std::min(timeout, timeout_for(hold));
     }
     store_request request = nodes_.store().renew(keys);
@@ -218,21 +229,14 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     }
   }
 
-  // After `extend`, a hold is valid for longer than its ttl. The nodes that have all of that time
-  // may restart one after the other, so a repaired node must get it too.
-  [[nodiscard]] std::chrono::milliseconds repair_ttl(const hold& hold) const {
-    const clock::duration left = time_until(hold.validity.end(), nodes_.now());
-    return std::max({hold.spec->ttl, ttl_of(hold),
-                     std::chrono::ceil<std::chrono::milliseconds>(left + drift(left))});
-  }
-
   void repair(const hold_ptr& hold, key_state& key) {
     const node_set lacking = std::exchange(key.lacking, 0);
     if (lacking != 0 && ttl_of(*hold).count() > 0 && hold->held() &&
         hold->validity.stands(nodes_.now())) {
       hold->repaired = true;
       releaser_.send_token(
-          hold, {.request = nodes_.store().repair({hold.get(), key.key, repair_ttl(*hold)}),
+          hold, {.request = nodes_.store().repair(
+                     {hold.get(), key.key, std::max(hold->spec->ttl, ttl_to_send(*hold))}),
                  .deadline = nodes_.io_deadline(),
                  .nodes = lacking,
                  .on_decision = [hold, then = on_repair_refused](const quorum_request& asked) {
