@@ -141,6 +141,33 @@ int drop_the_lease_last(const words& given) {
 const child_program lease_outlives_client{"lease_outlives_client", drop_the_lease_last};
 
 // The lease's destructor waits for nothing, and without scripts a release takes two round trips.
+// As with `std::mutex`, whoever gets the lock next may destroy it before `unlock()` has returned.
+TEST_F(shutting_down, an_unlock_keeps_its_client_when_another_thread_destroys_the_mutex) {
+  proxy wire{redis.port()};
+  auto kept_by_the_client = std::make_shared<int>();
+  const std::weak_ptr<int> engine = kept_by_the_client;
+  auto lock = std::make_unique<mutex>(
+      client{wire.url("io_timeout=1m"),
+             {.on_event = [kept = std::move(kept_by_the_client)](const event&) {}}},
+      "job");
+  std::latch locked{1};
+  std::jthread holder{[&, &shared = *lock] {
+    shared.lock();
+    shared.unlock();  // The server learns the script.
+    shared.lock();
+    wire.delay_replies(1h);
+    locked.count_down();
+    shared.unlock();
+  }};
+  locked.wait();
+  EXPECT_TRUE(loses_key("job"));
+  lock.reset();
+  EXPECT_FALSE(engine.expired());
+  wire.heal();
+  holder.join();
+  EXPECT_TRUE(eventually([&] { return engine.expired(); }));
+}
+
 TEST(normal_exit, waits_for_the_release_of_a_lease_that_outlived_its_client) {
   const server redis;
   proxy wire{redis.port()};

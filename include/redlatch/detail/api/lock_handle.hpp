@@ -83,7 +83,8 @@ class lock_handle {
 
   void unlock() const noexcept {
     if (spec_) {
-      client_->unlock(spec_);
+      // The next holder may destroy this object before the call has returned.
+      client_ptr { client_ } -> unlock(spec_);
     }
   }
 
