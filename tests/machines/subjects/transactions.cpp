@@ -53,6 +53,14 @@ TEST_F(renewal_without_scripts, always_writes_on_a_full_server) {
   EXPECT_EQ(renewal.writes(replies()).at(1), (command{"PEXPIRE", "a", "60001", "GT"}));
 }
 
+// Another request has lengthened the key since it was read, and no replica may have that.
+TEST_F(renewal_without_scripts, runs_again_on_a_full_server_if_it_wrote_nothing) {
+  find_the_server_full();
+  const reply token = string_reply("token");
+  EXPECT_TRUE(renewal.answer(replies({ok, integer_reply(1), token, integer_reply(1), token})));
+  EXPECT_FALSE(renewal.answer(replies({ok, integer_reply(1), token, integer_reply(0), token})));
+}
+
 TEST_F(renewal_without_scripts, fails_on_a_full_server_if_its_last_write_does) {
   find_the_server_full();
   const reply token = string_reply("token");

@@ -185,7 +185,8 @@ class transaction {
     return error;
   }
 
-  // For the writes of a full server: whether every key still held its token afterwards.
+  // For the writes of a full server: whether each wrote, and its key still held the token
+  // afterwards.
   [[nodiscard]] bool all_read_back(std::span<const reply> read,
                                    std::span<const reply> written) const {
     std::size_t next = 0;
@@ -194,7 +195,7 @@ class transaction {
         continue;
       }
       next += 2;
-      if (written[next].text != items_[index].token) {
+      if (wrote_nothing(written[next - 1]) || written[next].text != items_[index].token) {
         return false;
       }
     }
