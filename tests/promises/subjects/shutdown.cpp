@@ -140,7 +140,6 @@ int drop_the_lease_last(const words& given) {
 
 const child_program lease_outlives_client{"lease_outlives_client", drop_the_lease_last};
 
-// The lease's destructor waits for nothing, and without scripts a release takes two round trips.
 // As with `std::mutex`, whoever gets the lock next may destroy it before `unlock()` has returned.
 TEST_F(shutting_down, an_unlock_keeps_its_client_when_another_thread_destroys_the_mutex) {
   proxy wire{redis.port()};
@@ -168,6 +167,7 @@ TEST_F(shutting_down, an_unlock_keeps_its_client_when_another_thread_destroys_th
   EXPECT_TRUE(eventually([&] { return engine.expired(); }));
 }
 
+// The lease's destructor waits for nothing, and without scripts a release takes two round trips.
 TEST(normal_exit, waits_for_the_release_of_a_lease_that_outlived_its_client) {
   const server redis;
   proxy wire{redis.port()};

@@ -73,7 +73,8 @@ class client_interface {
                                      const spec_ptr& reader, owner_kind by) = 0;
   /// An acquire by `owner_kind::thread`.
   virtual bool lock(const spec_ptr& spec, clock::duration timeout) = 0;
-  virtual void unlock(const spec_ptr& spec) noexcept = 0;
+  /// The next holder may destroy the lock object before this returns, so `self` keeps the client.
+  virtual void unlock(client_ptr self, const spec_ptr& spec) noexcept = 0;
   [[nodiscard]] virtual bool held_by_this_thread(const lock_spec& spec) noexcept = 0;
   /// The work of a `scoped_lock`, whose locks may be of any client.
   virtual std::vector<lease> acquire_all(std::span<const lock_handle* const> locks,

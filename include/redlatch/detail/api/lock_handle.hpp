@@ -83,8 +83,7 @@ class lock_handle {
 
   void unlock() const noexcept {
     if (spec_) {
-      // The next holder may destroy this object before the call has returned.
-      client_ptr { client_ } -> unlock(spec_);
+      client_->unlock(client_, spec_);
     }
   }
 

@@ -13,6 +13,7 @@
 #include <redlatch/detail/lock/adopt_op.hpp>
 #include <redlatch/detail/lock/define_lock.hpp>
 #include <redlatch/detail/lock/downgrade_op.hpp>
+#include <redlatch/detail/runtime/client_ref.hpp>
 #include <redlatch/detail/runtime/core_task.hpp>
 #include <redlatch/detail/runtime/guard_locks.hpp>
 #include <redlatch/detail/runtime/livelock.hpp>
@@ -128,7 +129,7 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
     return true;
   }
 
-  void unlock(const spec_ptr& spec) noexcept override {
+  void unlock(client_ptr self, const spec_ptr& spec) noexcept override {
     own_breaker().unlocked();
     if (spec->wait_for_release) {
       unlock_and_wait(*spec, false);
@@ -137,6 +138,7 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
       runtime.post(
           [this, spec, who = this_thread_owner()] { start_unlock(core_, *spec, who, false); });
     }
+    drop_without_blocking(self);
   }
 
   [[nodiscard]] bool held_by_this_thread(const lock_spec& spec) noexcept override {
