@@ -1,5 +1,6 @@
 // What a blocking connection is asked to run, and by when.
 
+#include <barrier>
 #include <thread>
 
 #include <redlatch/detail/runtime/threaded_connection.hpp>
@@ -25,6 +26,10 @@ struct distant_link final : detail::blocking_link {
 };
 
 struct net_blocking : testing::Test {
+  explicit net_blocking(
+      std::unique_ptr<detail::blocking_link> link = std::make_unique<distant_link>())
+      : connection{std::move(link)} {}
+
   request& submit(clock::duration limit, bool transaction) {
     request& batch = requests.emplace_back(
         request{.commands = {{"PING"}}, .deadline = clock::now() + limit, .answer_time = patience});
@@ -47,7 +52,7 @@ struct net_blocking : testing::Test {
 
   std::list<request> requests;
   progress results;
-  detail::threaded_connection connection{std::make_unique<distant_link>()};
+  detail::threaded_connection connection;
 };
 
 TEST_F(net_blocking, a_request_with_little_time_left_fails_no_other) {
@@ -65,6 +70,75 @@ TEST_F(net_blocking, begins_no_transaction_that_has_too_little_time_left) {
   ASSERT_TRUE(all_finish());
   EXPECT_EQ(hopeless.replies.at(0).type, reply_type::not_sent);
   EXPECT_TRUE(last.replies.at(1).answered());
+}
+
+using texts = std::vector<std::string>;
+
+/// Holds up its first run until all requests are there, and notes the second.
+struct net_blocking_waits : net_blocking {
+  struct gated_link final : detail::blocking_link {
+    explicit gated_link(net_blocking_waits& owner) : test{owner} {}
+
+    std::vector<reply> run(std::span<const command> commands,
+                           clock::time_point /*deadline*/) override {
+      if (std::exchange(first, false)) {
+        test.gate.arrive_and_wait();
+        test.gate.arrive_and_wait();
+      }
+      test.ran.assign(commands.begin(), commands.end());
+      std::vector<reply> replies;
+      for (const command& each : commands) {
+        replies.push_back({.type = each[0] == "LOST" ? reply_type::unknown : reply_type::string,
+                           .text = each[0]});
+      }
+      return replies;
+    }
+
+    [[nodiscard]] std::string address() const override { return "gated"; }
+
+    net_blocking_waits& test;
+    bool first = true;
+  };
+
+  net_blocking_waits() : net_blocking{std::make_unique<gated_link>(*this)} {}
+
+  /// Runs them as one batch, and gives the text of each reply, or "none" where there is no answer.
+  std::vector<texts> run_together(const std::vector<std::vector<command>>& batches) {
+    submit(patience, false);
+    gate.arrive_and_wait();
+    for (const auto& commands : batches) {
+      connection.submit(requests.emplace_back(
+          request{.commands = commands, .deadline = clock::now() + patience}));
+    }
+    gate.arrive_and_wait();
+    EXPECT_TRUE(all_finish());
+    std::vector<texts> all;
+    requests.pop_front();
+    for (const request& each : requests) {
+      all.emplace_back();
+      for (const reply& one : each.replies) {
+        all.back().push_back(one.answered() ? one.text : "none");
+      }
+    }
+    return all;
+  }
+
+  std::barrier<> gate{2};
+  std::vector<command> ran;
+};
+
+TEST_F(net_blocking_waits, are_one_for_a_batch) {
+  const auto replies =
+      run_together({{{"A"}, {"WAIT", "1", "50"}}, {{"B"}}, {{"C"}, {"WAIT", "1", "70"}}, {{"D"}}});
+  EXPECT_EQ(ran, (std::vector<command>{{"A"}, {"B"}, {"C"}, {"WAIT", "1", "70"}, {"D"}}));
+  EXPECT_EQ(replies, (std::vector<texts>{{"A", "WAIT"}, {"B"}, {"C", "WAIT"}, {"D"}}));
+}
+
+// The connection may be a new one by then, whose `WAIT` knows nothing of the earlier writes.
+TEST_F(net_blocking_waits, confirm_nothing_after_a_command_that_got_no_answer) {
+  const auto replies =
+      run_together({{{"A"}, {"WAIT", "1", "50"}}, {{"LOST"}, {"WAIT", "1", "50"}}});
+  EXPECT_EQ(replies.front(), (texts{"A", "none"}));
 }
 
 }  // namespace

@@ -4,8 +4,6 @@
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
-#include <exception>
-#include <iterator>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -15,9 +13,9 @@
 
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/api/node.hpp>
-#include <redlatch/detail/net/reply_times.hpp>
 #include <redlatch/detail/os/thread.hpp>
 #include <redlatch/detail/os/wakeup_fd.hpp>
+#include <redlatch/detail/runtime/blocking_runner.hpp>
 
 namespace redlatch::detail {
 
@@ -110,55 +108,8 @@ class threaded_connection final : public node {
     return true;
   }
 
-  static std::vector<reply> run(blocking_link& connection, const std::vector<command>& commands,
-                                clock::time_point deadline) {
-    reply failed{.type = reply_type::unknown};
-    try {
-      auto replies = connection.run(commands, deadline);
-      if (replies.size() == commands.size()) {
-        return replies;
-      }
-      failed.cause = errc::protocol;
-      failed.text = "the connection did not return one reply for each command";
-    } catch (const std::exception& thrown) {
-      failed.text = thrown.what();
-    } catch (...) {
-      failed.text = "the connection threw";
-    }
-    return {commands.size(), failed};
-  }
-
-  static void run_together(blocking_link& connection, const std::vector<job_ptr>& jobs,
-                           net::reply_times& times) {
-    // A connection closes when its time is up, so a request that has little left must not set that.
-    const auto limit_for = [&times](const request& batch) {
-      return std::max(batch.deadline, clock::now() + times.longest_silence(batch));
-    };
-    std::vector<command> commands;
-    auto deadline = clock::time_point::max();
-    for (const job_ptr& each : jobs) {
-      commands.insert(commands.end(), each->copy.commands.begin(), each->copy.commands.end());
-      deadline = std::min(deadline, limit_for(each->copy));
-    }
-    times.on_reads_written(clock::now());
-    auto replies = run(connection, commands, deadline);
-    auto next = std::make_move_iterator(replies.begin());
-    for (const job_ptr& each : jobs) {
-      const auto first = next;
-      next += static_cast<std::ptrdiff_t>(each->copy.commands.size());
-      each->copy.replies.assign(first, next);
-    }
-    request& last = jobs.back()->copy;
-    if (last.follow_up && std::ranges::all_of(last.replies, &reply::answered)) {
-      times.on_reads_answered(clock::now());
-      for (reply& each : run(connection, last.follow_up(last.replies), limit_for(last))) {
-        last.replies.push_back(std::move(each));
-      }
-    }
-  }
-
   static void work(shared_state& shared, blocking_link& connection) {
-    net::reply_times times{clock::duration::zero()};
+    blocking_runner runner{connection};
     std::unique_lock lock{shared.mutex};
     while (!shared.closing) {
       // A request with a follow-up ends the batch, so that nothing comes between its halves.
@@ -167,7 +118,7 @@ class threaded_connection final : public node {
              (jobs.empty() || !jobs.back()->copy.follow_up)) {
         // One that is not taken ends as `not_sent` at its deadline.
         const job_ptr& next = shared.inbox.front();
-        next->taken = !times.cannot_finish(next->copy, clock::now());
+        next->taken = runner.can_finish(next->copy);
         if (next->taken) {
           jobs.push_back(next);
         }
@@ -179,7 +130,9 @@ class threaded_connection final : public node {
       }
       shared.running = true;
       lock.unlock();
-      run_together(connection, jobs, times);
+      std::vector<request*> copies(jobs.size());
+      std::ranges::transform(jobs, copies.begin(), [](const job_ptr& each) { return &each->copy; });
+      runner.run_together(copies);
       lock.lock();
       shared.running = false;
       for (const job_ptr& each : jobs) {
