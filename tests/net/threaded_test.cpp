@@ -134,6 +134,12 @@ TEST_F(net_blocking_waits, are_one_for_a_batch) {
   EXPECT_EQ(replies, (std::vector<texts>{{"A", "WAIT"}, {"B"}, {"C", "WAIT"}, {"D"}}));
 }
 
+TEST_F(net_blocking_waits, are_one_for_all_the_acquires_that_can_be_open) {
+  const std::size_t acquires = 2048;
+  run_together({acquires, {{"A"}, {"WAIT", "1", "50"}}});
+  EXPECT_EQ(ran.size(), acquires + 1);
+}
+
 // The connection may be a new one by then, whose `WAIT` knows nothing of the earlier writes.
 TEST_F(net_blocking_waits, confirm_nothing_after_a_command_that_got_no_answer) {
   const auto replies =

@@ -70,6 +70,10 @@ class threaded_connection final : public node {
   [[nodiscard]] std::string address() const override { return address_; }
 
  private:
+  // Each batch waits for the replicas. So one must have room for all the acquires that the window
+  // admits, or a renewal would queue behind several of those waits.
+  static constexpr std::size_t batch_limit = 4096;
+
   struct job {
     request copy;
     request* original;
@@ -114,7 +118,7 @@ class threaded_connection final : public node {
     while (!shared.closing) {
       // A request with a follow-up ends the batch, so that nothing comes between its halves.
       std::vector<job_ptr> jobs;
-      while (!shared.inbox.empty() && jobs.size() < 256 &&
+      while (!shared.inbox.empty() && jobs.size() < batch_limit &&
              (jobs.empty() || !jobs.back()->copy.follow_up)) {
         // One that is not taken ends as `not_sent` at its deadline.
         const job_ptr& next = shared.inbox.front();
