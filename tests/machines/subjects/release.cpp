@@ -73,6 +73,24 @@ TEST_F(release, under_min_hold_leaves_the_key_for_the_rest_of_that_time) {
   EXPECT_EQ(redis().ttl("job"), 3000 - 1);
 }
 
+TEST_F(release, that_arrives_late_does_not_start_min_hold_again) {
+  const hold_ptr held = take(alice, alice.define("job", {.min_hold = 60s}));
+  command delayed;
+  redis().intercept = [&](const command& words) -> std::optional<reply> {
+    if (!delayed.empty()) {
+      return std::nullopt;
+    }
+    delayed = words;
+    return reply{.type = reply_type::unknown, .text = "held up on the way"};
+  };
+  finish(alice.release(held));
+  run_for(30s);
+  redis().call(delayed);
+  ASSERT_GT(redis().ttl("job"), 59'000);
+  run_for(31s);
+  EXPECT_FALSE(redis().has("job"));
+}
+
 TEST_F(release, is_repeated_for_an_acquire_that_got_no_answer) {
   command delayed;
   redis().intercept = [&](const command& words) {

@@ -40,6 +40,10 @@ class release_retries {
     release_backlog& kept = to.backlog;
     hold& hold = *part.whole->hold;
     const auto refused_since = std::exchange(part.refused_since, never);
+    // Under `min_hold` it sets the key's time, so a sending that arrives late would lengthen that.
+    if (result.may_have_run && hold.used && hold.spec->min_hold.count() > 0) {
+      hold.unanswered_on |= only(result.node);
+    }
     // While a slot migrates, only a request with one key is sure to get through.
     if (result.error && result.met_migration && part.keys.size() > 1) {
       send_each_name_alone(part, result.node);
