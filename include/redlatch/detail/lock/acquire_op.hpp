@@ -268,8 +268,8 @@ class acquire_op final : public waiter,
       list_->sort_in(list_position_);
     }
     list_->set_queue_out_of_reach(reply.missed_queue);
-    // With no replicas, each rival has the key while its own `WAIT` fails. If "busy" ended the
-    // outage then, two waiters would keep each other from ever reaching `outage_timeout`.
+    // While replicas are missing, each rival has the key while its own `WAIT` fails. If "busy"
+    // ended the outage then, two waiters would keep each other from ever reaching `outage_timeout`.
     if (!list_->outage || !reply.lacks_replicas) {
       core_.waiters.on_answer(*list_, forgotten && !rejoining_);
     }

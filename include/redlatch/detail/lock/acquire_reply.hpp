@@ -24,7 +24,7 @@ struct acquire_reply {
   bool newly_queued = false;
   /// The request could not use the lock's queue, as while its slot migrates.
   bool missed_queue = false;
-  /// The lock is busy, but it could not have been won if it were free.
+  /// The one master has the lock busy, and too few replicas to confirm a win.
   bool lacks_replicas = false;
   std::int64_t time_left = -1;
   std::int64_t ticket = 0;
@@ -52,7 +52,7 @@ struct acquire_reply {
     bool migrating = false;
     asked.for_each_result([&](const node_result& each) {
       reply.may_have_run = reply.may_have_run || each.may_have_run;
-      reply.lacks_replicas = reply.lacks_replicas || each.lacks_replicas;
+      reply.lacks_replicas = each.lacks_replicas && !nodes.is_redlock();
       migrating = migrating || (each.error && each.met_migration);
       if (each.no()) {
         reply.add_refusal(each);
