@@ -141,6 +141,7 @@ class release_queue {
 
   [[nodiscard]] std::vector<pending_release> parts_of(const op_ptr& op) const {
     const auto keys = op->hold->spec->keys();
+    // A server with slots refuses several keys, even if it has got them only since the acquire.
     const bool apart = op->hold->taken_apart || nodes_.grouping == key_grouping::same_slot;
     const std::size_t size = apart ? 1 : keys.size();
     std::vector<pending_release> parts;

@@ -80,6 +80,7 @@ class release_retries {
       return;
     }
     hold.released_on |= only(result.node);
+    // Behind a proxy, that request has reached only the server of its first key.
     if (part.keys.size() > 1 && !part.is_precaution && hold.may_be_spread_on(result.node)) {
       send_each_name_alone(part, result.node);
     }
