@@ -25,11 +25,8 @@ struct distant_link final : detail::blocking_link {
   [[nodiscard]] std::string address() const override { return "distant"; }
 };
 
-struct net_blocking : testing::Test {
-  explicit net_blocking(
-      std::unique_ptr<detail::blocking_link> link = std::make_unique<distant_link>())
-      : connection{std::move(link)} {}
-
+template <class Link>
+struct on_blocking_link : testing::Test {
   request& submit(clock::duration limit, bool transaction) {
     request& batch = requests.emplace_back(
         request{.commands = {{"PING"}}, .deadline = clock::now() + limit, .answer_time = patience});
@@ -52,8 +49,12 @@ struct net_blocking : testing::Test {
 
   std::list<request> requests;
   progress results;
-  detail::threaded_connection connection;
+  std::unique_ptr<Link> new_link = std::make_unique<Link>();
+  Link& link = *new_link;
+  detail::threaded_connection connection{std::move(new_link)};
 };
+
+using net_blocking = on_blocking_link<distant_link>;
 
 TEST_F(net_blocking, a_request_with_little_time_left_fails_no_other) {
   submit(patience, true);
@@ -74,43 +75,39 @@ TEST_F(net_blocking, begins_no_transaction_that_has_too_little_time_left) {
 
 using texts = std::vector<std::string>;
 
-/// Holds up its first run until all requests are there, and notes the second.
-struct net_blocking_waits : net_blocking {
-  struct gated_link final : detail::blocking_link {
-    explicit gated_link(net_blocking_waits& owner) : test{owner} {}
-
-    std::vector<reply> run(std::span<const command> commands,
-                           clock::time_point /*deadline*/) override {
-      if (std::exchange(first, false)) {
-        test.gate.arrive_and_wait();
-        test.gate.arrive_and_wait();
-      }
-      test.ran.assign(commands.begin(), commands.end());
-      std::vector<reply> replies;
-      for (const command& each : commands) {
-        replies.push_back({.type = each[0] == "LOST" ? reply_type::unknown : reply_type::string,
-                           .text = each[0]});
-      }
-      return replies;
+/// Holds up its first run until the gate has been passed twice, and notes the last run.
+struct gated_link final : detail::blocking_link {
+  std::vector<reply> run(std::span<const command> commands,
+                         clock::time_point /*deadline*/) override {
+    if (ran.empty()) {
+      gate.arrive_and_wait();
+      gate.arrive_and_wait();
     }
+    ran.assign(commands.begin(), commands.end());
+    std::vector<reply> replies;
+    for (const command& each : commands) {
+      replies.push_back(
+          {.type = each[0] == "LOST" ? reply_type::unknown : reply_type::string, .text = each[0]});
+    }
+    return replies;
+  }
 
-    [[nodiscard]] std::string address() const override { return "gated"; }
+  [[nodiscard]] std::string address() const override { return "gated"; }
 
-    net_blocking_waits& test;
-    bool first = true;
-  };
+  std::barrier<> gate{2};
+  std::vector<command> ran;
+};
 
-  net_blocking_waits() : net_blocking{std::make_unique<gated_link>(*this)} {}
-
+struct net_blocking_waits : on_blocking_link<gated_link> {
   /// Runs them as one batch, and gives the text of each reply, or "none" where there is no answer.
   std::vector<texts> run_together(const std::vector<std::vector<command>>& batches) {
     submit(patience, false);
-    gate.arrive_and_wait();
+    link.gate.arrive_and_wait();
     for (const auto& commands : batches) {
       connection.submit(requests.emplace_back(
           request{.commands = commands, .deadline = clock::now() + patience}));
     }
-    gate.arrive_and_wait();
+    link.gate.arrive_and_wait();
     EXPECT_TRUE(all_finish());
     std::vector<texts> all;
     requests.pop_front();
@@ -122,22 +119,19 @@ struct net_blocking_waits : net_blocking {
     }
     return all;
   }
-
-  std::barrier<> gate{2};
-  std::vector<command> ran;
 };
 
 TEST_F(net_blocking_waits, are_one_for_a_batch) {
   const auto replies =
       run_together({{{"A"}, {"WAIT", "1", "50"}}, {{"B"}}, {{"C"}, {"WAIT", "1", "70"}}, {{"D"}}});
-  EXPECT_EQ(ran, (std::vector<command>{{"A"}, {"B"}, {"C"}, {"WAIT", "1", "70"}, {"D"}}));
+  EXPECT_EQ(link.ran, (std::vector<command>{{"A"}, {"B"}, {"C"}, {"WAIT", "1", "70"}, {"D"}}));
   EXPECT_EQ(replies, (std::vector<texts>{{"A", "WAIT"}, {"B"}, {"C", "WAIT"}, {"D"}}));
 }
 
 TEST_F(net_blocking_waits, are_one_for_all_the_acquires_that_can_be_open) {
   const std::size_t acquires = 2048;
   run_together({acquires, {{"A"}, {"WAIT", "1", "50"}}});
-  EXPECT_EQ(ran.size(), acquires + 1);
+  EXPECT_EQ(link.ran.size(), acquires + 1);
 }
 
 // The connection may be a new one by then, whose `WAIT` knows nothing of the earlier writes.
