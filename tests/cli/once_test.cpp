@@ -77,9 +77,9 @@ TEST_F(command_line, once_keeps_the_status_if_its_holds_run_out_after_the_comman
 struct lost_claim : command_line {
   /// Stops a `run --once` that waits for the lock "job", until its claim has expired.
   void stall_past_its_claim(process& waiter) const {
-    EXPECT_TRUE(has_waiters("job", 1));
+    ASSERT_TRUE(has_waiters("job", 1));
     waiter.signal(SIGSTOP);
-    EXPECT_TRUE(eventually([&] { return !taken("job#once:run"); }));
+    ASSERT_TRUE(eventually([&] { return !taken("job#once:run"); }));
     waiter.signal(SIGCONT);
   }
 };
@@ -87,7 +87,7 @@ struct lost_claim : command_line {
 TEST_F(lost_claim, makes_once_start_over) {
   auto holder = hold({"job"});
   auto waiter = start({"run", "--once", "1h", "--ttl", "1s", "job", "--", "echo", "ran"});
-  stall_past_its_claim(waiter);
+  ASSERT_NO_FATAL_FAILURE(stall_past_its_claim(waiter));
   holder.signal(SIGTERM);
   EXPECT_EQ(waiter.wait(), 0) << waiter.errors();
   EXPECT_EQ(waiter.output(), "ran\n");
@@ -98,7 +98,7 @@ TEST_F(lost_claim, does_not_make_once_start_over_under_min_hold) {
   auto holder = hold({"job"});
   auto waiter =
       start({"run", "--once", "1h", "--ttl", "1s", "--min-hold", "1h", "job", "--", "true"});
-  stall_past_its_claim(waiter);
+  ASSERT_NO_FATAL_FAILURE(stall_past_its_claim(waiter));
   holder.signal(SIGTERM);
   EXPECT_EQ(waiter.wait_for(patience), 76);
 }
