@@ -203,24 +203,26 @@ TEST_F(multi_acquire, releases_its_names_one_by_one_on_a_server_that_got_slots_d
   EXPECT_EQ(redis().call({"DBSIZE"}).integer, 0);
 }
 
-TEST_F(multi_acquire, is_not_lost_at_its_release_because_a_sharding_proxy_has_its_names_apart) {
+/// The third Redlock node is a sharding proxy. It misses the acquire, and a renewal repairs it.
+struct multi_mutex_repaired_behind_a_proxy : multi_acquire {
+  void SetUp() override {
+    servers[2].intercept = sharding_proxy(3);
+    servers[2].down = true;
+    held = take(client, client.define_all({"job", "other"}));
+    servers[2].down = false;
+    run_for(11s);
+  }
+
   engine& client = connect({.restart_guard = false}, 3);
-  servers[2].intercept = sharding_proxy(3);
-  servers[2].down = true;
-  const hold_ptr held = take(client, client.define_all({"job", "other"}));
-  servers[2].down = false;
-  run_for(11s);
+  hold_ptr held;
+};
+
+TEST_F(multi_mutex_repaired_behind_a_proxy, is_not_reported_lost_after_another_node_has_restarted) {
   restart_empty(servers[0]);
   EXPECT_EQ(finish(client.release(held)).value, release_result::released);
 }
 
-TEST_F(multi_acquire, releases_the_names_that_were_repaired_behind_a_sharding_proxy) {
-  engine& client = connect({.restart_guard = false}, 3);
-  servers[2].intercept = sharding_proxy(3);
-  servers[2].down = true;
-  const hold_ptr held = take(client, client.define_all({"job", "other"}));
-  servers[2].down = false;
-  run_for(11s);
+TEST_F(multi_mutex_repaired_behind_a_proxy, is_released_from_each_of_its_servers) {
   ASSERT_TRUE(servers[3].has("other"));
   finish(client.release(held));
   run_for(1s);
