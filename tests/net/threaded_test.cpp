@@ -129,7 +129,7 @@ TEST_F(net_blocking_waits, are_one_for_a_batch) {
 }
 
 TEST_F(net_blocking_waits, are_one_for_all_the_acquires_that_can_be_open) {
-  const std::size_t acquires = 2048;
+  const std::size_t acquires = detail::acquire_window::most_open;
   run_together({acquires, {{"A"}, {"WAIT", "1", "50"}}});
   EXPECT_EQ(link.ran.size(), acquires + 1);
 }

@@ -35,13 +35,16 @@ enum class acquire_priority : std::uint8_t {
 /// would wait behind them on the connection, and the last would time out on a healthy server.
 class acquire_window {
  public:
-  /// Without scripts a request has the connection to itself for a round trip, so fewer may be open.
-  explicit acquire_window(bool scripting) : size_{scripting ? 1024U : 32U} {}
+  /// No client has more acquire requests open than this, with those that confirm grants.
+  static constexpr std::size_t most_open = 2048;
 
-  /// Whether a request may be sent now. A grant ends soon, so there is as much room again for
-  /// those.
+  /// Without scripts a request has the connection to itself for a round trip, so fewer may be open.
+  explicit acquire_window(bool scripting) : size_{scripting ? most_open : 64} {}
+
+  /// Whether a request may be sent now. A grant ends soon, so half of the room is kept for the
+  /// requests that confirm one.
   [[nodiscard]] bool admits(acquire_priority level) const noexcept {
-    return open_ < (level == acquire_priority::granted ? 2 * size_ : size_);
+    return open_ < (level == acquire_priority::granted ? size_ : size_ / 2);
   }
 
   /// Gives a waiter its turn when there is room, after all those with a higher priority.

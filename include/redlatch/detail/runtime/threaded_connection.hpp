@@ -13,6 +13,7 @@
 
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/api/node.hpp>
+#include <redlatch/detail/lock/acquire_window.hpp>
 #include <redlatch/detail/os/thread.hpp>
 #include <redlatch/detail/os/wakeup_fd.hpp>
 #include <redlatch/detail/runtime/blocking_runner.hpp>
@@ -72,7 +73,7 @@ class threaded_connection final : public node {
  private:
   // Each batch waits for the replicas. So one must have room for all the acquires that the window
   // admits, or a renewal would queue behind several of those waits.
-  static constexpr std::size_t batch_limit = 4096;
+  static constexpr std::size_t batch_limit = 2 * acquire_window::most_open;
 
   struct job {
     request copy;
