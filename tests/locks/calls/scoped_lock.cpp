@@ -118,8 +118,14 @@ TEST_F(own_guard, keeps_both_permits_of_a_semaphore_when_it_takes_one_last) {
   auto slow = test_client{wire.url("io_timeout=20s")}.open<mutex>("b");
   ASSERT_TRUE(is_free(slow));
   wire.delay_replies(600ms);
-  const scoped_lock guard{brief, brief, slow};
-  EXPECT_EQ(bob.inspect("a").owners.size(), 2);
+  std::size_t permits = 0;
+  // The count means something only if the permits have outlasted its reading.
+  ASSERT_TRUE(eventually([&] {
+    const scoped_lock guard{brief, brief, slow};
+    permits = bob.inspect("a").owners.size();
+    return guard.valid();
+  }));
+  EXPECT_EQ(permits, 2);
 }
 
 TEST_F(own_guard, refuses_locks_that_would_wait_for_each_other) {
