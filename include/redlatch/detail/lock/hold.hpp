@@ -102,14 +102,24 @@ struct hold : holder {
     return unanswered_on != 0 || requests_in_flight > 0 || entry_left;
   }
 
-  /// Whether that node may be a proxy that has put all of its names on the server of the first.
-  [[nodiscard]] bool may_be_misplaced_on(std::size_t node) const noexcept {
-    return spec->all_keys && !taken_apart && !has(spec->all_keys->together_on, node);
+  /// Whether its names were taken in one request, and that node has not passed the routing check.
+  /// The node may then be a proxy that has put them all on the server of the first name.
+  [[nodiscard]] bool routing_unchecked_on(std::size_t node) const noexcept {
+    return spec->all_keys && !taken_apart && !has(spec->all_keys->routing_checked_on, node);
   }
 
-  /// Whether such a node may also have them on their own servers, which one request does not reach.
-  [[nodiscard]] bool may_be_spread_on(std::size_t node) const noexcept {
-    return repaired && may_be_misplaced_on(node);
+  /// Records that a node has said yes to a request that stores the token. For several names that
+  /// includes the routing check. After a repair it proves nothing, since a late request would find
+  /// each name on its own server too.
+  void note_stored_on(std::size_t node) const noexcept {
+    if (routing_unchecked_on(node) && !repaired) {
+      spec->all_keys->routing_checked_on |= only(node);
+    }
+  }
+
+  /// Whether a repair may have put names on servers of that node that one request does not reach.
+  [[nodiscard]] bool needs_release_by_name_on(std::size_t node) const noexcept {
+    return repaired && routing_unchecked_on(node);
   }
 
   [[nodiscard]] bool held() const noexcept { return phase == hold_phase::held; }

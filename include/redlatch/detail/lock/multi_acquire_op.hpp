@@ -69,7 +69,6 @@ class multi_acquire_op final : public cancellable,
     assert(state_ == state::waiting || state_ == state::rolling_back);
     hold_ = new_hold(core_.nodes, spec_);
     grouping_ = keys_go_alone_ ? key_grouping::none : core_.nodes.grouping;
-    hold_->taken_apart = grouping_ != key_grouping::any;
     pass_started_at_ = core_.nodes.now();
     valid_until_ = never;
     group all(spec_->keys().size());
@@ -77,6 +76,7 @@ class multi_acquire_op final : public cancellable,
     groups_ = into_batches(std::move(all), grouping_, max_names, [this](std::size_t index) {
       return std::pair<storage, std::string_view>{storage::string_key, spec_->keys()[index]};
     });
+    hold_->taken_apart = groups_.size() > 1;
     open_groups_ = groups_.size();
     votes_ = std::vector<vote_check>(groups_.size());
     if (core_.window.admits(acquire_priority::normal)) {
@@ -123,26 +123,19 @@ class multi_acquire_op final : public cancellable,
         tokens.push_back(core_.nodes.store().token(*each));
       }
     }
-    const bool check_routing = spec_->all_keys->together_on != core_.nodes.everyone();
+    const bool check_routing = spec_->all_keys->routing_checked_on != core_.nodes.everyone();
     core_.window.on_sent();
     core_.releaser.send_token(
         hold_, {.request = core_.nodes.scripts().acquire_all(*hold_, keys, tokens, check_routing),
                 .deadline = deadline_.for_attempt(core_.nodes),
                 .wait = wait_for::stragglers_briefly,
-                .on_decision =
-                    [self = shared_from_this(), pass = hold_, index](const quorum_request& asked) {
-                      if (!pass->retired()) {
-                        self->on_decision(index, asked);
-                      }
-                      self->core_.window.on_answered(asked, self->core_.nodes.now());
-                    },
-                .on_node_result =
-                    [pass = hold_, has_all = groups_.size() == 1](const node_result& result) {
-                      // After a repair, a late request would find each key on its own server too.
-                      if (has_all && result.yes() && !pass->repaired) {
-                        pass->spec->all_keys->together_on |= only(result.node);
-                      }
-                    }});
+                .on_decision = [self = shared_from_this(), pass = hold_,
+                                index](const quorum_request& asked) {
+                  if (!pass->retired()) {
+                    self->on_decision(index, asked);
+                  }
+                  self->core_.window.on_answered(asked, self->core_.nodes.now());
+                }});
   }
 
   void on_decision(std::size_t index, const quorum_request& asked) {

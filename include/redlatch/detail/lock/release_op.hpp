@@ -41,7 +41,8 @@ struct release_op {
     // After a request that got no answer, "not held" is what success looks like. A proxy says the
     // same of names that were repaired on several of its servers.
     asked.for_each_result([&](const node_result& each) {
-      if (each.no() && (each.may_have_run || may_have_run || hold->may_be_spread_on(each.node))) {
+      if (each.no() &&
+          (each.may_have_run || may_have_run || hold->needs_release_by_name_on(each.node))) {
         --count.no;
         ++count.yes;
       }

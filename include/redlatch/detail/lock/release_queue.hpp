@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -75,12 +76,9 @@ class release_queue {
     hold->requests_in_flight += static_cast<std::uint32_t>(std::popcount(given.nodes));
     given.request.leaves_token = true;
     given.wanted = [kept = hold.get()] { return !kept->retired(); };
-    given.on_node_result = [this, hold,
-                            then = std::move(given.on_node_result)](const node_result& result) {
+    assert(!given.on_node_result);
+    given.on_node_result = [this, hold](const node_result& result) {
       on_token_result(hold, result);
-      if (then) {
-        then(result);
-      }
     };
     quorum_request::start(nodes_, std::move(given));
   }
@@ -157,6 +155,9 @@ class release_queue {
     if (result.ran_on_first_key && result.answer_is_yes() && hold->may_be_queued() &&
         has(hold->maybe_stored_on, result.node)) {
       hold->entry_left = true;
+    }
+    if (result.yes()) {
+      hold->note_stored_on(result.node);
     }
     hold->maybe_stored_on |= result.may_have_stored ? node : 0;
     hold->unanswered_on |= result.may_have_run ? node : 0;

@@ -81,7 +81,7 @@ class release_retries {
     }
     hold.released_on |= only(result.node);
     // Behind a proxy, that request has reached only the server of its first key.
-    if (part.keys.size() > 1 && !part.is_precaution && hold.may_be_spread_on(result.node)) {
+    if (part.keys.size() > 1 && !part.is_precaution && hold.needs_release_by_name_on(result.node)) {
       send_each_name_alone(part, result.node);
     }
     // A request that got no answer may still arrive, and nothing would tell of it.

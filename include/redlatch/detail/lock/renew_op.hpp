@@ -189,7 +189,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
         if (may_concern_one_key(result, result.error->code)) {
           note_refusal(*hold, true);
         }
-      } else if (!refused[place] && (place == 0 || !hold->may_be_misplaced_on(result.node))) {
+      } else if (!refused[place] && (place == 0 || !hold->routing_unchecked_on(result.node))) {
         ++key.count.yes;
       } else if (place > 0 && !nodes_.cluster && !hold->retired()) {
         // Some proxies send a script to the server of its first key. That server lacks the others,

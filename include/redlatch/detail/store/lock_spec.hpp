@@ -28,9 +28,9 @@ inline constexpr std::chrono::milliseconds poll_interval{500};
 struct key_set {
   /// Sorted.
   std::vector<std::string> keys;
-  /// One bit for each node on which one request has been seen to reach them all. Any other node may
-  /// be a proxy that runs a script on the server of its first key.
-  mutable std::uint32_t together_on = 0;
+  /// One bit for each node that has passed the routing check: each name was read back there after
+  /// one request wrote them all. Any other node may be a proxy that routes by the first key.
+  mutable std::uint32_t routing_checked_on = 0;
 };
 
 // A client may have a million of each of these structs, so they are kept small.
