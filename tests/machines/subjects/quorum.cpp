@@ -172,5 +172,26 @@ TEST_F(without_replicas, their_return_ends_the_outage_although_the_lock_is_busy)
   EXPECT_TRUE(finish(wait).value);
 }
 
+TEST_F(quorum, one_node_without_replicas_does_not_keep_an_outage_going) {
+  engine& client = connect({.outage_timeout = 3s, .min_replicas = 1}, 3);
+  for (fake_server& each : servers) {
+    each.intercept = [replicas = &each == &redis() ? 0 : 1](const command& words) {
+      const reply confirmed{.type = reply_type::integer, .integer = replicas};
+      return words[0] == "WAIT" ? std::optional{confirmed} : std::nullopt;
+    };
+    each.call({"SET", "job", "a rival", "PX", "20000"});
+  }
+  take(client, client.define("other"));  // A client that has never had an answer does not wait.
+  for (fake_server& each : servers) {
+    each.down = true;
+  }
+  auto& wait = client.acquire(client.define("job"));
+  run_for(1s);
+  for (fake_server& each : servers) {
+    each.down = false;
+  }
+  EXPECT_TRUE(finish(wait).value);
+}
+
 }  // namespace
 }  // namespace redlatch::machines
