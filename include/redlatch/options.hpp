@@ -89,7 +89,7 @@ struct client_options {
 
 /// Pauses between looks at a busy lock, where no message can wake the waiter. They double from
 /// `min_delay` to `max_delay`, with jitter. A queued waiter looks at least every 500 ms, to keep
-/// its place.
+/// its place. A pause of more than 49 days is cut to that.
 struct retry_policy {
   std::chrono::milliseconds min_delay{2};
   std::chrono::milliseconds max_delay{100};

@@ -198,7 +198,7 @@ TEST_F(pressure, an_acquire_that_reaches_one_node_late_is_not_taken_for_a_shardi
 TEST_F(pressure, a_hold_that_is_entered_again_while_it_is_being_detached_stays) {
   const hold_ptr held = take(bob, bobs);
   const detail::acquire_arguments enter{.spec = alice.define("job", {}, kind::recursive_mutex),
-                                        .who = {.id = 1}};
+                                        .who = detail::owner{1}};
   const auto acquire_as_owner = [&](auto done) {
     detail::start_acquire(alice.core, enter, std::move(done));
   };

@@ -84,7 +84,7 @@ inline std::shared_ptr<lock_spec> define_lock(const node_group& nodes, kind whic
   }
   spec->min_hold = options.min_hold;
   spec->outlast_outages = options.outlast_outages;
-  spec->retry = options.retry;
+  spec->retry = retry_delays::of(options.retry);
   spec->permits = static_cast<std::uint32_t>(permits);
   spec->fenced = options.fenced && traits.exclusive;
   spec->reentrant = traits.reentrant && (options.reentrant || !traits.exclusive);

@@ -6,19 +6,12 @@
 #include <memory>
 #include <utility>
 
+#include <redlatch/detail/lock/owner.hpp>
 #include <redlatch/detail/lock/validity.hpp>
 #include <redlatch/detail/quorum/node_group.hpp>
 #include <redlatch/detail/store/lock_spec.hpp>
 
 namespace redlatch::detail {
-
-/// Who asks for a lock, for re-entry and deadlock checks. To the blocking calls it is a thread.
-struct owner {
-  /// 0 is nobody. An id is never used again.
-  std::uint64_t id = 0;
-  /// Expires when the owner ends. An owner that is ending already has none.
-  std::weak_ptr<const void> life{};
-};
 
 /// What tells a holder of a loss. The runtime derives from it to add a stop token.
 struct loss_signal {

@@ -30,7 +30,7 @@ class hold_registry {
              const owner& who = {}) {
     const auto now = nodes_.now();
     if (is_owned(by)) {
-      hold->owner = {who.id, who.life.expired() ? never_expires_ : who.life};
+      hold->owner = who;
     }
     hold->used = true;
     hold->wait_for_release = hold->spec->wait_for_release && by != owner_kind::async_lease;
@@ -113,7 +113,8 @@ class hold_registry {
 
   /// Takes away one lease of a hold. `who` is the thread that gives it up, if that is known.
   void drop_lease_ref(hold& hold, const owner& who = {}) {
-    if (hold.reentered && hold.spec->traits().exclusive && who.id != 0 && who.id != hold.owner.id) {
+    if (hold.reentered && hold.spec->traits().exclusive && who.id() != 0 &&
+        who.id() != hold.owner.id()) {
       metrics_.misuse(
           hold,
           "a lease moved to another thread while its own thread entered the lock again; "
@@ -202,7 +203,6 @@ class hold_registry {
   release_queue& releaser_;
   renewer& renewer_;
   owned_holds& owned_;
-  std::shared_ptr<const void> never_expires_ = std::make_shared<char>();
 };
 
 }  // namespace redlatch::detail

@@ -25,21 +25,21 @@ class owned_holds {
 
   void add(const hold_ptr& hold, const lock_spec* lock_object) {
     for (const std::string& key : hold->spec->keys()) {
-      entries_.emplace(hash(key, hold->owner.id), entry{hold, lock_object});
+      entries_.emplace(hash(key, hold->owner.id()), entry{hold, lock_object});
     }
   }
 
   /// An entry of `who` for `key` that passes the test, or null.
   template <class Test>
   const entry* find(std::string_view key, const owner& who, Test test) {
-    const auto found = locate(key, who.id, test);
+    const auto found = locate(key, who.id(), test);
     return found == entries_.end() ? nullptr : &found->second;
   }
 
   /// Undoes one `add`. The caller keeps the hold alive.
   void remove(const hold& hold, const lock_spec* lock_object) {
     for (const std::string& key : hold.spec->keys()) {
-      const auto found = locate(key, hold.owner.id, [&](const entry& each) {
+      const auto found = locate(key, hold.owner.id(), [&](const entry& each) {
         return each.hold.get() == &hold && each.lock_object == lock_object;
       });
       if (found != entries_.end()) {
@@ -74,7 +74,7 @@ class owned_holds {
     const std::size_t code = hash(key, owner_id);
     for (auto each = entries_.find(code); each != entries_.end() && each->first == code; ++each) {
       const entry& found = each->second;
-      if (found.hold->owner.id == owner_id &&
+      if (found.hold->owner.id() == owner_id &&
           std::ranges::binary_search(found.hold->spec->keys(), key) && test(found)) {
         return each;
       }

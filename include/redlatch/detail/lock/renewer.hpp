@@ -160,7 +160,7 @@ class renewer {
 
   // Returns whether to renew the hold now.
   bool process_due_hold(const hold_ptr& hold, clock::time_point due, clock::time_point now) {
-    if (hold->locks > 0 && hold->owner.life.expired()) {
+    if (hold->locks > 0 && hold->owner.has_ended()) {
       metrics_.misuse(*hold, "its thread ended without unlocking");
       owned_.remove_locks(*hold);
       hold->locks = 0;

@@ -2,28 +2,31 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
 
-#include <redlatch/detail/lock/hold.hpp>
+#include <redlatch/detail/lock/owner.hpp>
 #include <redlatch/detail/os/platform.hpp>
 
 namespace redlatch::detail {
 
-/// The calling thread as an owner of holds. In the destructors of statics its life has ended.
+/// The calling thread as an owner of holds. It ends with the thread. A destructor that runs later,
+/// as that of a static does, gets an owner with the same id that never ends.
 REDLATCH_SHARED inline owner this_thread_owner() {
-  thread_local bool exiting = false;
-  struct thread_exit_flag {
-    std::shared_ptr<const void> life = std::make_shared<char>();
-    ~thread_exit_flag() { exiting = true; }
-  };
   // An address or a thread's own id would pass to a later thread, with the holds that it left.
   static std::atomic<std::uint64_t> last_id = 0;
   const thread_local std::uint64_t id = ++last_id;
+  thread_local bool exiting = false;
+  struct until_thread_exit {
+    owner who{id};
+    ~until_thread_exit() {
+      exiting = true;
+      who.end();
+    }
+  };
   if (exiting) {
-    return {id};
+    return owner{id};
   }
-  const thread_local thread_exit_flag own;
-  return {id, own.life};
+  thread_local until_thread_exit own;
+  return own.who;
 }
 
 }  // namespace redlatch::detail

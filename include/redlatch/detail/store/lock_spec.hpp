@@ -35,6 +35,19 @@ struct key_set {
 
 // A client may have a million of each of these structs, so they are kept small.
 
+/// A `retry_policy` in half the space.
+struct retry_delays {
+  using delay = std::chrono::duration<std::uint32_t, std::milli>;
+
+  static retry_delays of(const retry_policy& given) noexcept {
+    const std::chrono::milliseconds longest = delay::max();
+    return {std::min(given.min_delay, longest), std::min(given.max_delay, longest)};
+  }
+
+  delay min_delay{};
+  delay max_delay{};
+};
+
 /// What a lock object was made with.
 struct lock_spec {
   std::string key;
@@ -44,7 +57,7 @@ struct lock_spec {
   /// For how long a hold is renewed: zero for a fixed lease, or `forever`.
   clock::duration renewed_for{};
   std::chrono::milliseconds min_hold{};
-  retry_policy retry;
+  retry_delays retry;
   /// Null for a placeholder of a `multi_mutex`, which users never see.
   group_counters* group = nullptr;
   std::uint32_t permits = 0;
