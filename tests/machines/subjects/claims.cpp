@@ -46,6 +46,20 @@ TEST_F(first_claim, that_arrives_late_does_not_shorten_its_hold) {
   EXPECT_GT(redis().ttl("job"), 3'590'000);
 }
 
+TEST_F(first_claim, without_scripts_gives_no_result_without_its_fingerprint) {
+  const std::string record = detail::record_key(*alices);
+  redis().call({"HSET", record, "result", "paid", "fingerprint", "100 EUR"});
+  redis().intercept = [&, commands = 0](const command&) mutable {
+    if (++commands == 2) {
+      redis().call({"DEL", record});  // It expires after the first read.
+    }
+    return std::optional<reply>{};
+  };
+  const auto& found = finish(claim(connect({.scripting = false}))).value.record;
+  EXPECT_EQ(found.at(detail::result_field).text, "paid");
+  EXPECT_EQ(found.at(detail::fingerprint_field).text, "100 EUR");
+}
+
 TEST_F(first_claim, waits_for_room_in_the_window_of_acquires) {
   redis().call({"HSET", detail::record_key(*alices), "result", "paid"});
   redis().latency = 700ms;

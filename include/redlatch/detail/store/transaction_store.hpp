@@ -62,14 +62,13 @@ class transaction_store final : public store {
     return made;
   }
 
-  /// It takes no lock. The fingerprint is read after the result, so it is at least as new.
+  /// It takes no lock. One command reads both fields, since the record may expire between two.
   store_request claim(const holder& who, const holder* /*earlier*/,
                       const claim_arguments& /*arguments*/, bool replicated) override {
     const std::string record = record_key(*who.spec);
-    store_request made{
-        .commands = {{"HGET", record, "result"}, {"HGET", record, "fingerprint"}, {"PTTL", record}},
-        .slot = slot(record),
-        .replicated = true};
+    store_request made{.commands = {{"HMGET", record, "result", "fingerprint"}},
+                       .slot = slot(record),
+                       .replicated = true};
     if (replicated) {
       // If no replica has the result yet, a failover would undo it. This write gives WAIT its work.
       made.commands.push_back({"SET", receipt_key(who), "0 -", "PX", "1"});
@@ -78,13 +77,13 @@ class transaction_store final : public store {
       if (const reply* error = first_error_of(read.first(count))) {
         return *error;
       }
-      // An open transaction says `QUEUED` to each command. That could be a result, but not a ttl.
-      if (read[2].type != reply_type::integer) {
-        return left_in_transaction(read[2]);
+      const std::vector<reply>& fields = read.front().elements;
+      if (fields.size() != 2) {
+        return left_in_transaction(read.front());  // It says `QUEUED` to each command.
       }
       return reply{
-          .type = read[0].type == reply_type::string ? reply_type::integer : reply_type::array,
-          .elements = {read[0], read[1], {.type = reply_type::nil}}};
+          .type = fields[0].type == reply_type::string ? reply_type::integer : reply_type::array,
+          .elements = {fields[0], fields[1], {.type = reply_type::nil}}};
     };
     return made;
   }
