@@ -172,25 +172,37 @@ TEST_F(without_replicas, their_return_ends_the_outage_although_the_lock_is_busy)
   EXPECT_TRUE(finish(wait).value);
 }
 
-TEST_F(quorum, one_node_without_replicas_does_not_keep_an_outage_going) {
-  engine& client = connect({.outage_timeout = 3s, .min_replicas = 1}, 3);
-  for (fake_server& each : servers) {
-    each.intercept = [replicas = &each == &redis() ? 0 : 1](const command& words) {
-      const reply confirmed{.type = reply_type::integer, .integer = replicas};
-      return words[0] == "WAIT" ? std::optional{confirmed} : std::nullopt;
-    };
-    each.call({"SET", "job", "a rival", "PX", "20000"});
+struct redlock_without_replicas : fixture {
+  // Three nodes are down for a second. Then the lock is busy, and some of them have no replica.
+  pending<hold_ptr>& wait_with_replicas_missing_on(std::size_t nodes) {
+    engine& client = connect({.outage_timeout = 3s, .min_replicas = 1}, 3);
+    for (std::size_t index = 0; index < 3; ++index) {
+      servers[index].intercept = [this, index](const command& words) {
+        const reply confirmed{.type = reply_type::integer, .integer = index < missing ? 0 : 1};
+        return words[0] == "WAIT" ? std::optional{confirmed} : std::nullopt;
+      };
+      servers[index].call({"SET", "job", "a rival", "PX", "20000"});
+    }
+    take(client, client.define("other"));  // A client that has never had an answer does not wait.
+    missing = nodes;
+    std::ranges::for_each(servers, [](fake_server& each) { each.down = true; });
+    auto& wait = client.acquire(client.define("job"));
+    run_for(1s);
+    std::ranges::for_each(servers, [](fake_server& each) { each.down = false; });
+    return finish(wait);
   }
-  take(client, client.define("other"));  // A client that has never had an answer does not wait.
-  for (fake_server& each : servers) {
-    each.down = true;
-  }
-  auto& wait = client.acquire(client.define("job"));
-  run_for(1s);
-  for (fake_server& each : servers) {
-    each.down = false;
-  }
-  EXPECT_TRUE(finish(wait).value);
+
+  std::size_t missing = 0;
+};
+
+TEST_F(redlock_without_replicas, on_a_minority_does_not_keep_an_outage_going) {
+  EXPECT_TRUE(wait_with_replicas_missing_on(1).value);
+}
+
+TEST_F(redlock_without_replicas, on_a_majority_keeps_an_outage_going) {
+  const auto& wait = wait_with_replicas_missing_on(2);
+  EXPECT_EQ(wait.code(), errc::unavailable);
+  EXPECT_LE(wait.took, 3s + cleanup_time);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ struct acquire_reply {
   bool newly_queued = false;
   /// The request could not use the lock's queue, as while its slot migrates.
   bool missed_queue = false;
-  /// The one master has the lock busy, and too few replicas to confirm a win.
+  /// The lock is busy, and too few nodes have the replicas to confirm a win.
   bool lacks_replicas = false;
   std::int64_t time_left = -1;
   std::int64_t ticket = 0;
@@ -49,16 +49,18 @@ struct acquire_reply {
       reply.error = asked.cause();
     }
     quorum_count full{count.nodes};
+    quorum_count could_confirm{count.nodes};
     bool migrating = false;
     asked.for_each_result([&](const node_result& each) {
       reply.may_have_run = reply.may_have_run || each.may_have_run;
-      reply.lacks_replicas = each.lacks_replicas && !nodes.is_redlock();
+      could_confirm.failed += each.error || each.lacks_replicas ? 1U : 0U;
       migrating = migrating || (each.error && each.met_migration);
       if (each.no()) {
         reply.add_refusal(each);
         full.no += each.field(free_permit_field) == 0 ? 1U : 0U;
       }
     });
+    reply.lacks_replicas = could_confirm.majority_unreachable();
     reply.free_permit = full.denied() ? 0 : reply.free_permit;
     reply.missed_queue =
         spec.uses_queue && !nodes.is_redlock() && (reply.error ? migrating : reply.ticket == 0);
