@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <exception>
 #include <functional>
@@ -189,6 +190,9 @@ class basic_once {
       const auto left = detail::time_until(deadline, lock.client().now());
       return waits ? detail::as_wait(left) : left;
     };
+    // The acquire counts its own outages, so the time that it takes is added to this.
+    auto outage_ends = detail::deadline_after(
+        lock.client().now(), lock.client().outage_timeout(*lock.spec(), asked.arguments.timeout));
     // Waiters read the result in turn. If the wait ends behind many of them, the result may be
     // there already, so there is one more look.
     for (bool timed_out = false;; asked.arguments.timeout = time_left()) {
@@ -204,10 +208,13 @@ class basic_once {
       }
       std::optional<lease> held;
       if (!timed_out) {
+        const auto outage_left = detail::time_until(outage_ends, lock.client().now());
         held = co_await wait_for_runner(asked, lock, time_left());
+        outage_ends = detail::deadline_after(lock.client().now(), outage_left);
       }
       if (held) {
-        std::optional<claim> got = co_await take_over(asked, lock, *held, deadline);
+        std::optional<claim> got =
+            co_await take_over(asked, lock, *held, std::min(deadline, outage_ends));
         if (got) {
           co_return std::move(*got);
         }

@@ -169,6 +169,16 @@ TEST_P(with_faults, a_moving_slot_delays_commands_and_never_splits_them) {
   EXPECT_EQ(nodes.master_of("{s}").call({"GET", "{s}paid"}).text, std::to_string(paid));
 }
 
+TEST(once_on_a_cluster, gives_up_on_a_slot_that_migrates_for_longer_than_outage_timeout) {
+  deployment nodes{{.shape = topology::cluster, .failure_timeout = 30s}};
+  const once pay{client{nodes.url("io_timeout=300ms&outage_timeout=1s")}, "{s}pay"};
+  pay.run("earlier", patience, [] {});
+  nodes.begin_migration("{s}");
+  const stopwatch watch;
+  EXPECT_TRUE(fails_with(errc::unavailable, [&] { return pay.begin("k", 2 * patience); }));
+  EXPECT_LT(watch.elapsed_ms(), ms(patience));
+}
+
 // The attempt is counted, but the runner learns that only after its hold has ended.
 struct late_start : testing::Test {
   void lose_the_reply_for_a_ttl(const std::string& name) {

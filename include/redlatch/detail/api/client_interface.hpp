@@ -112,6 +112,9 @@ class client_interface {
   /// Throws unless the lock can serve a `once` or a `periodic`, and `time` is in range.
   virtual void check_job(const lock_spec& spec, std::string_view what,
                          std::chrono::milliseconds time) const = 0;
+  /// For how long a wait of this length rides out an outage.
+  [[nodiscard]] virtual clock::duration outage_timeout(const lock_spec& spec,
+                                                       clock::duration wait) const noexcept = 0;
   /// Where a `once` or a `periodic` keeps what has been done under the lock.
   [[nodiscard]] virtual std::string record_key(const lock_spec& spec) const = 0;
   virtual operation<first_look> try_claim(const spec_ptr& spec, claim_arguments arguments,

@@ -95,7 +95,7 @@ class acquire_call final : public cancellable {
   }
 
   [[nodiscard]] bool outlasts(const failure& why) const {
-    return arguments_.spec->outlast_outages && arguments_.timeout == forever && why.transient() &&
+    return arguments_.spec->outlasts_outages_in(arguments_.timeout) && why.transient() &&
            core_.nodes.outage_may_end() && !cancelled_;
   }
 

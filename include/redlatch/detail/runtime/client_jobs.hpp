@@ -83,6 +83,12 @@ class client_jobs : public client_leases {
     }
   }
 
+  [[nodiscard]] clock::duration outage_timeout(const lock_spec& spec,
+                                               clock::duration wait) const noexcept override {
+    return spec.outlasts_outages_in(wait) ? forever
+                                          : to_timeout(core_.nodes.options.outage_timeout);
+  }
+
   [[nodiscard]] std::string record_key(const lock_spec& spec) const override {
     return detail::record_key(spec);
   }

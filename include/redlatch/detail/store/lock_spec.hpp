@@ -12,6 +12,7 @@
 #include <redlatch/clock.hpp>
 #include <redlatch/detail/api/handles.hpp>
 #include <redlatch/detail/store/kinds.hpp>
+#include <redlatch/detail/util/timeout.hpp>
 #include <redlatch/detail/util/uuid.hpp>
 #include <redlatch/options.hpp>
 #include <redlatch/statistics.hpp>
@@ -76,6 +77,11 @@ struct lock_spec {
   /// How long a hand-over lasts until the new holder extends it, unless that holder asks for less.
   [[nodiscard]] std::chrono::milliseconds usual_grant() const noexcept {
     return std::min(ttl, longest_grant);
+  }
+
+  /// Whether a wait of this length goes on after `outage_timeout`.
+  [[nodiscard]] bool outlasts_outages_in(clock::duration wait) const noexcept {
+    return outlast_outages && wait == forever;
   }
 
   [[nodiscard]] std::span<const std::string> keys() const noexcept {
