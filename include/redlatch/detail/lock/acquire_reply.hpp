@@ -24,8 +24,8 @@ struct acquire_reply {
   bool newly_queued = false;
   /// The request could not use the lock's queue, as while its slot migrates.
   bool missed_queue = false;
-  /// The lock is busy, and too few nodes have the replicas to confirm a win.
-  bool lacks_replicas = false;
+  /// If the lock had been free, too few nodes could have confirmed a win, as without replicas.
+  bool could_not_win = false;
   std::int64_t time_left = -1;
   std::int64_t ticket = 0;
   std::int64_t place = 0;
@@ -60,7 +60,7 @@ struct acquire_reply {
         full.no += each.field(free_permit_field) == 0 ? 1U : 0U;
       }
     });
-    reply.lacks_replicas = could_confirm.majority_unreachable();
+    reply.could_not_win = could_confirm.majority_unreachable();
     reply.free_permit = full.denied() ? 0 : reply.free_permit;
     reply.missed_queue =
         spec.uses_queue && !nodes.is_redlock() && (reply.error ? migrating : reply.ticket == 0);
