@@ -91,6 +91,19 @@ TEST_F(release, that_arrives_late_does_not_start_min_hold_again) {
   EXPECT_FALSE(redis().has("job"));
 }
 
+TEST_F(release, after_min_hold_has_passed_ends_with_its_first_answer) {
+  const hold_ptr held = take(alice, alice.define("job", {.min_hold = 1s}));
+  run_for(2s);
+  redis().intercept = [](const command&) {
+    return reply{.type = reply_type::unknown, .text = "no answer"};
+  };
+  finish(alice.release(held));
+  redis().intercept = nullptr;
+  run_until([&] { return !redis().has("job"); }, 1s);
+  EXPECT_FALSE(redis().has("job"));
+  EXPECT_EQ(requests_during([&] { run_for(1min); }), 0U);
+}
+
 TEST_F(release, is_repeated_for_an_acquire_that_got_no_answer) {
   command delayed;
   redis().intercept = [&](const command& words) {

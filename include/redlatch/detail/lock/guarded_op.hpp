@@ -95,8 +95,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
     const lock_spec& spec = *hold_->spec;
     guarded_call call{.number = ++core_.last_guarded_number, .receipt_ttl = receipt_ttl()};
     if (releases_) {
-      call.release_after = std::chrono::ceil<std::chrono::milliseconds>(
-          time_until(hold_->acquired + spec.min_hold, now));
+      call.release_after = hold_->min_hold_left(now);
       call.hand_over = spec.uses_queue || nodes().options.hand_over;
     }
     number_ = call.number;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cassert>
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -113,6 +114,12 @@ struct hold : holder {
   /// Whether a repair may have put names on servers of that node that one request does not reach.
   [[nodiscard]] bool needs_release_by_name_on(std::size_t node) const noexcept {
     return repaired && routing_unchecked_on(node);
+  }
+
+  /// For how long a release at `now` must leave the lock taken.
+  [[nodiscard]] std::chrono::milliseconds min_hold_left(clock::time_point now) const noexcept {
+    const auto left = used ? time_until(acquired + spec->min_hold, now) : clock::duration{};
+    return std::chrono::ceil<std::chrono::milliseconds>(left);
   }
 
   [[nodiscard]] bool held() const noexcept { return phase == hold_phase::held; }

@@ -22,11 +22,8 @@ class release_retries {
     if (part.next == pending_release::step::leave_queue) {
       return nodes_.scripts().leave_queue(hold);
     }
-    const auto left = hold.used ? time_until(hold.acquired + hold.spec->min_hold, nodes_.now())
-                                : clock::duration{};
-    store_request made =
-        nodes_.store().release(hold, part.keys, std::chrono::ceil<std::chrono::milliseconds>(left),
-                               part.whole->options.hand_over);
+    store_request made = nodes_.store().release(hold, part.keys, hold.min_hold_left(nodes_.now()),
+                                                part.whole->options.hand_over);
     // If it follows a request that may never be answered, a NOSCRIPT for it would not be seen.
     made.removes_late_token = hold.unanswered_on != 0 && !part.is_precaution;
     made.use_eval =
@@ -41,7 +38,7 @@ class release_retries {
     hold& hold = *part.whole->hold;
     const auto refused_since = std::exchange(part.refused_since, never);
     // Under `min_hold` it sets the key's time, so a sending that arrives late would lengthen that.
-    if (result.may_have_run && hold.used && hold.spec->min_hold.count() > 0) {
+    if (result.may_have_run && hold.min_hold_left(part.whole->started_at).count() > 0) {
       hold.unanswered_on |= only(result.node);
     }
     // While a slot migrates, only a request with one key is sure to get through.
