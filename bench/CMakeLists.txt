@@ -2,7 +2,9 @@ find_package(benchmark REQUIRED)
 include(${PROJECT_SOURCE_DIR}/cmake/redis-plus-plus.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(redlatch_bench ${sources})
+# Scenarios run in the order of the files, and those in memory.cpp must be first.
+list(FILTER sources EXCLUDE REGEX "/memory\\.cpp$")
+add_executable(redlatch_bench memory.cpp ${sources})
 target_link_libraries(redlatch_bench PRIVATE redlatch::compiled redlatch_support redlatch_strict
                                              benchmark::benchmark)
 target_compile_definitions(

@@ -10,7 +10,6 @@
 #include "contenders.hpp"
 #include "measure.hpp"
 #include "results.hpp"
-#include "support/eventually.hpp"
 #include "support/proxy.hpp"
 #include "support/server.hpp"
 
@@ -143,55 +142,6 @@ void few_threads(benchmark::State& state) {
   }
 }
 SCENARIO(few_threads);
-
-struct cost_of_waits {
-  double bytes_each = 0;
-  double added_threads = 0;
-};
-
-cost_of_waits keep_waiting(const std::string& url) {
-  constexpr std::size_t names = 1000;
-  constexpr std::size_t each_name = 100;
-  const redlatch::client holder = connect(url);
-  const redlatch::client client = connect(url);
-  std::vector<redlatch::lease> held;
-  std::vector<redlatch::mutex> locks;
-  for (std::size_t index = 0; index < names; ++index) {
-    const std::string name = "order:" + std::to_string(index);
-    held.push_back(redlatch::mutex{holder, name}.acquire());
-    if (locks.emplace_back(client, name).try_acquire()) {
-      throw std::runtime_error{"a held lock was free"};
-    }
-  }
-  const double threads_before = status_field("Threads");
-  const double memory_before = status_field("VmRSS");
-  for (std::size_t round = 0; round < each_name; ++round) {
-    for (redlatch::mutex& lock : locks) {
-      lock.async_acquire().start([](const std::exception_ptr&, const redlatch::lease&) {});
-    }
-  }
-  for (const redlatch::mutex& lock : locks) {
-    redlatch::test::wait_until("every wait is in its queue",
-                               [&] { return holder.inspect(lock.name()).waiters == each_name; });
-  }
-  const cost_of_waits found{1024 * (status_field("VmRSS") - memory_before) / (names * each_name),
-                            status_field("Threads") - threads_before};
-  client.close();
-  return found;
-}
-
-// A process of its own starts with a heap that has no room to spare.
-void open_waits(benchmark::State& state) {
-  while (state.KeepRunning()) {
-    const server redis;
-    const auto found = make_shared_with_children<cost_of_waits>();
-    in_children(1, [&] { *found = keep_waiting(redis.url()); });
-    const std::string row = "100,000 open waits on 1,000 names: ";
-    record(state, "bytes", {row + "memory each", found->bytes_each, "B", {}, at_most(1000)});
-    record(state, "threads", {row + "added threads", found->added_threads, "", {}, at_most(0)});
-  }
-}
-SCENARIO(open_waits);
 
 }  // namespace
 }  // namespace bench

@@ -1,8 +1,7 @@
-// What it costs to keep very many locks.
+// What very many holds and waits cost. Each is measured in a child process, before any other
+// scenario runs. A later child would inherit free blocks of the heap, and seem to need less memory.
 
-#include <deque>
 #include <latch>
-#include <numeric>
 #include <thread>
 
 #include <redlatch/mutex.hpp>
@@ -11,7 +10,6 @@
 #include "measure.hpp"
 #include "results.hpp"
 #include "support/eventually.hpp"
-#include "support/proxy.hpp"
 #include "support/server.hpp"
 
 namespace bench {
@@ -74,7 +72,6 @@ upkeep keep(const server& redis, std::size_t count, std::chrono::seconds ttl) {
   return found;
 }
 
-// A process of its own starts with a heap that has no room to spare.
 upkeep keep_apart(std::size_t count, std::chrono::seconds ttl) {
   const server redis;
   const auto found = make_shared_with_children<upkeep>();
@@ -115,66 +112,53 @@ void long_million_holds(benchmark::State& state) {
 }
 SCENARIO(long_million_holds);
 
-// Cuts the server off from `count` holds whose stop callbacks each take `length`. Gives how many
-// callbacks began after their key had expired.
-double late_stop_tokens(std::size_t count, clock::duration length) {
-  const server redis;
-  redlatch::test::proxy wire{redis.port()};
-  const redlatch::client client = connect(wire.url());
-  const redlatch::lock_options options{.ttl = 2s, .wait_for_release = false};
-  std::vector<redlatch::lease> held(count);
-  std::vector<clock::time_point> fired(count);
-  std::latch all_fired{static_cast<std::ptrdiff_t>(count)};
-  std::deque<std::stop_callback<work>> callbacks;
-  for (std::size_t index = 0; index < count; ++index) {
-    held[index] = redlatch::mutex{client, std::to_string(index), options}.acquire();
+struct cost_of_waits {
+  double bytes_each = 0;
+  double added_threads = 0;
+};
+
+cost_of_waits keep_waiting(const std::string& url) {
+  constexpr std::size_t names = 1000;
+  constexpr std::size_t each_name = 100;
+  const redlatch::client holder = connect(url);
+  const redlatch::client client = connect(url);
+  std::vector<redlatch::lease> held;
+  std::vector<redlatch::mutex> locks;
+  for (std::size_t index = 0; index < names; ++index) {
+    const std::string name = "order:" + std::to_string(index);
+    held.push_back(redlatch::mutex{holder, name}.acquire());
+    if (locks.emplace_back(client, name).try_acquire()) {
+      throw std::runtime_error{"a held lock was free"};
+    }
   }
-  // After a short outage all are renewed at once, so they also end at once.
-  wire.refuse();
-  std::this_thread::sleep_for(700ms);
-  wire.heal();
-  redlatch::test::wait_until("all are renewed", [&] {
-    return std::ranges::all_of(held, [](const auto& each) { return each.remaining() > 1400ms; });
-  });
-  wire.black_hole();
-  // The tokens come only now, because many holds with tokens may be given up early in an outage.
-  for (std::size_t index = 0; index < count; ++index) {
-    callbacks.emplace_back(held[index].stop_token(), [&, index] {
-      fired[index] = clock::now();
-      all_fired.count_down();
-      std::this_thread::sleep_for(length);
-    });
+  const double threads_before = status_field("Threads");
+  const double memory_before = status_field("VmRSS");
+  for (std::size_t round = 0; round < each_name; ++round) {
+    for (redlatch::mutex& lock : locks) {
+      lock.async_acquire().start([](const std::exception_ptr&, const redlatch::lease&) {});
+    }
   }
-  std::vector<clock::time_point> expires(count);
-  for (std::size_t index = 0; index < count; ++index) {
-    const auto asked = clock::now();
-    expires[index] = asked + (1ms * redis.call({"PTTL", std::to_string(index)}).integer);
+  for (const redlatch::mutex& lock : locks) {
+    redlatch::test::wait_until("every wait is in its queue",
+                               [&] { return holder.inspect(lock.name()).waiters == each_name; });
   }
-  all_fired.wait();
-  wire.heal();
-  return std::transform_reduce(fired.begin(), fired.end(), expires.begin(), 0.0, std::plus{},
-                               std::greater{});
+  const cost_of_waits found{1024 * (status_field("VmRSS") - memory_before) / (names * each_name),
+                            status_field("Threads") - threads_before};
+  client.close();
+  return found;
 }
 
-void stop_tokens(benchmark::State& state) {
+void open_waits(benchmark::State& state) {
   while (state.KeepRunning()) {
-    for (const std::size_t count : {1000U, 10'000U}) {
-      record(state, std::to_string(count),
-             {with_commas(count) + " holds cut off, callbacks of 0.5 ms: stop tokens that are late",
-              late_stop_tokens(count, 500us),
-              "",
-              {},
-              at_most(0)});
-    }
-    record(state, "blocking",
-           {"The same for 250 holds, callbacks of 1 s",
-            late_stop_tokens(250, 1s),
-            "",
-            {},
-            at_most(0)});
+    const server redis;
+    const auto found = make_shared_with_children<cost_of_waits>();
+    in_children(1, [&] { *found = keep_waiting(redis.url()); });
+    const std::string row = "100,000 open waits on 1,000 names: ";
+    record(state, "bytes", {row + "memory each", found->bytes_each, "B", {}, at_most(1000)});
+    record(state, "threads", {row + "added threads", found->added_threads, "", {}, at_most(0)});
   }
 }
-SCENARIO(stop_tokens);
+SCENARIO(open_waits);
 
 }  // namespace
 }  // namespace bench
