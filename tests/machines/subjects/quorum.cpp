@@ -173,18 +173,23 @@ TEST_F(without_replicas, their_return_ends_the_outage_although_the_lock_is_busy)
 }
 
 struct redlock_without_replicas : fixture {
-  // Three nodes are down for a second. Then the lock is busy, and some of them have no replica.
+  // Some of three nodes lose their replica, and so answer last. Then all are down for a second.
+  // After that the lock is busy.
   pending<hold_ptr>& wait_with_replicas_missing_on(std::size_t nodes) {
     engine& client = connect({.outage_timeout = 3s, .min_replicas = 1}, 3);
     for (std::size_t index = 0; index < 3; ++index) {
       servers[index].intercept = [this, index](const command& words) {
-        const reply confirmed{.type = reply_type::integer, .integer = index < missing ? 0 : 1};
+        const reply confirmed{.type = reply_type::integer, .integer = index < replicated ? 1 : 0};
         return words[0] == "WAIT" ? std::optional{confirmed} : std::nullopt;
       };
       servers[index].call({"SET", "job", "a rival", "PX", "20000"});
     }
     take(client, client.define("other"));  // A client that has never had an answer does not wait.
-    missing = nodes;
+    for (; replicated > 3 - nodes; --replicated) {
+      servers[replicated - 1].latency = 10ms;
+    }
+    client.acquire(client.define("another"), 0s);
+    run_for(100ms);
     std::ranges::for_each(servers, [](fake_server& each) { each.down = true; });
     auto& wait = client.acquire(client.define("job"));
     run_for(1s);
@@ -192,7 +197,7 @@ struct redlock_without_replicas : fixture {
     return finish(wait);
   }
 
-  std::size_t missing = 0;
+  std::size_t replicated = 3;
 };
 
 TEST_F(redlock_without_replicas, on_a_minority_does_not_keep_an_outage_going) {

@@ -24,8 +24,6 @@ struct acquire_reply {
   bool newly_queued = false;
   /// The request could not use the lock's queue, as while its slot migrates.
   bool missed_queue = false;
-  /// If the lock had been free, too few nodes could have confirmed a win, as without replicas.
-  bool could_not_win = false;
   std::int64_t time_left = -1;
   std::int64_t ticket = 0;
   std::int64_t place = 0;
@@ -49,18 +47,15 @@ struct acquire_reply {
       reply.error = asked.cause();
     }
     quorum_count full{count.nodes};
-    quorum_count could_confirm{count.nodes};
     bool migrating = false;
     asked.for_each_result([&](const node_result& each) {
       reply.may_have_run = reply.may_have_run || each.may_have_run;
-      could_confirm.failed += each.error || each.lacks_replicas ? 1U : 0U;
       migrating = migrating || (each.error && each.met_migration);
       if (each.no()) {
         reply.add_refusal(each);
         full.no += each.field(free_permit_field) == 0 ? 1U : 0U;
       }
     });
-    reply.could_not_win = could_confirm.majority_unreachable();
     reply.free_permit = full.denied() ? 0 : reply.free_permit;
     reply.missed_queue =
         spec.uses_queue && !nodes.is_redlock() && (reply.error ? migrating : reply.ticket == 0);

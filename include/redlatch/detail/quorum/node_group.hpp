@@ -76,6 +76,11 @@ class node_group {
            majority([time](const node_health& each) { return each.last_answer > time; });
   }
 
+  /// Whether a free lock could be won, by what each node's latest request has shown.
+  [[nodiscard]] bool could_grant() const {
+    return majority([](const node_health& each) { return !each.failed && !each.lacks_replicas; });
+  }
+
   /// Whether a wait should go on through an outage. If no server has ever answered, the URL is
   /// probably mistyped.
   [[nodiscard]] bool outage_may_end() const {

@@ -38,6 +38,8 @@ struct node_health {
   clock::duration round_trip{};
   /// Its last request got no answer, or its connection has broken since.
   bool failed = false;
+  /// Too few of its replicas confirmed the last request that waited for them.
+  bool lacks_replicas = false;
   bool ever_answered = false;
 
   /// The connection that the next two were read on, or 0. Another may lead to another process.

@@ -254,11 +254,12 @@ class node_request : public pending_request {
       }
       return classify_error(answer.text);
     }
-    if (auto too_few = needs_replicas() ? check_replicas(replies.back()) : std::nullopt) {
-      if (result.answer_is_yes() || asked_->batched) {
+    if (needs_replicas()) {
+      auto too_few = check_replicas(replies.back());
+      health().lacks_replicas = too_few.has_value();
+      if (too_few && (result.answer_is_yes() || asked_->batched)) {
         return too_few;
       }
-      result.lacks_replicas = true;
     }
     if (uptime_unknown()) {
       return failure{errc::unavailable, "it reconnected during the request, or was busy"};

@@ -26,8 +26,6 @@ struct node_result {
   bool failed_behind_proxy = false;
   /// A slot is migrating, so the script ran without the lock's queue.
   bool ran_on_first_key = false;
-  /// It said no, and too few replicas answered for a yes to have counted.
-  bool lacks_replicas = false;
   bool ready = false;
 
   [[nodiscard]] bool answer_is_yes() const noexcept {
