@@ -26,10 +26,10 @@ std::string as_locker(std::string url) { return url.insert(url.find("://") + 3, 
 TEST(documented_acl, is_enough_on_a_cluster_whose_slot_migrates) {
   deployment nodes{{.shape = topology::cluster}};
   nodes.call_all(rule_in("operations.md", "acl"));
-  if (nodes.servers()[0].try_call(rule_in("connecting.md", "acl-cluster")).is_error()) {
+  if (nodes.servers()[0].try_call(rule_in("operations.md", "acl-cluster")).is_error()) {
     GTEST_SKIP() << "this server has no sharded channels";
   }
-  nodes.call_all(rule_in("connecting.md", "acl-cluster"));
+  nodes.call_all(rule_in("operations.md", "acl-cluster"));
   const std::string url = as_locker(nodes.url("key_prefix=locks:"));
   expect_every_kind_works(url);
   EXPECT_THAT(client(url, relaxed()).check(), IsEmpty());
@@ -43,7 +43,7 @@ TEST(documented_acl, is_enough_through_a_sentinel_failover) {
   deployment group{{.shape = topology::sentinel, .sentinels = 1}};
   const server& sentinel = group.sentinels()[0];
   group.call_all(rule_in("operations.md", "acl"));
-  sentinel.call(rule_in("connecting.md", "acl-sentinel"));
+  sentinel.call(rule_in("operations.md", "acl-sentinel"));
   const std::string url =
       as_locker(group.url("key_prefix=locks:&sentinel_user=watcher&sentinel_password=secret"));
   expect_every_kind_works(url);
