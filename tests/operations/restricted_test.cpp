@@ -137,11 +137,22 @@ void contend(leasable& lock, const server& redis) {
   EXPECT_TRUE(waiter.get());
 }
 
-// Makes the user that an ACL line describes, uses every kind as that user, and returns the words.
-words use_every_kind_under(const std::string& line, const server& redis) {
+// Makes the user that an ACL line describes, and returns the line's words.
+words add_user(const std::string& line, const server& redis) {
   std::istringstream text{line};
   words rule{std::istream_iterator<std::string>{text}, {}};
   redis.call(rule);
+  return rule;
+}
+
+void expect_all_used_and_nothing_denied(const words& rule, const server& redis) {
+  EXPECT_THAT(redis.call({"ACL", "LOG"}).elements, IsEmpty());
+  for (const std::string& word : rule) {
+    EXPECT_TRUE(!word.starts_with('+') || redis.calls(word.substr(1)) > 0) << word;
+  }
+}
+
+void use_every_kind(const server& redis) {
   const client own = connect("redis://locker:secret@" + redis.address(), {.key_prefix = "locks:"});
 
   mutex plain{own, "mutex"};
@@ -160,29 +171,43 @@ words use_every_kind_under(const std::string& line, const server& redis) {
   const lease held = plain.acquire();
   EXPECT_FALSE(once_answered([&] { return plain.try_acquire_for(300ms); }));
   EXPECT_TRUE(eventually([&] { return redis.calls("unsubscribe") > 0; }));
-  return rule;
 }
 
 TEST(smallest_acl, of_the_first_release_is_still_enough) {
   const server redis;
-  use_every_kind_under(
+  add_user(
       "ACL SETUSER locker on >secret ~locks:* resetchannels &locks:* -@all "
       "+set +eval +evalsha +subscribe +unsubscribe +publish "
       "+get +del +exists +type +time +pttl +pexpire +pexpireat "
       "+zadd +zrem +zrange +zrangebyscore +zremrangebyscore +zscore +zrank +zcard +zcount "
       "+hset +hget +hdel +hlen +hkeys",
       redis);
+  use_every_kind(redis);
   // Only the look at the eviction policy is denied.
   EXPECT_THAT(redis.call({"ACL", "LOG"}).elements, testing::SizeIs(1));
 }
 
 TEST(smallest_acl, is_enough_for_every_kind_and_all_of_it_is_used) {
   const server redis;
-  const words rule = use_every_kind_under(documented("operations.md", "acl"), redis);
-  EXPECT_THAT(redis.call({"ACL", "LOG"}).elements, IsEmpty());
-  for (const std::string& word : rule) {
-    EXPECT_TRUE(!word.starts_with('+') || redis.calls(word.substr(1)) > 0) << word;
-  }
+  const words rule = add_user(documented("operations.md", "acl"), redis);
+  use_every_kind(redis);
+  expect_all_used_and_nothing_denied(rule, redis);
+}
+
+TEST(smallest_acl, without_scripts_is_enough_for_the_jobs_and_all_of_it_is_used) {
+  const server redis;
+  const words rule = add_user(documented("operations.md", "acl-no-scripts"), redis);
+  const client own = connect("redis://locker:secret@" + redis.address(),
+                             {.key_prefix = "locks:", .scripting = false});
+  mutex lock{own, "mutex"};
+  lease held = lock.acquire();
+  EXPECT_FALSE(once_answered([&] { return lock.try_acquire_for(300ms); }));
+  EXPECT_TRUE(held.extend(1min));
+  EXPECT_EQ(held.release(), release_result::released);
+  EXPECT_EQ(once(own, "pay").run("order", patience, [] { return "paid"; }), "paid");
+  std::stop_source ticked;
+  periodic{own, "report", 24h}.run([&](const tick&) { ticked.request_stop(); }, ticked.get_token());
+  expect_all_used_and_nothing_denied(rule, redis);
 }
 
 }  // namespace
