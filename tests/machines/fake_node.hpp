@@ -54,7 +54,7 @@ struct fake_server {
   std::function<std::optional<reply>(const command&)> intercept;
   /// The first command of each request that has arrived.
   std::vector<command> requests;
-  /// How many of them a real connection would also write to its stalled links.
+  /// How many of them a real connection would also write to its links that timed out.
   int releases_of_late_tokens = 0;
   std::vector<fake_node*> clients;
 };

@@ -135,7 +135,7 @@ class connection final : public detail::node {
         results.notices.push_back({notice_type::disconnected, address(), "no answer"});
       }
       for (request* each : done_) {
-        pipelines_[index].copy_to_stalled_links(*each);
+        pipelines_[index].copy_to_timed_out_links(*each);
         if (!follow_redirect(*each, index)) {
           results.finished.push_back(each);
         }

@@ -125,7 +125,7 @@ class pipeline {
   pipeline(const pipeline&) = delete;
   pipeline& operator=(const pipeline&) = delete;
   ~pipeline() {
-    for (const stalled_link& each : stalled_) {
+    for (const timed_out_link& each : timed_out_) {
       each.link->wake = nullptr;
     }
   }
@@ -134,7 +134,7 @@ class pipeline {
     batch.replies.clear();
     batch.link = 0;
     if (!dialer_.up()) {
-      copy_to_stalled_links(batch);
+      copy_to_timed_out_links(batch);
     }
     queued_.push_back({.batch = &batch,
                        .asking = asking,
@@ -143,11 +143,11 @@ class pipeline {
   }
 
   /// If a token may still be on its way over an old link, this follows it there.
-  void copy_to_stalled_links(const request& batch) {
+  void copy_to_timed_out_links(const request& batch) {
     if (!batch.removes_late_token) {
       return;
     }
-    for (const stalled_link& each : stalled_) {
+    for (const timed_out_link& each : timed_out_) {
       if (batch.follow_up) {
         context_.network.send(each.link, direction::to_server,
                               [&all = context_.servers, batch](const link_ptr& from) {
@@ -180,7 +180,7 @@ class pipeline {
 
   /// `server` is where it should lead now.
   dialer::change advance(clock::time_point now, std::size_t server, std::vector<request*>& done) {
-    std::erase_if(stalled_, [now](const stalled_link& each) {
+    std::erase_if(timed_out_, [now](const timed_out_link& each) {
       return each.link->reset_seen || now > each.until;
     });
     if (dialer_.up()) {
@@ -216,7 +216,7 @@ class pipeline {
     std::size_t awaited = 0;
   };
 
-  struct stalled_link {
+  struct timed_out_link {
     link_ptr link;
     clock::time_point until;
   };
@@ -296,7 +296,7 @@ class pipeline {
     written_.clear();
     between_halves_ = false;
     if (token_on_its_way && !dialer_.current()->reset_seen) {
-      stalled_.push_back({dialer_.detach(), now + 60s});
+      timed_out_.push_back({dialer_.detach(), now + 60s});
     }
     dialer_.close();
   }
@@ -305,7 +305,7 @@ class pipeline {
   dialer dialer_;
   std::deque<entry> queued_;
   std::deque<entry> written_;
-  std::vector<stalled_link> stalled_;
+  std::vector<timed_out_link> timed_out_;
   std::uint64_t links_made_ = 0;
   clock::time_point silent_since_;
   /// The last request written has yet to follow up, and nothing may come in between.

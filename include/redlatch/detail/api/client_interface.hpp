@@ -50,7 +50,7 @@ class client_interface {
   virtual spec_ptr define(kind which, std::span<const std::string_view> names,
                           const lock_options& options, std::int64_t permits) = 0;
   /// Ends this thread's holds through a lock object that is being destroyed.
-  virtual void forget(const lock_spec& spec) noexcept = 0;
+  virtual void on_lock_object_destroyed(const lock_spec& spec) noexcept = 0;
   /// A lock's first name, which also gives the common order of locks.
   [[nodiscard]] virtual std::string_view name(const lock_spec& spec) const noexcept = 0;
   /// Whether one hold of `a` serves for `b` too. Throws if it would keep `b` out instead.

@@ -40,7 +40,7 @@ class lock_handle {
 
   ~lock_handle() {
     if (spec_) {
-      client_->forget(*spec_);
+      client_->on_lock_object_destroyed(*spec_);
     }
   }
 

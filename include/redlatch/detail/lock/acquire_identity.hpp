@@ -80,7 +80,7 @@ class acquire_identity {
     }
     const bool may_return = hold_->may_return();
     if (may_return) {
-      rotate_token(core, 0, notify_via, ticket);
+      change_token(core, 0, notify_via, ticket);
     }
     return !may_return;
   }
@@ -88,7 +88,7 @@ class acquire_identity {
   /// Gives back whatever the token got, and draws another, for `permit_number` unless that is 0.
   /// With a wait list, the new token takes its place in the queues first and the release hands over
   /// to nobody. Otherwise rivals would pass their partial grants round without end.
-  void rotate_token(lock_core& core, std::uint32_t permit_number, wait_list* notify_via,
+  void change_token(lock_core& core, std::uint32_t permit_number, wait_list* notify_via,
                     std::int64_t ticket) {
     const hold_ptr old = std::exchange(hold_, new_hold(core.nodes, hold_->spec));
     votes_ = {};

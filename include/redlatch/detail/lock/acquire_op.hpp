@@ -80,7 +80,7 @@ class acquire_op final : public waiter,
 
   void release_unanswered_token() override {
     if (state_ != state::asking && state_ != state::fencing && identity().unanswered_on != 0) {
-      identity_.rotate_token(core_, 0, nullptr, ticket);
+      identity_.change_token(core_, 0, nullptr, ticket);
     }
   }
 
@@ -139,7 +139,7 @@ class acquire_op final : public waiter,
     poll_again_ = false;
     after_grant_message_ = std::exchange(grant_, never) != never;
     if (!after_grant_message_ && core_.waiters.stalls.grant_is_outdated(identity())) {
-      identity_.rotate_token(core_, 0, list_, ticket);
+      identity_.change_token(core_, 0, list_, ticket);
     }
     is_first_request_ = !deadline_.has_asked() && list_ == nullptr;
     core_.window.on_sent();
@@ -241,7 +241,7 @@ class acquire_op final : public waiter,
     }
     state_ = state::waiting;
     if (core_.nodes.is_redlock()) {
-      identity_.rotate_token(core_, reply.free_permit, list_, ticket);
+      identity_.change_token(core_, reply.free_permit, list_, ticket);
       const bool contested = reply.partial || reply.free_permit != 0 || after_grant_message_;
       if (contested && !other_permit) {
         split_votes_.pause(now, took, spec(), core_.nodes.random());
@@ -249,7 +249,7 @@ class acquire_op final : public waiter,
       poll_again_ = poll_again_ || contested;
     } else if (identity().unanswered_on != 0) {
       // That request may yet take the lock unnoticed, so a release of its token must follow it.
-      identity_.rotate_token(core_, 0, list_, ticket);
+      identity_.change_token(core_, 0, list_, ticket);
     }
     if (!waits() && !deadline_.in_first_attempt(split_votes_.resumes())) {
       give_up({});  // A single try has no time left for another request.
@@ -290,7 +290,7 @@ class acquire_op final : public waiter,
     // token can stay, since this waiter will ask again. With no queue only the first waiter does.
     if (had_won || core_.nodes.is_redlock() || core_.nodes.options.min_replicas > 0 ||
         !spec().uses_queue) {
-      identity_.rotate_token(core_, 0, nullptr, ticket);
+      identity_.change_token(core_, 0, nullptr, ticket);
     } else if (list_->queue_out_of_reach) {
       release_unanswered_token();
     }

@@ -24,7 +24,7 @@ class downgrade_op {
     // the lock only while the writer is valid. One server's yes is enough at any time.
     const auto decide_by = core.nodes.is_redlock() ? writer->validity.end() : never;
     core.renewer.end(*writer, now);
-    writer->used = false;
+    writer->min_hold_applies = false;
     const hold_ptr hold = new_hold(core.nodes, reader);
     ++core.open_downgrades;
     core.releaser.send_token(

@@ -77,8 +77,8 @@ struct hold : holder {
   bool renewal_refused : 1 = false;
   bool reported_long : 1 = false;
   bool reentered : 1 = false;
-  /// The user had it, so `min_hold` applies to its release.
-  bool used : 1 = false;
+  /// The user has had it, and it does not end by a roll-back or a downgrade.
+  bool min_hold_applies : 1 = false;
   /// A sending of guarded commands got no answer, and may still arrive.
   bool guarded_in_doubt : 1 = false;
   /// It got in while its slot migrated, so its entry may still be in the queue.
@@ -105,7 +105,7 @@ struct hold : holder {
   /// Records that a node has said yes to a request that stores the token. For several names that
   /// includes the routing check. After a repair it proves nothing, since a late request would find
   /// each name on its own server too.
-  void note_stored_on(std::size_t node) const noexcept {
+  void note_routing_check_passed(std::size_t node) const noexcept {
     if (routing_unchecked_on(node) && !repaired) {
       spec->all_keys->routing_checked_on |= only(node);
     }
@@ -118,7 +118,8 @@ struct hold : holder {
 
   /// For how long a release at `now` must leave the lock taken.
   [[nodiscard]] std::chrono::milliseconds min_hold_left(clock::time_point now) const noexcept {
-    const auto left = used ? time_until(acquired + spec->min_hold, now) : clock::duration{};
+    const auto left =
+        min_hold_applies ? time_until(acquired + spec->min_hold, now) : clock::duration{};
     return std::chrono::ceil<std::chrono::milliseconds>(left);
   }
 

@@ -32,7 +32,7 @@ class hold_registry {
     if (is_owned(by)) {
       hold->owner = who;
     }
-    hold->used = true;
+    hold->min_hold_applies = true;
     hold->wait_for_release = hold->spec->wait_for_release && by != owner_kind::async_lease;
     add_ref(hold, *hold->spec, by);
     renewer_.begin(hold, now);

@@ -144,7 +144,7 @@ class multi_acquire_op final : public cancellable,
     acquire_reply reply = acquire_reply::read(core_.nodes, asked, *spec_);
     std::int64_t busy = 0;
     asked.for_each_result([&](const node_result& each) { busy = std::max(busy, each.field(0)); });
-    const bool regroup = groups_[index].size() > 1 && must_regroup(asked, busy);
+    const bool regroup = groups_[index].size() > 1 && update_grouping(asked, busy);
     if (regroup || !reply.won) {
       roll_back(groups_[index][static_cast<std::size_t>(busy) % groups_[index].size()],
                 std::move(reply.error), regroup);
@@ -168,8 +168,8 @@ class multi_acquire_op final : public cancellable,
     }
   }
 
-  // Whether the nodes' answers show that these keys cannot go in one request.
-  bool must_regroup(const quorum_request& asked, std::int64_t busy) {
+  // Learns from the nodes' answers how keys may be grouped. Returns true if these must go apart.
+  bool update_grouping(const quorum_request& asked, std::int64_t busy) {
     // A key that is read back too late is missing on any server. The next pass then decides.
     const bool decides =
         keys_seemed_apart_ || core_.nodes.now() < valid_until(asked.sent_at(), spec_->ttl,

@@ -157,7 +157,7 @@ class release_queue {
       hold->entry_left = true;
     }
     if (result.yes()) {
-      hold->note_stored_on(result.node);
+      hold->note_routing_check_passed(result.node);
     }
     hold->maybe_stored_on |= result.may_have_stored ? node : 0;
     hold->unanswered_on |= result.may_have_run ? node : 0;

@@ -75,7 +75,7 @@ class scan_op final : public cancellable {
     };
     ask_about_each<reply>(core_.nodes, {key_prefix_}, only(node_), make, read,
                           [this](const outcome<std::vector<reply>>& page) {
-                            if (!failed(page.error)) {
+                            if (!handle_error(page.error)) {
                               on_page(page.value.front().elements);
                             }
                           });
@@ -97,7 +97,7 @@ class scan_op final : public cancellable {
       }
     }
     inspect_keys(core_.nodes, keys_, [this](const outcome<std::vector<inspect_reply>>& seen) {
-      if (!failed(seen.error)) {
+      if (!handle_error(seen.error)) {
         on_inspected(seen.value);
       }
     });
@@ -121,7 +121,7 @@ class scan_op final : public cancellable {
                             found_[to_remove[index]].name = core_.nodes.name_of(to_remove[index]);
                           }
                         }
-                        if (!failed(removed.error)) {
+                        if (!handle_error(removed.error)) {
                           next_page(cursor_ == "0");
                         }
                       });
@@ -139,8 +139,8 @@ class scan_op final : public cancellable {
     }
   }
 
-  // Goes on without a node that is down, if a majority is left.
-  bool failed(const std::optional<failure>& error) {
+  // Goes on without a node that is down, if a majority is left. Returns whether there was an error.
+  bool handle_error(const std::optional<failure>& error) {
     if (!error) {
       return false;
     }

@@ -46,7 +46,7 @@ struct pipeline_entry {
 };
 
 /// A connection that timed out while a request that leaves a token was on its way.
-struct stalled_connection {
+struct timed_out_connection {
   std::unique_ptr<stream> open{};
   /// Replies that it still owes.
   std::size_t awaited = 0;

@@ -28,9 +28,9 @@ class pipeline {
       : link_{settings, std::move(server), check_eviction} {}
 
   /// Goes on with a connection that another pipeline has given up.
-  pipeline(connection_settings& settings, endpoint server, stalled_connection stalled)
-      : link_{settings, std::move(server)}, entries_{entry{.awaited = stalled.awaited}} {
-    link_.adopt(std::move(stalled.open));
+  pipeline(connection_settings& settings, endpoint server, timed_out_connection timed_out)
+      : link_{settings, std::move(server)}, entries_{entry{.awaited = timed_out.awaited}} {
+    link_.adopt(std::move(timed_out.open));
   }
 
   pipeline(const pipeline&) = delete;
@@ -135,7 +135,7 @@ class pipeline {
   }
 
   /// The connection that the last `advance` gave up, if a token may still arrive by it.
-  stalled_connection take_stalled() noexcept { return std::exchange(stalled_, {}); }
+  timed_out_connection take_timed_out() noexcept { return std::exchange(timed_out_, {}); }
 
  private:
   /// Requests beyond this many unsent bytes stay queued, where they can still end as `not_sent`.
@@ -244,7 +244,7 @@ class pipeline {
   void finish_replicating(AddReply add, std::vector<job>& done) {
     for (entry& each : replicating_) {
       add(each);
-      release(each, done);
+      report_done(each, done);
     }
     replicating_.clear();
   }
@@ -259,7 +259,7 @@ class pipeline {
     const bool incomplete = std::ranges::any_of(
         batch.replies, [](const reply& each) { return !each.answered() || is_redirect(each); });
     if (incomplete) {
-      release(item, done);
+      report_done(item, done);
       unwatch(item);
       return;
     }
@@ -314,7 +314,7 @@ class pipeline {
     fill_replies(batch, item->total, reply_type::unknown,
                  {cause.code, link_.server().name() + ": " + cause.text});
     item->expired_at = now;
-    release(*item, done);
+    report_done(*item, done);
     if (item->awaited == 0) {
       replicating_.erase(item);
     }
@@ -323,9 +323,9 @@ class pipeline {
 
   void keep_if_token_may_arrive() {
     if (std::any_of(entries_.begin(), unwritten_, std::mem_fn(&entry::leaves_token))) {
-      stalled_ = {link_.take_stream()};
+      timed_out_ = {link_.take_stream()};
       std::for_each(entries_.begin(), unwritten_,
-                    [this](const entry& each) { stalled_.awaited += each.awaited; });
+                    [this](const entry& each) { timed_out_.awaited += each.awaited; });
     }
   }
 
@@ -345,7 +345,7 @@ class pipeline {
   }
 
   /// Reports the request, and keeps its place among the replies.
-  void release(entry& item, std::vector<job>& done) {
+  void report_done(entry& item, std::vector<job>& done) {
     if (item.work.batch) {
       if (item.work.batch->server) {
         item.work.batch->server = link_.server().name();
@@ -357,7 +357,7 @@ class pipeline {
   }
 
   void remove(position item, std::vector<job>& done) {
-    release(*item, done);
+    report_done(*item, done);
     if (item == unwritten_) {
       ++unwritten_;
     }
@@ -372,7 +372,7 @@ class pipeline {
   std::list<entry> replicating_;
   entry::deadline_index deadlines_;
   shared_wait wait_;
-  stalled_connection stalled_;
+  timed_out_connection timed_out_;
   reply_times times_{link_.settings().io_timeout};
   /// Since when the server has owed a reply without a pause.
   clock::time_point owed_since_;

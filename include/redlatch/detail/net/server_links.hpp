@@ -7,8 +7,8 @@
 
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/pipeline.hpp>
-#include <redlatch/detail/net/stalled_links.hpp>
 #include <redlatch/detail/net/subscriber.hpp>
+#include <redlatch/detail/net/timed_out_links.hpp>
 
 namespace redlatch::detail::net {
 
@@ -25,14 +25,14 @@ class server_links {
     // If the copy ran first, the release itself would find no key and report a lost lock. So the
     // copy waits for the release to end, unless that has no connection.
     if (work.batch->removes_late_token && !requests.link().up()) {
-      stalled_.repeat(work);
+      timed_out_.repeat(work);
     }
     requests.submit(work);
   }
 
   void prepare(poll_set& polls, bool may_connect = true, bool may_write = true) {
     requests.prepare(polls, may_connect, may_write);
-    stalled_.prepare(polls);
+    timed_out_.prepare(polls);
     channels.prepare(polls, may_connect);
   }
 
@@ -46,16 +46,16 @@ class server_links {
       notices.push_back({notice_type::connected, server().name(), {}});
     } else if (went_down(change)) {
       report_outage(requests.link().last_failure().text, notices);
-      if (stalled_connection stalled = requests.take_stalled(); stalled.open) {
-        stalled_.add(*settings_, server(), std::move(stalled), polls.now);
+      if (timed_out_connection timed_out = requests.take_timed_out(); timed_out.open) {
+        timed_out_.add(*settings_, server(), std::move(timed_out), polls.now);
       }
     }
-    for (; !stalled_.empty() && first_new < done.size(); ++first_new) {
+    for (; !timed_out_.empty() && first_new < done.size(); ++first_new) {
       if (done[first_new].batch->removes_late_token) {
-        stalled_.repeat(done[first_new]);
+        timed_out_.repeat(done[first_new]);
       }
     }
-    stalled_.advance(polls);
+    timed_out_.advance(polls);
     return went_down(channels.advance(polls, may_connect, notices)) || went_down(change);
   }
 
@@ -71,7 +71,7 @@ class server_links {
 
  private:
   connection_settings* settings_;
-  stalled_links stalled_;
+  timed_out_links timed_out_;
   bool in_outage_ = false;
 };
 

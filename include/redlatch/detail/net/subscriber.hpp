@@ -115,14 +115,14 @@ class subscriber {
 
   struct subscription {
     /// Of the latest command for it. The replies to earlier ones say nothing about the present.
-    std::uint64_t ticket = 0;
+    std::uint64_t command_number = 0;
     bool active = false;
   };
 
-  /// A command that awaits its reply. Ticket 0 is one that subscribes to nothing.
+  /// A command that awaits its reply. Its number is 0 if it subscribes to nothing.
   struct pending_command {
     std::string channel{};
-    std::uint64_t ticket = 0;
+    std::uint64_t command_number = 0;
     bool sharded = false;
   };
 
@@ -144,9 +144,9 @@ class subscriber {
 
   /// One command each, since a denied channel fails the whole command.
   void ask_for(const std::string& channel, subscription& state) {
-    state.ticket = ++tickets_;
+    state.command_number = ++last_command_number_;
     link_.io().write({sharded_ ? "SSUBSCRIBE" : "SUBSCRIBE", channel});
-    awaited_.push_back({channel, state.ticket, sharded_});
+    awaited_.push_back({channel, state.command_number, sharded_});
   }
 
   void accept(reply& answer, std::vector<notice>& notices) {
@@ -163,7 +163,7 @@ class subscriber {
         notices.push_back({notice_type::message, channel, std::move(parts[2].text)});
       }
     } else if (!awaited_.empty() && awaited_.front().channel == channel &&
-               leaves == (awaited_.front().ticket == 0)) {
+               leaves == (awaited_.front().command_number == 0)) {
       match_reply(answer, notices);
     } else if (kind == "sunsubscribe" && channels_.contains(channel)) {
       displaced_.push_back(channel);
@@ -180,7 +180,8 @@ class subscriber {
     const bool too_old = asked.sharded && is_error(answer, error_kind::unknown_command);
     sharded_ = sharded_ && !too_old;
     const auto found = channels_.find(asked.channel);
-    if (asked.ticket == 0 || found == channels_.end() || found->second.ticket != asked.ticket) {
+    if (asked.command_number == 0 || found == channels_.end() ||
+        found->second.command_number != asked.command_number) {
       return;
     }
     if (answer.type != reply_type::error) {
@@ -215,7 +216,7 @@ class subscriber {
   std::map<std::string, subscription> channels_;
   std::list<pending_command> awaited_;
   std::vector<std::string> displaced_;
-  std::uint64_t tickets_ = 0;
+  std::uint64_t last_command_number_ = 0;
   bool sharded_ = false;
   clock::time_point deadline_ = never;
   clock::time_point heard_at_;

@@ -56,7 +56,7 @@ class node_request : public pending_request {
   static constexpr int most_resends = 3;
 
   [[nodiscard]] node_health& health() const { return nodes_->health[result.node]; }
-  [[nodiscard]] const store_request& form() const { return full_form_ ? *full_form_ : *asked_; }
+  [[nodiscard]] const store_request& form() const { return oom_form_ ? *oom_form_ : *asked_; }
   [[nodiscard]] bool needs_info() const { return asked_->creates_holder && nodes_->is_redlock(); }
   [[nodiscard]] bool needs_replicas() const {
     return asked_->replicated && nodes_->options.min_replicas > 0;
@@ -106,9 +106,10 @@ class node_request : public pending_request {
     if (needs_replicas()) {
       add_wait();
     }
-    const bool full = nodes_->is_redlock() && node.open >= backlog_limit && is_left_behind();
+    const bool backlog_is_full =
+        nodes_->is_redlock() && node.open >= backlog_limit && is_left_behind();
     node.on_sent(sent_at_);
-    if (full) {
+    if (backlog_is_full) {
       replies.push_back({.text = "too many requests are waiting for it"});
       nodes_->loop.post([this] { on_replies(); });
     } else {
@@ -189,8 +190,8 @@ class node_request : public pending_request {
     const bool rejected = answer.type == reply_type::error;
     if (rejected && asked_->code != nullptr && has_code(answer.text, "NOSCRIPT")) {
       use_eval();
-    } else if (rejected && asked_->when_full && !full_form_ && has_code(answer.text, "OOM")) {
-      full_form_ = std::make_unique<const store_request>(asked_->when_full());
+    } else if (rejected && asked_->when_full && !oom_form_ && has_code(answer.text, "OOM")) {
+      oom_form_ = std::make_unique<const store_request>(asked_->when_full());
     } else {
       const bool cut = answer.type == reply_type::unknown && answer.cause == errc::unavailable;
       if (!asked_->idempotent || !(cut || uptime_unknown())) {
@@ -230,7 +231,7 @@ class node_request : public pending_request {
 
   void finish() {
     state_ = state::finished;
-    result.error = classify();
+    result.error = evaluate_answer();
     result.ready = true;
     const bool may_be_queued = asked_->may_enqueue && !result.ran_on_first_key;
     const bool harmless =
@@ -239,7 +240,7 @@ class node_request : public pending_request {
     on_result();
   }
 
-  std::optional<failure> classify() {
+  std::optional<failure> evaluate_answer() {
     const reply& answer = result.answer;
     if (!answer.answered()) {
       // The message names the node already.
@@ -283,7 +284,7 @@ class node_request : public pending_request {
 
   node_group* nodes_ = nullptr;
   const store_request* asked_ = nullptr;
-  std::unique_ptr<const store_request> full_form_;  // Once the node has answered `OOM`.
+  std::unique_ptr<const store_request> oom_form_;  // Once the node has answered `OOM`.
   clock::time_point sent_at_{};
   timer pause_;
   std::size_t own_commands_ = 0;

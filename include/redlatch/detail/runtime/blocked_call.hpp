@@ -87,7 +87,7 @@ struct blocked_call {
   bool asleep = false;
   bool done = false;
   /// It has nothing left to do, not even to pass on the driving. It reads this without the mutex.
-  bool may_return = false;
+  bool can_leave = false;
 };
 
 /// The calls that sleep while another thread drives. Each sleep ends by exactly one wake-up.
@@ -105,7 +105,7 @@ class blocked_calls {
   /// Marks a call that is done to be woken, if it sleeps.
   void wake_finished(blocked_call& call) {
     if (call.asleep) {
-      call.may_return = true;
+      call.can_leave = true;
       wake(call);
     }
   }

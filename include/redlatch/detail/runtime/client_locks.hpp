@@ -13,8 +13,8 @@
 #include <redlatch/detail/lock/adopt_op.hpp>
 #include <redlatch/detail/lock/define_lock.hpp>
 #include <redlatch/detail/lock/downgrade_op.hpp>
-#include <redlatch/detail/runtime/client_ref.hpp>
 #include <redlatch/detail/runtime/core_task.hpp>
+#include <redlatch/detail/runtime/destroy_client.hpp>
 #include <redlatch/detail/runtime/guard_locks.hpp>
 #include <redlatch/detail/runtime/livelock.hpp>
 #include <redlatch/detail/runtime/thread_owner.hpp>
@@ -37,7 +37,7 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
     return spec;
   }
 
-  void forget(const lock_spec& spec) noexcept override {
+  void on_lock_object_destroyed(const lock_spec& spec) noexcept override {
     // A recursive hold may outlive the object that it was taken through.
     const bool may_outlive = spec.reentrant && spec.traits().exclusive;
     while (spec.ever_locked && !may_outlive && unlock_and_wait(spec, true)) {

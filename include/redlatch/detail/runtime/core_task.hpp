@@ -7,8 +7,8 @@
 #include <utility>
 
 #include <redlatch/detail/lock/lease_ops.hpp>
-#include <redlatch/detail/runtime/client_ref.hpp>
 #include <redlatch/detail/runtime/cross_client_ordering.hpp>
+#include <redlatch/detail/runtime/destroy_client.hpp>
 #include <redlatch/operation.hpp>
 
 namespace redlatch::detail {

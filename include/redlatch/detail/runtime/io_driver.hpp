@@ -87,7 +87,7 @@ class io_driver {
     } else {
       drive_or_sleep(me, start);
     }
-    while (!me.may_return) {
+    while (!me.can_leave) {
       drive_or_sleep(me, [] {});
     }
   }
@@ -155,7 +155,7 @@ class io_driver {
         drive(held, me, [&me] { return !me.done && clock::now() < me.drives_until; });
       }
       sleeps = !me.done;
-      me.may_return = me.done;
+      me.can_leave = me.done;
       if (sleeps) {
         sleepers_.add(me);
       }
@@ -172,7 +172,7 @@ class io_driver {
       inbox_.start_all();
       prepare(polls_);
       choose_next_driver();
-    } else if (!driver_woken_ && !short_polls_ && must_wake_driver()) {
+    } else if (!driver_woken_ && !short_polls_ && write_and_check_driver()) {
       driver_woken_ = true;
       wakeup_.signal();
     }
@@ -180,8 +180,9 @@ class io_driver {
   }
 
   // This thread writes what it has added, so the driver need wake only to poll differently, or to
-  // take over the writing when calls come so fast that they had better go out together.
-  bool must_wake_driver() {
+  // take over the writing when calls come so fast that they had better go out together. Returns
+  // whether it must wake.
+  bool write_and_check_driver() {
     if (loop_.dirty()) {
       prepare(other_polls_);
       polls_outdated_ = true;

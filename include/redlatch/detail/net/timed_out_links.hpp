@@ -16,16 +16,16 @@ namespace redlatch::detail::net {
 /// Connections that timed out with an acquire on its way. If that acquire arrives after its
 /// release, which took a new connection, the lock stays taken with no holder. So the old connection
 /// stays open and gets a copy of the release: on one connection nothing overtakes.
-class stalled_links {
+class timed_out_links {
  public:
   [[nodiscard]] bool empty() const noexcept { return links_.empty(); }
 
-  void add(connection_settings& settings, const endpoint& server, stalled_connection stalled,
+  void add(connection_settings& settings, const endpoint& server, timed_out_connection timed_out,
            clock::time_point now) {
     if (links_.size() == max_links) {
       links_.pop_front();
     }
-    links_.emplace_back(settings, server, std::move(stalled), now + lifetime);
+    links_.emplace_back(settings, server, std::move(timed_out), now + lifetime);
   }
 
   /// Sends a release on each connection that has not had it yet. Nobody gets the replies.
@@ -73,9 +73,11 @@ class stalled_links {
   static constexpr std::size_t max_copies = 4096;
 
   struct link {
-    link(connection_settings& settings, const endpoint& server, stalled_connection stalled,
+    link(connection_settings& settings, const endpoint& server, timed_out_connection timed_out,
          clock::time_point limit)
-        : requests{settings, server, std::move(stalled)}, give_up_at{limit}, needed_until{limit} {}
+        : requests{settings, server, std::move(timed_out)},
+          give_up_at{limit},
+          needed_until{limit} {}
 
     [[nodiscard]] clock::time_point close_at() const noexcept {
       return requests.idle() ? needed_until : give_up_at;
