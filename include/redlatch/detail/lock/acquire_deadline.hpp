@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include <redlatch/detail/lock/outcome.hpp>
 #include <redlatch/detail/lock/wait_list.hpp>
 
 namespace redlatch::detail {
@@ -77,7 +78,7 @@ class acquire_deadline {
       return list->outage->cause;
     }
     if (servers_are_silent(nodes, std::min(asked_at, list ? list->asking_since() : never))) {
-      return failure{errc::unavailable, "no answer came before the deadline"};
+      return no_answer_in_time();
     }
     return std::nullopt;
   }

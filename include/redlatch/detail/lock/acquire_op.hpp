@@ -195,19 +195,17 @@ class acquire_op final : public waiter,
       return;
     }
     state_ = state::fencing;
-    fence_op::start(
-        core_.nodes, identity_.current(), proposed_fence,
-        [self = shared_from_this()](const hold_status& status) {
-          if (self->state_ == state::finished) {
-            return;
-          }
-          if (status.value) {
-            self->finish_with_hold(true);
-          } else {
-            self->on_error(status.error.value_or(failure{errc::unavailable, "it was lost at once"}),
-                           self->asked_at_, false);
-          }
-        });
+    fence_op::start(core_.nodes, identity_.current(), proposed_fence,
+                    [self = shared_from_this()](const hold_status& status) {
+                      if (self->state_ == state::finished) {
+                        return;
+                      }
+                      if (status.value) {
+                        self->finish_with_hold(true);
+                      } else {
+                        self->on_error(failure_after_win(status), self->asked_at_, false);
+                      }
+                    });
   }
 
   bool take_grant() {

@@ -74,9 +74,8 @@ class claim_op final : public window_user,
   void begin() {
     state_ = state::asking;
     // A request that timed out with the call, after a moment, could cost a healthy connection.
-    core_.nodes.loop.set(limit_timer_, deadline_.for_timer(core_.nodes, false), [this] {
-      on_error({errc::unavailable, "no answer came before the deadline"}, false);
-    });
+    core_.nodes.loop.set(limit_timer_, deadline_.for_timer(core_.nodes, false),
+                         [this] { on_error(no_answer_in_time(), false); });
     core_.closed ? finish({}) : send();
   }
 

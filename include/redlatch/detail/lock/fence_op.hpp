@@ -8,7 +8,9 @@
 #include <string>
 #include <utility>
 
-#include <redlatch/detail/lock/renew_op.hpp>
+#include <redlatch/detail/lock/hold.hpp>
+#include <redlatch/detail/lock/outcome.hpp>
+#include <redlatch/detail/quorum/quorum_request.hpp>
 
 namespace redlatch::detail {
 

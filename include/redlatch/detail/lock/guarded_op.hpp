@@ -96,7 +96,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
     guarded_call call{.number = ++core_.last_guarded_number, .receipt_ttl = receipt_ttl()};
     if (releases_) {
       call.release_after = hold_->min_hold_left(now);
-      call.hand_over = spec.uses_queue || nodes().options.hand_over;
+      call.hand_over = nodes().hands_over(spec);
     }
     number_ = call.number;
     writes_seen_ = hold_->token_writes;
@@ -134,7 +134,7 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
       needs_release_ = true;
       find_out();
     } else if (!said.error) {
-      core_.renewer.lose(*hold_, "the server no longer has it");
+      core_.renewer.lose(*hold_, not_on_the_server);
       conclude(lost());
     } else if (!try_again(*said.error, &guarded_op::send)) {
       conclude({.error = said.error});

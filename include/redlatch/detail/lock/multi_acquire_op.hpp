@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <redlatch/detail/lock/acquire_op.hpp>
+#include <redlatch/detail/lock/lease_ops.hpp>
 #include <redlatch/detail/util/lock_order_plan.hpp>
 
 namespace redlatch::detail {
@@ -196,8 +197,7 @@ class multi_acquire_op final : public cancellable,
       if (status.value) {
         self->finish({pass});
       } else {
-        self->roll_back(0,
-                        status.error.value_or(failure{errc::unavailable, "it was lost at once"}));
+        self->roll_back(0, failure_after_win(status));
       }
     };
     if (spec_->fenced) {
@@ -211,9 +211,7 @@ class multi_acquire_op final : public cancellable,
     const auto since = core_.nodes.now() - first_attempt_time;
     const bool silent = state_ == state::throttled ? !core_.nodes.answered_since(since)
                                                    : !answered_ || pass_started_at_ <= since;
-    roll_back(
-        0, silent ? std::optional{failure{errc::unavailable, "no answer came before the deadline"}}
-                  : std::nullopt);
+    roll_back(0, silent ? std::optional{no_answer_in_time()} : std::nullopt);
   }
 
   // `busy` is the index of a name that the pass could not take. With `again`, another pass follows.
@@ -304,8 +302,7 @@ class multi_acquire_op final : public cancellable,
 
   void release_placeholders() {
     for (const hold_ptr& each : std::exchange(placeholders_, {})) {
-      core_.holds.drop_lease_ref(*each);
-      core_.holds.release_if_unreferenced(each);
+      start_release(core_, each);
     }
   }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include <redlatch/detail/api/handles.hpp>
 #include <redlatch/detail/util/indexed_set.hpp>
@@ -17,6 +18,21 @@ struct outcome {
   std::optional<failure> error{};
 };
 
+/// Whether a hold stands, as the nodes say. With an error, they could not tell.
+using hold_status = outcome<bool>;
+
+/// Why a hold has ended, if the nodes say that it does not stand.
+inline constexpr std::string_view not_on_the_server = "the server no longer has it";
+
+/// Why an acquire has failed after it had won, when it asked for its fence.
+inline failure failure_after_win(const hold_status& status) {
+  return status.error.value_or(failure{errc::unavailable, "it was lost at once"});
+}
+
+inline failure no_answer_in_time() {
+  return {errc::unavailable, "no answer came before the deadline"};
+}
+
 /// Gets an operation's outcome, exactly once.
 template <class T>
 using completion = std::function<void(outcome<T>)>;
@@ -28,7 +44,7 @@ class cancellable : public indexed {
   virtual void cancel() = 0;
 };
 
-/// What a `start_x` function returns. It is empty for an operation that ends by `io_timeout`.
+/// What the start of a `cancellable` returns. For any other operation it is empty.
 using cancel_handle = std::weak_ptr<cancellable>;
 
 inline void cancel(const cancel_handle& handle) {

@@ -128,7 +128,7 @@ class release_queue {
     const lock_spec& spec = *hold->spec;
     // A request that is still under way starts the ttl when it arrives.
     const auto written_by = hold->requests_in_flight > 0 ? nodes_.io_deadline() : now;
-    options.hand_over = options.hand_over && (spec.uses_queue || nodes_.options.hand_over);
+    options.hand_over = options.hand_over && nodes_.hands_over(spec);
     return std::make_shared<release_op>(
         release_op{.hold = hold,
                    .options = options,

@@ -15,9 +15,6 @@
 
 namespace redlatch::detail {
 
-/// Whether a hold stands, as the nodes say. With an error, they could not tell.
-using hold_status = outcome<bool>;
-
 /// Asks whether some holds stand, and renews those that do. It packs their keys into as few
 /// requests as the deployment allows, counts a majority for each key, and writes a valid hold back
 /// to the nodes that lack it. The renewer, `extend` and `verify` all use it.

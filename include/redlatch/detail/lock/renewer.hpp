@@ -63,7 +63,7 @@ class renewer {
     for (const auto& [due, hold] : std::vector{holds_.all()}) {
       const auto keys = hold->spec->keys();
       if (hold->acquired <= time && std::ranges::find(keys, key) != keys.end()) {
-        lose(*hold, "the server no longer has it");
+        lose(*hold, not_on_the_server);
       }
     }
   }
@@ -87,7 +87,7 @@ class renewer {
   /// Acts on what the nodes said of a hold, and says whether it still stands.
   bool apply(hold& hold, const hold_status& status) {
     if (check(hold, nodes_.now()) && !status.value && !status.error) {
-      lose(hold, "the server no longer has it");
+      lose(hold, not_on_the_server);
     }
     return hold.held();
   }

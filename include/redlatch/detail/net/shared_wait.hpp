@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 
@@ -26,7 +27,7 @@ class shared_wait {
     if (commands.size() < 2 || commands.back().size() != 3 || commands.back()[0] != "WAIT") {
       return false;
     }
-    const auto replicas = parse_number(commands.back()[1], max_permits);
+    const auto replicas = parse_number(commands.back()[1], std::numeric_limits<int>::max());
     const std::chrono::milliseconds timeout{
         parse_number(commands.back()[2], max_ttl.count()).value_or(0)};
     if (!replicas || timeout.count() == 0) {

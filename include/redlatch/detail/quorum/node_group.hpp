@@ -87,6 +87,12 @@ class node_group {
     return options.wait_for_server || std::ranges::any_of(health, &node_health::ever_answered);
   }
 
+  /// Whether a release or a commit gives the lock to a waiter. A lock with no queue of its own
+  /// still serves that of other clients, unless the option is off.
+  [[nodiscard]] bool hands_over(const lock_spec& spec) const noexcept {
+    return spec.uses_queue || options.hand_over;
+  }
+
   [[nodiscard]] std::string_view name_of(std::string_view key) const noexcept {
     return key.substr(options.key_prefix.size());
   }
