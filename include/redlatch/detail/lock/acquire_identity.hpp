@@ -80,7 +80,7 @@ class acquire_identity {
     }
     const bool may_return = hold_->may_return();
     if (may_return) {
-      change_token(core, 0, notify_via, ticket);
+      change_token(core, notify_via, ticket);
     }
     return !may_return;
   }
@@ -88,8 +88,8 @@ class acquire_identity {
   /// Gives back whatever the token got, and draws another, for `permit_number` unless that is 0.
   /// With a wait list, the new token takes its place in the queues first and the release hands over
   /// to nobody. Otherwise rivals would pass their partial grants round without end.
-  void change_token(lock_core& core, std::uint32_t permit_number, wait_list* notify_via,
-                    std::int64_t ticket) {
+  void change_token(lock_core& core, wait_list* notify_via = nullptr, std::int64_t ticket = 0,
+                    std::uint32_t permit_number = 0) {
     const hold_ptr old = std::exchange(hold_, new_hold(core.nodes, hold_->spec));
     votes_ = {};
     hold_->permit_number = permit_number != 0 ? permit_number : old->permit_number;

@@ -55,6 +55,9 @@ class acquire_op final : public waiter,
 
   [[nodiscard]] const lock_spec& spec() const noexcept { return *identity_.current()->spec; }
   [[nodiscard]] bool waits() const noexcept { return deadline_.waits(); }
+  [[nodiscard]] bool has_open_request() const noexcept {
+    return state_ == state::asking || state_ == state::fencing;
+  }
   [[nodiscard]] const hold& identity() const override { return *identity_.current(); }
   [[nodiscard]] clock::time_point asking_since() const override {
     return state_ == state::waiting ? never : asked_at_;
@@ -62,7 +65,7 @@ class acquire_op final : public waiter,
   void on_outage() override { set_limit(); }
 
   void poll() override {
-    if (state_ == state::asking || state_ == state::fencing) {
+    if (has_open_request()) {
       poll_again_ = true;
     } else if (core_.nodes.now() < split_votes_.resumes()) {
       split_votes_.on_resume(core_.nodes.loop, [this] { poll(); });
@@ -79,15 +82,15 @@ class acquire_op final : public waiter,
   }
 
   void release_unanswered_token() override {
-    if (state_ != state::asking && state_ != state::fencing && identity().unanswered_on != 0) {
-      identity_.change_token(core_, 0, nullptr, ticket);
+    if (!has_open_request() && identity().unanswered_on != 0) {
+      identity_.change_token(core_);
     }
   }
 
   void on_grant(clock::time_point sent_at) override {
     const auto self = shared_from_this();
     grant_ = sent_at;
-    if (state_ == state::asking || state_ == state::fencing || !take_grant()) {
+    if (has_open_request() || !take_grant()) {
       poll();
     }
   }
@@ -139,13 +142,14 @@ class acquire_op final : public waiter,
     poll_again_ = false;
     after_grant_message_ = std::exchange(grant_, never) != never;
     if (!after_grant_message_ && core_.waiters.stalls.grant_is_outdated(identity())) {
-      identity_.change_token(core_, 0, list_, ticket);
+      identity_.change_token(core_, list_, ticket);
     }
     is_first_request_ = !deadline_.has_asked() && list_ == nullptr;
+    store_request request = next_request(follows_up);  // Before `for_request` sets `has_asked`.
     core_.window.on_sent();
     core_.releaser.send_token(
         identity_.current(),
-        {.request = next_request(follows_up),
+        {.request = std::move(request),
          .deadline = deadline_.for_request(core_.nodes),
          .wait =
              waits() || is_first_request_ ? wait_for::stragglers_briefly : wait_for::all_briefly,
@@ -239,7 +243,7 @@ class acquire_op final : public waiter,
     }
     state_ = state::waiting;
     if (core_.nodes.is_redlock()) {
-      identity_.change_token(core_, reply.free_permit, list_, ticket);
+      identity_.change_token(core_, list_, ticket, reply.free_permit);
       const bool contested = reply.partial || reply.free_permit != 0 || after_grant_message_;
       if (contested && !other_permit) {
         split_votes_.pause(now, took, spec(), core_.nodes.random());
@@ -247,7 +251,7 @@ class acquire_op final : public waiter,
       poll_again_ = poll_again_ || contested;
     } else if (identity().unanswered_on != 0) {
       // That request may yet take the lock unnoticed, so a release of its token must follow it.
-      identity_.change_token(core_, 0, list_, ticket);
+      identity_.change_token(core_, list_, ticket);
     }
     if (!waits() && !deadline_.in_first_attempt(split_votes_.resumes())) {
       give_up({});  // A single try has no time left for another request.
@@ -288,7 +292,7 @@ class acquire_op final : public waiter,
     // token can stay, since this waiter will ask again. With no queue only the first waiter does.
     if (had_won || core_.nodes.is_redlock() || core_.nodes.options.min_replicas > 0 ||
         !spec().uses_queue) {
-      identity_.change_token(core_, 0, nullptr, ticket);
+      identity_.change_token(core_);
     } else if (list_->queue_out_of_reach) {
       release_unanswered_token();
     }

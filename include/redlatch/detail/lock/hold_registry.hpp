@@ -101,7 +101,9 @@ class hold_registry {
       return newest != nullptr ? newest : owned_.find(spec.key, who, fits);
     };
     const auto* found = through(true);
-    found = found != nullptr || this_object ? found : through(false);
+    if (found == nullptr && !this_object) {
+      found = through(false);
+    }
     if (found == nullptr) {
       return nullptr;
     }

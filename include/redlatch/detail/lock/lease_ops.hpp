@@ -80,9 +80,10 @@ inline void start_release(lock_core& core, const hold_ptr& hold,
 inline hold_ptr start_unlock(lock_core& core, const lock_spec& spec, const owner& who,
                              bool destroyed, completion<release_result> on_done = {}) {
   hold_ptr hold = core.holds.drop_lock_ref(spec, who, destroyed);
-  if (destroyed == (hold != nullptr)) {
-    core.metrics.misuse(spec, destroyed ? "the lock object was destroyed while locked"
-                                        : "unlock by a thread that does not hold it");
+  if (destroyed && hold) {
+    core.metrics.misuse(spec, "the lock object was destroyed while locked");
+  } else if (!destroyed && !hold) {
+    core.metrics.misuse(spec, "unlock by a thread that does not hold it");
   }
   if (hold) {
     core.holds.release_if_unreferenced(hold, std::move(on_done));

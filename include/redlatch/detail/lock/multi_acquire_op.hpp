@@ -39,7 +39,7 @@ class multi_acquire_op final : public cancellable,
   void cancel() override {
     cancelled_ = true;
     if (state_ == state::throttled || state_ == state::taking) {
-      roll_back(0, {});
+      roll_back({});
     } else if (const auto waiting = placeholder_op_) {  // NOLINT(performance-*): it resets that
       waiting->cancel();
     } else if (pause_.due() != never) {
@@ -57,6 +57,15 @@ class multi_acquire_op final : public cancellable,
   };
 
   static constexpr clock::duration longest_pause = std::chrono::milliseconds{200};
+
+  // Why a pass is undone.
+  struct pass_failure {
+    std::size_t busy = 0;  // The index of a name that it could not take.
+    std::optional<failure> error{};
+    bool again = false;  // Another pass follows at once.
+  };
+
+  static constexpr std::size_t no_more_names = SIZE_MAX;
 
   using group = std::vector<std::size_t>;  // Indexes of keys.
 
@@ -99,7 +108,7 @@ class multi_acquire_op final : public cancellable,
       return;
     }
     if (deadline_.waits() && core_.window.has_timed_out(core_.nodes, pass_started_at_)) {
-      roll_back(0, core_.window.outage());
+      roll_back({.error = core_.window.outage()});
     } else {
       pass_started_at_ = core_.window.held_up_since(pass_started_at_);
       begin_pass();
@@ -147,8 +156,9 @@ class multi_acquire_op final : public cancellable,
     asked.for_each_result([&](const node_result& each) { busy = std::max(busy, each.field(0)); });
     const bool regroup = groups_[index].size() > 1 && update_grouping(asked, busy);
     if (regroup || !reply.won) {
-      roll_back(groups_[index][static_cast<std::size_t>(busy) % groups_[index].size()],
-                std::move(reply.error), regroup);
+      roll_back({.busy = groups_[index][static_cast<std::size_t>(busy) % groups_[index].size()],
+                 .error = std::move(reply.error),
+                 .again = regroup});
       return;
     }
     if (votes_[index].must_repeat(core_.nodes, asked, reply.valid_until)) {
@@ -163,7 +173,7 @@ class multi_acquire_op final : public cancellable,
       return;
     }
     if (hold_->may_return() && !core_.nodes.is_redlock()) {
-      roll_back(0, {}, true);
+      roll_back({.again = true});
     } else {
       confirm();
     }
@@ -197,7 +207,7 @@ class multi_acquire_op final : public cancellable,
       if (status.value) {
         self->finish({pass});
       } else {
-        self->roll_back(0, failure_after_win(status));
+        self->roll_back({.error = failure_after_win(status)});
       }
     };
     if (spec_->fenced) {
@@ -211,20 +221,20 @@ class multi_acquire_op final : public cancellable,
     const auto since = core_.nodes.now() - first_attempt_time;
     const bool silent = state_ == state::throttled ? !core_.nodes.answered_since(since)
                                                    : !answered_ || pass_started_at_ <= since;
-    roll_back(0, silent ? std::optional{no_answer_in_time()} : std::nullopt);
+    roll_back({.error = silent ? std::optional{no_answer_in_time()} : std::nullopt});
   }
 
-  // `busy` is the index of a name that the pass could not take. With `again`, another pass follows.
-  void roll_back(std::size_t busy, std::optional<failure> error, bool again = false) {
+  void roll_back(pass_failure why) {
     assert(state_ == state::throttled || state_ == state::taking);
     state_ = state::rolling_back;
     limit_timer_.cancel();
-    error_ = std::move(error);
+    error_ = std::move(why.error);
     failing_for_ += core_.nodes.now() - pass_started_at_;
     final_error_ = error_ && (!error_->transient() || !core_.nodes.outage_may_end() ||
                               failing_for_ >= to_timeout(core_.nodes.options.outage_timeout));
-    core_.releaser.abandon(
-        hold_, [self = shared_from_this(), busy, again] { self->after_roll_back(busy, again); });
+    core_.releaser.abandon(hold_, [self = shared_from_this(), busy = why.busy, again = why.again] {
+      self->after_roll_back(busy, again);
+    });
   }
 
   void after_roll_back(std::size_t busy, bool again) {
@@ -241,7 +251,7 @@ class multi_acquire_op final : public cancellable,
       failing_for_ = next_pause_ = {};
       plan_.blocked_at(busy);
       const bool waits_for_all = plan_.secondary_timeout() > clock::duration::zero();
-      wait_for_name(plan_.first(), forever, waits_for_all ? 1 : spec_->keys().size());
+      wait_for_name(plan_.first(), forever, waits_for_all ? 1 : no_more_names);
     }
   }
 
@@ -254,7 +264,7 @@ class multi_acquire_op final : public cancellable,
     failing_for_ += pause;
     core_.nodes.loop.set(pause_, core_.nodes.now() + pause, [this, index] {
       const auto self = shared_from_this();
-      must_end() ? finish({.error = error_}) : wait_for_name(index, forever, spec_->keys().size());
+      must_end() ? finish({.error = error_}) : wait_for_name(index, forever, no_more_names);
     });
   }
 

@@ -26,7 +26,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
   /// Called if a node that lacks a hold had no room for it.
   std::function<void(const hold_ptr&)> on_repair_refused;
 
-  /// The end of the key, for a hold that has ended itself.
+  /// When the key expires, if the hold has ended but its commit is still open.
   std::optional<clock::time_point> key_ends;
 
   /// With no `ttl` each hold is renewed for its own. Zero only asks.
@@ -39,8 +39,9 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     std::vector<std::size_t> together;
     for (hold_ptr& each : holds) {
       const lock_spec& spec = *each->spec;
-      const bool alone = (each->failing && each->renewal_refused) ||
-                         (nodes_.grouping != key_grouping::any && (spec.all_keys || ttl_));
+      const bool alone =
+          (each->failing && each->renewal_refused) ||
+          (nodes_.grouping != key_grouping::any && (spec.all_keys || is_user_call()));
       note_refusal(*each, false);
       holds_.push_back({std::move(each), spec.keys().size()});
       for (const std::string& key : spec.keys()) {
@@ -78,6 +79,10 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     node_set lacking = 0;
   };
 
+  // `extend` or `verify`, and not the renewer.
+  [[nodiscard]] bool is_user_call() const noexcept { return ttl_.has_value(); }
+  [[nodiscard]] bool only_verifies() const noexcept { return ttl_ == std::chrono::milliseconds{}; }
+
   [[nodiscard]] const hold& hold_of(std::size_t key) const {
     return *holds_[keys_[key].hold_index].hold;
   }
@@ -91,10 +96,9 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
   [[nodiscard]] std::chrono::milliseconds ttl_to_send(const hold& hold) const {
     const clock::duration left = time_until(hold.validity.end(), sent_at_);
     const auto needed = left + drift(left) + nodes_.options.clock_offset;
-    const auto asked = ttl_of(hold);
-    return asked.count() == 0
-               ? asked
-               : std::max(asked, std::chrono::ceil<std::chrono::milliseconds>(needed));
+    return only_verifies()
+               ? std::chrono::milliseconds{}
+               : std::max(ttl_of(hold), std::chrono::ceil<std::chrono::milliseconds>(needed));
   }
 
   // If a renewal waited for all of `io_timeout` on a dead link, the hold could end meanwhile. So it
@@ -104,7 +108,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     const bool in_grant = hold.short_grant && left > clock::duration::zero();
     const clock::duration term =
         in_grant ? longest_grant : hold.spec->ttl - nodes_.options.clock_offset;
-    return ttl_ ? forever : std::max(left / 2, term / 6);
+    return is_user_call() ? forever : std::max(left / 2, term / 6);
   }
 
   // `recheck` names the node whose answer for this one key in a batch did not count.
@@ -163,7 +167,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
 
   // `extend` and `verify` can come between a renewal and its retry, and must not change that.
   void note_refusal(hold& hold, bool refused) const noexcept {
-    if (!ttl_) {
+    if (!is_user_call()) {
       hold.renewal_refused = refused;
     }
   }
@@ -228,8 +232,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
 
   void repair(const hold_ptr& hold, key_state& key) {
     const node_set lacking = std::exchange(key.lacking, 0);
-    if (lacking != 0 && ttl_of(*hold).count() > 0 && hold->held() &&
-        hold->validity.stands(nodes_.now())) {
+    if (lacking != 0 && !only_verifies() && hold->held() && hold->validity.stands(nodes_.now())) {
       hold->repaired = true;
       releaser_.send_token(
           hold, {.request = nodes_.store().repair(

@@ -149,13 +149,14 @@ class node_request : public pending_request {
   }
 
   void take_info(clock::time_point now) {
+    uptime_settled_ = false;
     if (with_info_) {
       const auto info = replies.begin() + static_cast<std::ptrdiff_t>(own_commands_);
       // A node that is busy has not denied its uptime, so it is asked again.
       const bool busy =
           info->type == reply_type::error && kind_of_error(info->text) == error_kind::not_ready;
       health().read_info(info->text, busy ? 0 : link, now);
-      with_info_ = !busy || !nodes_->options.restart_guard;
+      uptime_settled_ = !busy || !nodes_->options.restart_guard;
       replies.erase(info);
     } else if (health().link != link) {
       health().link = 0;
@@ -174,7 +175,7 @@ class node_request : public pending_request {
 
   // The link changed under a request that went without INFO, or the node was too busy for that.
   [[nodiscard]] bool uptime_unknown() const {
-    return needs_info() && result.answer_is_yes() && !with_info_ && health().link == 0;
+    return needs_info() && result.answer_is_yes() && !uptime_settled_ && health().link == 0;
   }
 
   [[nodiscard]] bool refused_for_migration() const {
@@ -290,7 +291,8 @@ class node_request : public pending_request {
   std::size_t own_commands_ = 0;
   int resends_ = 0;
   state state_ = state::created;
-  bool with_info_ = false;
+  bool with_info_ = false;       // The latest sending has an `INFO`.
+  bool uptime_settled_ = false;  // That gave the uptime, or asking again would not help.
 };
 
 }  // namespace redlatch::detail

@@ -171,11 +171,10 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
 
   /// For an operation that ends a lease. It empties that.
   task_context take_over(lease& given) {
-    return {std::exchange(access::client_of(given), nullptr),
-            &runtime,
-            {},
-            std::exchange(access::handle_of(given), nullptr),
-            true};
+    return {.client = std::exchange(access::client_of(given), nullptr),
+            .runtime = &runtime,
+            .subject = std::exchange(access::handle_of(given), nullptr),
+            .owns_lease = true};
   }
 
   /// An operation owns its arguments, but one that is past every limit need not be kept whole.

@@ -209,7 +209,7 @@ class cluster final : public router {
       return false;
     }
     unrouted_.requests.link().set_down_reason(replies.front().text);
-    unrouted_.submit({work.batch, false, work.redirects, true});
+    unrouted_.submit({.batch = work.batch, .redirects = work.redirects, .rerouted = true});
     map_.request_fetch();
     return true;
   }
@@ -254,7 +254,10 @@ class cluster final : public router {
       batch.followed_ask = batch.followed_ask || next->ask;
       member& target = member_at(next->target);
       target.kept_until = now + settings_.connect_timeout;
-      target.submit({&batch, next->ask, work.redirects + 1, work.rerouted});
+      target.submit({.batch = &batch,
+                     .asking = next->ask,
+                     .redirects = work.redirects + 1,
+                     .rerouted = work.rerouted});
       return true;
     }
     const failure cause{errc::unavailable, sender.name() + ": gave up on the redirect " +
@@ -308,7 +311,7 @@ class cluster final : public router {
 
   void move_queued(pipeline& requests) {
     for (const job& work : requests.take_queued()) {
-      route({work.batch, false, work.redirects, work.rerouted});
+      route({.batch = work.batch, .redirects = work.redirects, .rerouted = work.rerouted});
     }
   }
 
