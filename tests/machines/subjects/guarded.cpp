@@ -1,6 +1,7 @@
 // guarded_op and sleep_op.
 
 #include <redlatch/detail/lock/close_op.hpp>
+#include <redlatch/detail/lock/guarded_checks.hpp>
 #include <redlatch/detail/lock/guarded_op.hpp>
 #include <redlatch/detail/lock/sleep_op.hpp>
 

@@ -1,6 +1,7 @@
 // A request that arrives late brings back no hold that has ended, and leaves no lock idle.
 
 #include <redlatch/detail/lock/claim_op.hpp>
+#include <redlatch/detail/lock/guarded_checks.hpp>
 #include <redlatch/detail/lock/guarded_op.hpp>
 
 #include "machines/fixture.hpp"

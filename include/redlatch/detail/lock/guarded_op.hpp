@@ -11,8 +11,8 @@
 #include <vector>
 
 #include <redlatch/detail/lock/commit_renewal.hpp>
-#include <redlatch/detail/lock/guarded_checks.hpp>
 #include <redlatch/detail/lock/lease_ops.hpp>
+#include <redlatch/detail/store/guarded_call.hpp>
 #include <redlatch/detail/util/backoff.hpp>
 
 namespace redlatch::detail {

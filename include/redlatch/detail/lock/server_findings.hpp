@@ -10,8 +10,8 @@
 #include <vector>
 
 #include <redlatch/connection.hpp>
-#include <redlatch/detail/quorum/eviction.hpp>
 #include <redlatch/detail/util/redis_error.hpp>
+#include <redlatch/detail/util/server_info.hpp>
 #include <redlatch/finding.hpp>
 #include <redlatch/options.hpp>
 

@@ -13,7 +13,7 @@
 #include <redlatch/detail/net/routing/replies.hpp>
 #include <redlatch/detail/net/settings.hpp>
 #include <redlatch/detail/net/stream.hpp>
-#include <redlatch/detail/quorum/eviction.hpp>
+#include <redlatch/detail/util/server_info.hpp>
 
 namespace redlatch::detail::net {
 

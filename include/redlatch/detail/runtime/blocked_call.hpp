@@ -1,75 +1,15 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
-#include <cstdint>
 #include <utility>
 #include <vector>
 
 #include <redlatch/clock.hpp>
 #include <redlatch/detail/os/semaphore.hpp>
+#include <redlatch/detail/runtime/call_inbox.hpp>
 #include <redlatch/detail/runtime/poll_policy.hpp>
 
 namespace redlatch::detail {
-
-/// A call that has yet to be started under the engine's mutex.
-class queued_call {
- public:
-  queued_call() = default;
-  queued_call(const queued_call&) = delete;
-  queued_call& operator=(const queued_call&) = delete;
-  virtual ~queued_call() = default;
-
-  /// It may destroy the call.
-  virtual void start_locked() noexcept = 0;
-
- private:
-  friend class call_inbox;
-  queued_call* next_ = nullptr;
-};
-
-/// Where threads leave calls for the driver, so that they need not wait for the mutex.
-class call_inbox {
- public:
-  /// Any thread may call this.
-  void push(queued_call& call) noexcept {
-    call.next_ = last_.load(std::memory_order_relaxed);
-    while (!last_.compare_exchange_weak(call.next_, &call)) {
-    }
-  }
-
-  // The others need the mutex.
-
-  /// Starts at most `limit` calls, in order of arrival. Returns how many.
-  std::size_t start(std::size_t limit) noexcept {
-    std::size_t started = start_taken(limit);
-    if (started < limit && last_.load() != nullptr) {
-      for (queued_call* each = last_.exchange(nullptr); each != nullptr;) {
-        queued_call* const earlier = std::exchange(each->next_, taken_);
-        taken_ = std::exchange(each, earlier);
-      }
-      started += start_taken(limit - started);
-    }
-    return started;
-  }
-
-  void start_all() noexcept { start(SIZE_MAX); }
-
-  /// Whether `start` has left some.
-  [[nodiscard]] bool has_backlog() const noexcept { return taken_ != nullptr; }
-
- private:
-  std::size_t start_taken(std::size_t limit) noexcept {
-    std::size_t started = 0;
-    for (; taken_ != nullptr && started < limit; ++started) {
-      std::exchange(taken_, taken_->next_)->start_locked();
-    }
-    return started;
-  }
-
-  std::atomic<queued_call*> last_{nullptr};  // The newest first.
-  queued_call* taken_ = nullptr;             // The oldest first.
-};
 
 /// A thread inside a blocking call. Its fields are guarded by the engine's mutex.
 struct blocked_call {

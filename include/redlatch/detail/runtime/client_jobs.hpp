@@ -12,6 +12,7 @@
 
 #include <redlatch/claim.hpp>
 #include <redlatch/detail/lock/claim_op.hpp>
+#include <redlatch/detail/lock/guarded_checks.hpp>
 #include <redlatch/detail/lock/guarded_op.hpp>
 #include <redlatch/detail/lock/sleep_op.hpp>
 #include <redlatch/detail/runtime/client_leases.hpp>

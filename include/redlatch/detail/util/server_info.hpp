@@ -3,10 +3,20 @@
 #include <string>
 #include <string_view>
 
-#include <redlatch/detail/quorum/node_health.hpp>
 #include <redlatch/detail/util/text.hpp>
 
 namespace redlatch::detail {
+
+/// The value of a field in an `INFO` reply, or nothing.
+constexpr std::string_view info_field(std::string_view info, std::string_view name) noexcept {
+  for (auto at = info.find(name); at != std::string_view::npos; at = info.find(name, at + 1)) {
+    const std::string_view rest = info.substr(at + name.size());
+    if ((at == 0 || info[at - 1] == '\n') && rest.starts_with(':')) {
+      return rest.substr(1, rest.find_first_of("\r\n") - 1);
+    }
+  }
+  return {};
+}
 
 /// What is wrong if the reply to `INFO memory` shows a server that can evict locks. Otherwise
 /// empty.
