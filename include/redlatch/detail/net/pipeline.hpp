@@ -339,7 +339,7 @@ class pipeline {
         fill_replies(*item.work.batch, item.total, reply_type::unknown, cause);
       }
       remove(entries_.begin(), done);
-      // Only the first can have drawn a bad reply. The others are worth another try.
+      // Only the first can have caused the bad reply. The others may be tried again.
       cause.code = errc::unavailable;
     }
   }

@@ -24,7 +24,8 @@ class stream {
 
   void write(const command& words) { append_command(tls_ ? plain_output_ : output_, words); }
 
-  /// Sends what the socket takes. A failure waits for `read`: the peer's last words say more.
+  /// Sends what the socket takes. `read` reports a failure, since the server's last reply may give
+  /// its cause.
   void flush() {
     if (tls_ && !broken_) {
       broken_ = tls_->encrypt(plain_output_, output_);

@@ -36,8 +36,8 @@ class callback_pool {
   callback_pool(const callback_pool&) = delete;
   callback_pool& operator=(const callback_pool&) = delete;
 
-  /// Lets the queues run dry, but leaves a callback behind rather than hang on it. It may be called
-  /// from a callback, when that drops the last handle.
+  /// Waits up to a second for the queued callbacks. One that takes longer keeps running. It may be
+  /// called from a callback, when that drops the last handle.
   ~callback_pool() {
     std::unique_lock lock{shared_->mutex};
     shared_->closing = true;

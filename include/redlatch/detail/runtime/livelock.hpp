@@ -10,7 +10,7 @@ namespace redlatch::detail {
 /// Breaks the livelock of `std::lock`, which locks one mutex, tries the others, and on failure
 /// unlocks and waits for the one that failed. Where every release goes straight to a waiter, no try
 /// finds a lock free, and the rivals swap queues for ever. A thread that is seen to do that twice
-/// running pauses before it queues again, which lets the queues drain. One of these follows one
+/// in a row pauses before it queues again, which lets the queues drain. One of these follows one
 /// thread's calls.
 class livelock_breaker {
  public:

@@ -11,7 +11,7 @@
 namespace redlatch::detail {
 
 /// Decides how the thread that drives the event loop waits for I/O. A sleep and a wake-up can cost
-/// as much as the round trip to a server close by, so it stays awake where that has been paying.
+/// as much as the round trip to a server close by, so it stays awake if that has lately saved time.
 class poll_policy {
  public:
   /// How long others' commands may wait for the reply in flight, so as to go out together.

@@ -201,7 +201,8 @@ class cluster final : public router {
     }
   }
 
-  /// Keeps a request whose node could not be reached, in case its slot has moved. Returns whether.
+  /// Keeps a request whose node could not be reached, in case its slot has moved. Returns true if
+  /// it kept the request.
   bool wait_for_map(const job& work, clock::time_point now) {
     const std::vector<reply>& replies = work.batch->replies;
     if (work.rerouted || replies.empty() || replies.front().type != reply_type::not_sent ||

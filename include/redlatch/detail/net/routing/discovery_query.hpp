@@ -42,7 +42,7 @@ class discovery_query {
   /// Every server that has been asked since `start`, each with one address.
   [[nodiscard]] const std::vector<endpoint>& asked() const noexcept { return asked_; }
 
-  /// Why no answer was accepted. A fault that needs mending outranks a server that is down.
+  /// Why no answer was accepted. Any other error is reported before `unavailable`.
   [[nodiscard]] const failure& last_failure() const noexcept { return last_failure_; }
 
   void start(const std::vector<endpoint>& servers, std::vector<command> question) {
