@@ -12,7 +12,7 @@ namespace redlatch {
 /// Why a call failed. "Someone else holds it" is not a failure: it is `false` or an empty optional.
 enum class errc {
   unavailable = 1,   ///< No server, majority or replica confirmed in time. Trying again may work.
-  timed_out,         ///< The lock stayed busy for the whole wait of a guard or `with_lock`.
+  timed_out,         ///< The lock stayed busy for the whole wait of a guard, `with_lock` or `once`.
   authentication,    ///< The server refused the user or password, or wants one.
   permission,        ///< The server's ACL denies a command or key.
   invalid_argument,  ///< A bad name, option or URL, or a URL that does not match its server.

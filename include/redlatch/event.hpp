@@ -15,11 +15,11 @@ enum class event_type {
   renewal_failed,       ///< A renewal failed and is being retried. Once per run of failures.
   lost,                 ///< A hold ended without a release.
   held_too_long,        ///< A hold passed `client_options::long_hold`. Once per hold.
-  misuse,               ///< An `unlock()` by a thread that holds nothing, or one left out.
+  misuse,               ///< An `unlock()` by a thread that holds nothing, or a missing one.
   connected,            ///< A connection to `server` is ready.
   disconnected,         ///< A connection to `server` was lost or could not be made.
   timed_out,            ///< A wait reached its deadline. `elapsed` is the wait.
-  error,                ///< An acquire failed, or the credentials of `server` could not be had.
+  error,                ///< An acquire, the work of a tick, or the login for `server` failed.
   warning,              ///< A setting of `server` breaks or weakens a promise.
 };
 
@@ -28,7 +28,7 @@ struct event {
   event_type type{};
   std::string name{};    ///< The lock's name, without the key prefix.
   std::string group{};   ///< Its `lock_options::group`.
-  std::string server{};  ///< The address, for connection changes.
+  std::string server{};  ///< The address, in events about a server.
   std::string detail{};  ///< The cause, in words.
   std::chrono::nanoseconds elapsed{};
   std::string token{};                           ///< The hold's token.

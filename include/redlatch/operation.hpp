@@ -64,7 +64,8 @@ class operation_handle {
 /// it, and with no mutex held. Except under Asio, that is on a thread of the client that does no
 /// renewing. Starting it twice throws `errc::invalid_argument`.
 ///
-/// A coroutine may return an `operation` too. It can then `co_await` only other operations.
+/// A coroutine may return an `operation` too. It can then `co_await` only other operations, and
+/// `this_stop_token`.
 template <class T>
 class [[nodiscard]] operation {
  public:

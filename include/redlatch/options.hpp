@@ -54,9 +54,10 @@ struct client_options {
   std::chrono::milliseconds outage_timeout = std::chrono::seconds{30};
   /// An acquire, renewal or fence counts only once this many replicas have it.
   int min_replicas = 0;
-  /// False, for servers that deny `EVAL`, leaves `mutex` and `recursive_mutex` without fences.
+  /// False is for a server that denies `EVAL`. The only locks are then `mutex`, `recursive_mutex`
+  /// and `striped_mutex`, with no fences.
   bool scripting = true;
-  /// Ends every token, to show who holds a lock. Empty means `host:pid`.
+  /// The text after `@` in each token, which shows who holds a lock. Empty means `host:pid`.
   std::string owner{};
   tls_options tls{};
   /// Called in order, on a thread of the client, with no mutex held. May call the library.
@@ -115,7 +116,7 @@ struct lock_options {
   /// False makes a `redisson_mutex` or `recursive_mutex` refuse re-entry, as `mutex` does.
   bool reentrant = true;
   /// True makes a wait with no deadline start over at `outage_timeout`, and not throw. Each time is
-  /// still counted and reported as an error. Elections set this.
+  /// still counted and reported as an error. `election` and `periodic` set this.
   bool outlast_outages = false;
 };
 

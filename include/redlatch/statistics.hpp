@@ -37,7 +37,8 @@ struct histogram {
 };
 
 /// What a client's locks have done. An attempt is one call that acquires, however long it waits;
-/// it ends as one of the next five. Re-entry is not counted.
+/// it ends as one of the next five. Re-entry is not counted. A tick whose work throws counts as one
+/// more attempt, and an error.
 struct counters {
   std::uint64_t attempts = 0;
   std::uint64_t successes = 0;

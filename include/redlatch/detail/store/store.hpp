@@ -100,14 +100,14 @@ class store {
   /// Writes a valid hold to a node that lacks it, past any queue.
   virtual store_request repair(const held_key& item) = 0;
 
-  /// The keys must be fit for one request, and of one storage. The request is `batched`.
+  /// The keys must be fit for one request, and of one storage. A request for several is `batched`.
   virtual store_request renew(std::span<const held_key> items) = 0;
 
   /// With `keep`, the hold is left to expire after that time.
   virtual store_request release(const holder& who, std::span<const std::string> keys,
                                 std::chrono::milliseconds keep, bool hand_over) = 0;
 
-  /// Releases those of some string keys that nobody waits for. The request is `batched`.
+  /// Releases those of some string keys that nobody waits for. A request for several is `batched`.
   virtual store_request release_batch(std::span<const held_key> items) = 0;
 
   /// One sending of guarded commands. This and the next answer as guarded_call.hpp says.
@@ -120,6 +120,7 @@ class store {
 
   /// The first request of `once`. The answer's elements are the `record_field`s, then 1 if it took
   /// the lock. It is a yes if it did that or found a result. It takes over from `earlier`, if any.
+  /// Without scripts it only reads, and that last element is absent.
   virtual store_request claim(const holder& who, const holder* earlier,
                               const claim_arguments& arguments, bool replicated) = 0;
 

@@ -1,6 +1,6 @@
 --lua_file{R"lua(
 -- Finds out what the server lets a script do. The keys are made up, and expire.
--- 'commands': the commands that are refused, each with its error.
+-- 'commands': the names of the commands that are refused.
 -- 'count':    how many of the keys are on this server.
 -- Otherwise it is the command to publish with, and the answer is its reply.
 local key, task, channel = KEYS[1], ARGV[1], ARGV[2]

@@ -1,5 +1,5 @@
 --lua_file{R"lua(
--- Helpers that every script starts with.
+-- Helpers for the scripts that use a storage.
 
 -- Set by storage/numbered_permits.lua, which only a semaphore over Redlock includes.
 local numbered_permits = false

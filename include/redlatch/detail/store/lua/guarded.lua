@@ -1,7 +1,8 @@
 --lua_file{R"lua(
 -- Runs a holder's commands, and for a commit releases too. If it answers with an error, no command
 -- has run.
--- KEYS: for each name: key, queue, waiters; the receipt; the keys of the commands
+-- KEYS: for each name: key, queue, waiters; the receipt; the keys of the commands; on
+--       Cluster, one that never exists
 -- ARGV: the eight below; then for each command: how many words it has, and its words
 -- Yes:  `<state><replies>`, as in store/guarded_call.hpp
 -- No:   the hold is gone, or a later sending has been here
