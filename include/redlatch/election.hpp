@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <redlatch/detail/api/either_stop.hpp>
 #include <redlatch/detail/api/recipes.hpp>
 #include <redlatch/inspection.hpp>
 #include <redlatch/mutex.hpp>
@@ -59,8 +60,6 @@ class basic_election {
   }
 
  private:
-  using stopper = detail::stopper;
-
   static lock_options for_terms(lock_options options) {
     options.fenced = true;
     options.outlast_outages = true;
@@ -78,10 +77,8 @@ class basic_election {
   template <class Lead>
   static operation<void> campaign(std::shared_ptr<basic_mutex<Connection>> lock, Lead lead,
                                   std::stop_token stop) {
-    const std::stop_source ended;
     const std::stop_token cancelled = co_await this_stop_token;
-    const std::stop_callback<stopper> on_cancel{cancelled, stopper{ended}};
-    const std::stop_callback<stopper> on_stop{stop, stopper{ended}};
+    const detail::either_stop ended{cancelled, stop};
     for (bool lost = true; lost && !ended.stop_requested();) {
       std::optional<lease> term = co_await lock->async_acquire(ended.get_token());
       std::exception_ptr thrown;
@@ -106,9 +103,7 @@ class basic_election {
   template <class Lead>
   static operation<void> serve(const lease& term, Lead& lead, std::stop_token stop) {
     const std::uint64_t fence = co_await term.async_fence();
-    const std::stop_source over;
-    const std::stop_callback<stopper> on_loss{term.stop_token(), stopper{over}};
-    const std::stop_callback<stopper> on_stop{stop, stopper{over}};
+    const detail::either_stop over{term.stop_token(), stop};
     if constexpr (detail::is_operation<decltype(lead(over.get_token(), fence))>) {
       static_cast<void>(co_await lead(over.get_token(), fence));
     } else {

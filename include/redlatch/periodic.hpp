@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include <redlatch/detail/api/either_stop.hpp>
 #include <redlatch/detail/api/recipes.hpp>
 #include <redlatch/detail/api/tick_schedule.hpp>
 #include <redlatch/lockable.hpp>
@@ -97,7 +98,6 @@ class basic_periodic {
 
  private:
   using milliseconds = std::chrono::milliseconds;
-  using relay = std::stop_callback<detail::stopper>;
 
   // The record outlives the next tick by this long, so that `missed` is right after a long stop.
   static constexpr std::chrono::hours record_time{24 * 30};
@@ -154,10 +154,8 @@ class basic_periodic {
   // NOLINTBEGIN(performance-unnecessary-value-param): a coroutine must own its arguments
   template <class Work>
   static operation<void> repeat(std::shared_ptr<const job> of, Work work, std::stop_token stop) {
-    const std::stop_source ended;
     const std::stop_token cancelled = co_await this_stop_token;
-    const relay on_cancel{cancelled, detail::stopper{ended}};
-    const relay on_stop{stop, detail::stopper{ended}};
+    const detail::either_stop ended{cancelled, stop};
     std::int64_t worked_under = 0;
     while (!ended.stop_requested()) {
       std::optional<lease> held =
@@ -175,9 +173,7 @@ class basic_periodic {
       } catch (...) {
         thrown = std::current_exception();
       }
-      if (!detail::is_empty(*held)) {
-        co_await held->async_release();
-      }
+      co_await held->async_release();
       if (thrown) {
         std::rethrow_exception(thrown);
       }
@@ -188,7 +184,7 @@ class basic_periodic {
   // Runs the latest tick if that is wanted, and returns when to look again. `worked_under` is the
   // fence of this runner's last attempt whose work was completed.
   template <class Work>
-  static operation<clock::time_point> take_turn(const job& of, lease& held, Work& work,
+  static operation<clock::time_point> take_turn(const job& of, const lease& held, Work& work,
                                                 std::stop_token stop, std::int64_t& worked_under) {
     using detail::number_in;
     const std::vector<reply> read = co_await detail::execute_own(held, of.reads());
@@ -214,9 +210,7 @@ class basic_periodic {
     if (!held.valid()) {
       co_return of.after_failure();
     }
-    const std::stop_source over;
-    const relay on_loss{held.stop_token(), detail::stopper{over}};
-    const relay on_stop{stop, detail::stopper{over}};
+    const detail::either_stop over{held.stop_token(), stop};
     const tick current = of.describe(next, held, over.get_token());
     try {
       using returned = decltype(work(current));

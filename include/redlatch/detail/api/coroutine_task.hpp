@@ -61,7 +61,8 @@ class nested_awaiter {
   struct canceller {
     std::shared_ptr<task_base> work;
     void operator()() const noexcept {
-      std::shared_ptr<task_base> { work } -> cancel();
+      const auto kept = work;  // NOLINT(performance-*): cancelling may destroy this object
+      kept->cancel();
     }
   };
 

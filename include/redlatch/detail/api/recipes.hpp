@@ -3,7 +3,6 @@
 #include <coroutine>
 #include <cstdint>
 #include <cstdlib>
-#include <stop_token>
 #include <utility>
 #include <vector>
 
@@ -14,12 +13,6 @@
 // the exception, await the release, and throw again.
 
 namespace redlatch::detail {
-
-/// For a `std::stop_callback` that passes a stop on.
-struct stopper {
-  std::stop_source target;
-  void operator()() const noexcept { std::stop_source{target}.request_stop(); }
-};
 
 template <class T>
 inline constexpr bool is_operation = false;

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include <redlatch/detail/api/either_stop.hpp>
 #include <redlatch/detail/api/lock_handle.hpp>
 #include <redlatch/detail/util/lock_order_plan.hpp>
 #include <redlatch/detail/util/text.hpp>
@@ -153,14 +154,9 @@ class guard_locks {
 /// Stops `target` when any of the leases is lost, for as long as the result lives.
 inline std::shared_ptr<void> relay_losses(std::span<const lease> leases,
                                           const std::stop_source& target) {
-  struct relay {
-    std::stop_source target;
-    // A copy, because a callback of the target may end the guard, and this relay with it.
-    void operator()() const noexcept { std::stop_source{target}.request_stop(); }
-  };
-  auto relays = std::make_shared<std::forward_list<std::stop_callback<relay>>>();
+  auto relays = std::make_shared<std::forward_list<std::stop_callback<stopper>>>();
   for (const lease& each : leases) {
-    relays->emplace_front(each.stop_token(), relay{target});
+    relays->emplace_front(each.stop_token(), stopper{target});
   }
   return relays;
 }
