@@ -2,7 +2,6 @@
 // the replicas give the same receipt. One replica is killed in mid-work, and the next one is told.
 
 #include <chrono>
-#include <stdexcept>
 #include <string>
 #include <thread>
 

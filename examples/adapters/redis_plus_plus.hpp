@@ -2,7 +2,6 @@
 
 #include <sw/redis++/redis++.h>
 
-#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <string>

@@ -14,6 +14,26 @@
 
 namespace redlatch::sim {
 
+/// The words of a command that are keys, which decide where a Cluster runs it.
+inline std::vector<std::string_view> keys_of(detail::testing::word_span words) {
+  using namespace detail::testing;
+  if (words.size() > 2 && (is_keyword(words[0], "evalsha") || is_keyword(words[0], "eval"))) {
+    const auto count = static_cast<std::size_t>(detail::parse_integer(words[2]).value_or(0));
+    const word_span keys = words.subspan(3, std::min(count, words.size() - 3));
+    return {keys.begin(), keys.end()};
+  }
+  const command_spec* const spec = find_command(words[0]);
+  key_words which = is_keyword(words[0], "watch") ? key_words::all : key_words::none;
+  which = spec != nullptr ? spec->keys : which;
+  std::vector<std::string_view> keys;
+  for (std::size_t at = 1; at < words.size() && which != key_words::none;
+       at += which == key_words::every_other ? 2 : 1) {
+    keys.emplace_back(words[at]);
+    which = which == key_words::first ? key_words::none : which;
+  }
+  return keys;
+}
+
 /// Which of a Cluster's two masters serves each slot, and what each says to a command for it.
 class slot_map {
  public:
@@ -40,7 +60,7 @@ class slot_map {
   [[nodiscard]] std::optional<std::string> refusal(std::size_t server,
                                                    detail::testing::word_span words, bool asking,
                                                    const key_test& has_key) const {
-    const std::vector<std::string_view> keys = detail::testing::keys_of(words);
+    const std::vector<std::string_view> keys = keys_of(words);
     if (keys.empty()) {
       return std::nullopt;
     }

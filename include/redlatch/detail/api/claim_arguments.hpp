@@ -17,6 +17,9 @@ enum record_field : std::size_t {
   record_field_count,
 };
 
+/// Where the answer to the first request of `once` says whether it took the lock.
+inline constexpr std::size_t took_lock_field = record_field_count;
+
 /// For the first request of `once`.
 struct claim_arguments {
   /// Empty for none.

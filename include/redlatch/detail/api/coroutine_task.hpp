@@ -3,9 +3,7 @@
 #include <coroutine>
 #include <exception>
 #include <memory>
-#include <optional>
 #include <stop_token>
-#include <type_traits>
 #include <utility>
 
 #include <redlatch/detail/api/awaiter.hpp>

@@ -102,7 +102,7 @@ class claim_op final : public window_user,
     if (state_ == state::finished) {
       return;
     }
-    const bool took_lock = said.field(record_field_count) == 1;
+    const bool took_lock = said.field(took_lock_field) == 1;
     if (!took_lock && said.answer.elements.size() >= record_field_count) {
       hold_->maybe_stored_on = hold_->unanswered_on;
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -63,10 +62,6 @@ inline constexpr std::string_view cancelled = "-";
 inline std::string receipt_key(const holder& who) {
   return companion(who.spec->key, "receipt-" + to_text(who.id));
 }
-
-/// A key that never exists. A request that names it beside others cannot start while its slot
-/// migrates. If it could, a command that makes a new key would fail, and the others would run.
-inline std::string absent_key(const holder& who) { return companion(who.spec->key, "none"); }
 
 /// Takes one reply off the front of `text`, in the form that lua/encode_reply.lua writes. Empty if
 /// it is malformed.

@@ -42,7 +42,7 @@ class guarded_transaction {
         key_{who.spec->key},
         token_{std::move(token)},
         receipt_{receipt_key(who)},
-        absent_{absent_key(who)},
+        absent_{absent_key(who.spec->key)},
         cluster_{cluster} {}
 
   [[nodiscard]] std::vector<command> reads() const {
@@ -52,10 +52,10 @@ class guarded_transaction {
 
   [[nodiscard]] std::vector<command> writes(std::span<const reply> read) const {
     if (!may_run(read)) {
-      // The write fails on a demoted master, which would otherwise be believed.
-      return {{"UNWATCH"}, cluster_ ? command{"UNWATCH"} : command{"DEL", absent_}};
+      return refusal_commands(key_, cluster_);
     }
-    // Reads write a receipt too, for the same reason, and so that `WAIT` has something to wait for.
+    // Reads write a receipt too: a demoted master refuses that, and `WAIT` waits only after a
+    // write.
     std::vector<command> commands{
         {"MULTI"},
         write_receipt(receipt_, call_.number, receipt_state::no_replies,
@@ -99,7 +99,10 @@ class guarded_transaction {
   }
 
  private:
-  static constexpr std::size_t read_count = empty_transaction_size + 3;
+  // Places in `reads()`.
+  static constexpr std::size_t receipt_at = empty_transaction_size + 1;
+  static constexpr std::size_t token_at = receipt_at + 1;
+  static constexpr std::size_t read_count = token_at + 1;
 
   // After an error the commands may be sent again, so it must be certain that none has run.
   [[nodiscard]] reply failure_of(std::span<const reply> written) const {
@@ -119,7 +122,7 @@ class guarded_transaction {
 
   [[nodiscard]] bool may_run(std::span<const reply> read) const {
     return first_error_from_start(read.first(read_count)) == nullptr &&
-           receipt_number(read[3]) < call_.number && read[4].text == token_;
+           receipt_number(read[receipt_at]) < call_.number && read[token_at].text == token_;
   }
 
   std::shared_ptr<const guarded_batch> batch_;

@@ -101,6 +101,10 @@ inline std::string companion(std::string_view key, std::string_view role) {
   return name;
 }
 
+/// A companion that never exists. A request that names it beside others cannot start while its slot
+/// migrates. If it could, a command that makes a new key would fail, and the others would run.
+inline std::string absent_key(std::string_view key) { return companion(key, "none"); }
+
 /// A `SCAN` pattern for the keys that start with `prefix`, which stays literal.
 inline std::string prefix_pattern(std::string_view prefix) {
   std::string pattern;

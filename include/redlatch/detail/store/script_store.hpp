@@ -171,7 +171,7 @@ class script_store final : public store {
     append(words, receipt_key(who));
     words.insert(words.end(), batch->keys.begin(), batch->keys.end());
     if (settings().cluster) {
-      append(words, absent_key(who));
+      append(words, absent_key(who.spec->key));
     }
     append(words, token(who), std::to_string(names), std::to_string(call.number),
            decimal(call.receipt_ttl), call.release_after ? decimal(*call.release_after) : "",
@@ -215,9 +215,9 @@ class script_store final : public store {
     }
     made.read_answer = [](std::span<const reply> replies) {
       reply answer = replies.front();
-      if (answer.elements.size() > record_field_count &&
+      if (answer.elements.size() > took_lock_field &&
           (answer.elements[result_field].type == reply_type::string ||
-           answer.elements[record_field_count].integer == 1)) {
+           answer.elements[took_lock_field].integer == 1)) {
         answer.type = reply_type::integer;
       }
       return answer;

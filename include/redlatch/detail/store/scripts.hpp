@@ -4,13 +4,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include <redlatch/detail/store/kinds.hpp>
 #include <redlatch/detail/store/lua_files.hpp>
+#include <redlatch/detail/util/text.hpp>
 
 // Assembles the scripts from the files in lua/. Unless its request says that it is not
 // `idempotent`, a script may run twice with the same effect as once. `store_request` says how a
@@ -50,19 +49,10 @@ struct script_variant {
   bool cluster = false;
 };
 
-inline std::string concatenate(std::initializer_list<std::string_view> parts) {
-  std::string text;
-  for (const std::string_view part : parts) {
-    text += part;
-  }
-  return text;
-}
-
 /// The helpers, and the functions of the variant's storage.
 inline std::string storage_source(script_variant variant) {
   const std::string common =
-      concatenate({"local on_cluster, on_hold_shortened = ", variant.cluster ? "true" : "false",
-                   ", false", lua::common});
+      concatenate({"local on_cluster = ", variant.cluster ? "true" : "false", lua::common});
   switch (variant.stored_as) {
     case storage::string_key:
       return concatenate({common, lua::sole_holder, lua::string_key});
@@ -148,8 +138,7 @@ inline std::string general_source(script_name name, script_variant variant) {
 inline std::string without_comments(std::string_view source) {
   std::string text;
   while (!source.empty()) {
-    std::string_view line = source.substr(0, source.find('\n'));
-    source.remove_prefix(std::min(source.size(), line.size() + 1));
+    std::string_view line = take_until(source, '\n');
     line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ')));
     if (!line.empty() && !line.starts_with("--")) {
       text.append(line).append("\n");
@@ -162,34 +151,6 @@ inline std::string without_comments(std::string_view source) {
 inline std::string script_source(script_name name, script_variant variant) {
   return without_comments(
       concatenate({fast_path(name, variant.stored_as), "\n", general_source(name, variant)}));
-}
-
-/// A script with a name that is fit for a file.
-struct named_script {
-  std::string name;
-  std::string source;
-};
-
-/// Every script in every variant, for checking.
-inline std::vector<named_script> all_scripts() {
-  std::vector<named_script> all;
-  for (std::size_t name = 0; name < script_names.size(); ++name) {
-    for (std::size_t variant = 0; variant < 2 * storage_count; ++variant) {
-      const auto stored_as = static_cast<storage>(variant / 2);
-      const auto which = static_cast<script_name>(name);
-      const bool any_storage =
-          which != script_name::acquire_all && which != script_name::release_batch &&
-          which != script_name::inspect && which != script_name::force_unlock &&
-          which != script_name::find_receipt && which != script_name::claim &&
-          which != script_name::forget && which != script_name::check;
-      if (any_storage || stored_as == storage::string_key) {
-        const bool distributed = variant % 2 == 1;
-        all.push_back({concatenate({script_names[name], "_", std::to_string(variant)}),
-                       script_source(which, {stored_as, distributed, distributed})});
-      }
-    }
-  }
-  return all;
 }
 
 }  // namespace redlatch::detail

@@ -70,7 +70,7 @@ class transaction {
       }
     }
     if (commands.size() == 1) {
-      return refusal();
+      return refusal_commands(items_.front().key, cluster_);
     }
     if (!server_full_) {
       commands.push_back({"EXEC"});
@@ -158,13 +158,6 @@ class transaction {
     const auto longer = std::max<std::int64_t>(least, each.ms.count());
     return longer > 0 ? command{"PEXPIRE", each.key, std::to_string(longer)}
                       : command{"PTTL", each.key};
-  }
-
-  // If nothing were written, a demoted master would be believed. So this tries a write on a key
-  // that never exists. A Cluster's former master redirects even reads, and needs none.
-  [[nodiscard]] std::vector<command> refusal() const {
-    const std::string& key = items_.front().key;
-    return {{"UNWATCH"}, cluster_ ? command{"UNWATCH"} : command{"DEL", companion(key, "none")}};
   }
 
   // To a holder, a key of another type is just not its own.

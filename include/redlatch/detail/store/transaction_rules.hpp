@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <initializer_list>
 #include <span>
+#include <string_view>
 #include <vector>
 
+#include <redlatch/detail/store/keys.hpp>
 #include <redlatch/detail/util/redis_error.hpp>
 #include <redlatch/reply.hpp>
 
@@ -18,6 +20,13 @@ namespace redlatch::detail {
 inline const reply* first_error_of(std::span<const reply> replies) {
   const auto found = std::ranges::find(replies, reply_type::error, &reply::type);
   return found == replies.end() ? nullptr : &*found;
+}
+
+/// The second half of a request that says no. If nothing were written, a demoted master would be
+/// believed, so this tries a write on a key that never exists. A Cluster's former master redirects
+/// even reads, and needs none.
+inline std::vector<command> refusal_commands(std::string_view key, bool cluster) {
+  return {{"UNWATCH"}, cluster ? command{"UNWATCH"} : command{"DEL", absent_key(key)}};
 }
 
 /// How many commands `after_empty_transaction` adds.

@@ -70,8 +70,10 @@ class transaction_store final : public store {
                        .slot = slot(record),
                        .replicated = true};
     if (replicated) {
-      // If no replica has the result yet, a failover would undo it. This write gives WAIT its work.
-      made.commands.push_back({"SET", receipt_key(who), "0 -", "PX", "1"});
+      // If no replica has the result yet, a failover would undo it. And `WAIT` waits only after a
+      // write.
+      made.commands.push_back(write_receipt(receipt_key(who), 0, receipt_state::cancelled,
+                                            std::chrono::milliseconds{1}));
     }
     made.read_answer = [count = made.commands.size()](std::span<const reply> read) {
       if (const reply* error = first_error_of(read.first(count))) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <concepts>
@@ -48,15 +47,6 @@ inline reply error_reply(std::string text) {
 template <std::integral Integer>
 reply integer_reply(Integer value) {
   return {.type = reply_type::integer, .integer = static_cast<std::int64_t>(value)};
-}
-
-constexpr char lower_case(char letter) noexcept {
-  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-}
-
-inline std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](char each) { return lower_case(each); });
-  return text;
 }
 
 /// Whether a word is `keyword`, which is given in lower case, in any case.

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <cstddef>
 #include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <vector>
 
 #include <redlatch/detail/testing/hash_commands.hpp>
 #include <redlatch/detail/testing/key_commands.hpp>
@@ -44,25 +42,6 @@ inline std::string unknown_command(const std::string& name) {
   return "ERR unknown command '" + name.substr(0, 128) +
          "': redlatch's in-memory server knows only the everyday commands on strings, counters, "
          "hashes, lists and sorted sets";
-}
-
-/// The words of a command that are keys, which decide where a Cluster runs it.
-inline std::vector<std::string_view> keys_of(word_span words) {
-  if (words.size() > 2 && (is_keyword(words[0], "evalsha") || is_keyword(words[0], "eval"))) {
-    const auto count = static_cast<std::size_t>(parse_integer(words[2]).value_or(0));
-    const word_span keys = words.subspan(3, std::min(count, words.size() - 3));
-    return {keys.begin(), keys.end()};
-  }
-  const command_spec* const spec = find_command(words[0]);
-  key_words which = is_keyword(words[0], "watch") ? key_words::all : key_words::none;
-  which = spec != nullptr ? spec->keys : which;
-  std::vector<std::string_view> keys;
-  for (std::size_t at = 1; at < words.size() && which != key_words::none;
-       at += which == key_words::every_other ? 2 : 1) {
-    keys.emplace_back(words[at]);
-    which = which == key_words::first ? key_words::none : which;
-  }
-  return keys;
 }
 
 }  // namespace redlatch::detail::testing

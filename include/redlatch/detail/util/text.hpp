@@ -21,11 +21,23 @@ constexpr bool contains_any(std::string_view text, std::initializer_list<std::st
   return std::ranges::any_of(parts, [text](std::string_view part) { return contains(text, part); });
 }
 
+inline std::string concatenate(std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (const std::string_view part : parts) {
+    text += part;
+  }
+  return text;
+}
+
 /// Lower case by ASCII rules, whatever the locale.
+constexpr char lower_case(char letter) noexcept {
+  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
 inline std::string lower_case(std::string_view text) {
   std::string result{text};
   for (char& each : result) {
-    each = each >= 'A' && each <= 'Z' ? static_cast<char>(each - 'A' + 'a') : each;
+    each = lower_case(each);
   }
   return result;
 }

@@ -9,7 +9,7 @@ local earlier = ARGV[6] -- only if a request of this caller got no answer: its t
 
 local result, known = redis.call('HGET', record, 'result'), redis.call('HGET', record, 'fingerprint')
 if result then
-  -- If no replica has the result yet, a failover would undo it. This write gives WAIT its work.
+  -- If no replica has the result yet, a failover would undo it. WAIT waits only after a write.
   if replicated then
     redis.call('PEXPIRE', record, string.format('%d', math.max(redis.call('PTTL', record), 1)))
   end

@@ -3,6 +3,8 @@
 
 -- Set by storage/numbered_permits.lua, which only a semaphore over Redlock includes.
 local numbered_permits = false
+-- Set by storage/redisson_hash.lua, whose waiters must be told when a key is to expire sooner.
+local on_hold_shortened = false
 
 -- Left to itself, Lua writes large numbers with an exponent.
 local function decimal(number)
