@@ -45,7 +45,7 @@ redlatch::lease read_fresh(redlatch::shared_mutex& lock, cache& prices) {
   return lock.downgrade(std::move(writing));
 }
 
-bool play(const std::string& url) {
+bool run_example(const std::string& url) {
   auto& prices = example::shared<cache>();
 
   example::in_processes(6, [&](int process) {
@@ -69,4 +69,4 @@ bool play(const std::string& url) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return example::run(argc, argv, play); }
+int main(int argc, char** argv) { return example::run(argc, argv, run_example); }

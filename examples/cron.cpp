@@ -20,13 +20,13 @@ using namespace std::chrono_literals;
 // The hash tag puts the lock and the data in one slot of a Cluster.
 std::string key(const std::string& what) { return example::name("{report}:" + what); }
 
-bool play(const std::string& url) {
+bool run_example(const std::string& url) {
   auto& ticks_begun = example::shared<std::atomic<int>>();
 
   const int crashed = example::in_processes(4, [&](int replica) {
     const redlatch::periodic report{redlatch::client{url}, key("job"), 2s, {.lock = {.ttl = 1s}}};
     std::stop_source stop;
-    const std::jthread closing_time{[&] {
+    const std::jthread stop_timer{[&] {
       std::this_thread::sleep_for(6s);
       stop.request_stop();
     }};
@@ -54,4 +54,4 @@ bool play(const std::string& url) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return example::run(argc, argv, play); }
+int main(int argc, char** argv) { return example::run(argc, argv, run_example); }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The stage that the examples share. Processes stand for the replicas of a service. Where the data
+// Helpers that the examples share. Child processes stand for those of a service. Where the data
 // is not in Redis, shared memory stands for its database.
 
 #include <sys/mman.h>
@@ -100,7 +100,7 @@ inline int in_processes(int count, const std::function<void(int)>& work) {
 
 /// Runs an example on the URL in the first argument or in `REDIS_URL`. The example returns whether
 /// its outcome was right.
-inline int run(int argc, char** argv, bool (*play)(const std::string& url)) noexcept {
+inline int run(int argc, char** argv, bool (*run_example)(const std::string& url)) noexcept {
   const std::span arguments{argv, static_cast<std::size_t>(argc)};
   const char* url = argc > 1 ? arguments[1] : ::secure_getenv("REDIS_URL");
   if (url == nullptr || argc > 2) {
@@ -109,7 +109,7 @@ inline int run(int argc, char** argv, bool (*play)(const std::string& url)) noex
   }
   return status_of([&] {
     name({});  // Draws this run's part of the names before any process starts.
-    const bool right = play(url);
+    const bool right = run_example(url);
     say(right ? "OK" : "WRONG OUTCOME");
     return right;
   });

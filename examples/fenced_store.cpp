@@ -42,7 +42,7 @@ bool sell(const std::string& who, stock_row& row, std::uint64_t fence, std::opti
   return sold;
 }
 
-bool play(const std::string& url) {
+bool run_example(const std::string& url) {
   const redlatch::client client{url};
   stock_row row;
 
@@ -65,4 +65,4 @@ bool play(const std::string& url) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return example::run(argc, argv, play); }
+int main(int argc, char** argv) { return example::run(argc, argv, run_example); }

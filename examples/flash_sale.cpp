@@ -81,7 +81,7 @@ void sell_with_lock(const std::string& url, mishaps& seen) {
   }
 }
 
-void fill_shelves(const std::string& url) {
+void reset_stock(const std::string& url) {
   redlatch::mutex lock{redlatch::client{url}, key("lock")};
   lock.acquire().commit({{"SET", key("left"), std::to_string(stock), "EX", "600"},
                          {"SET", key("sold"), "0", "EX", "600"}});
@@ -94,17 +94,17 @@ int count_sales(const std::string& url) {
   return sold;
 }
 
-bool play(const std::string& url) {
+bool run_example(const std::string& url) {
   if (url.find("+redlock://") != std::string::npos) {
     return example::sell_over_redlock(url);
   }
   example::say("Without a common lock:");
-  fill_shelves(url);
+  reset_stock(url);
   example::in_processes(sellers, [&](int seller) { sell_without_common_lock(url, seller); });
   const int careless = count_sales(url);
 
   example::say("With redlatch::mutex and guarded commands:");
-  fill_shelves(url);
+  reset_stock(url);
   auto& seen = example::shared<mishaps>();
   const int crashed = example::in_processes(sellers, [&](int) { sell_with_lock(url, seen); });
   const int careful = count_sales(url);
@@ -114,4 +114,4 @@ bool play(const std::string& url) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return example::run(argc, argv, play); }
+int main(int argc, char** argv) { return example::run(argc, argv, run_example); }

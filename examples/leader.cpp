@@ -37,7 +37,7 @@ void lead(backlog& work, const std::stop_token& term) {
   }
 }
 
-bool play(const std::string& url) {
+bool run_example(const std::string& url) {
   auto& work = example::shared<backlog>();
 
   const int crashed = example::in_processes(3, [&](int replica) {
@@ -57,4 +57,4 @@ bool play(const std::string& url) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return example::run(argc, argv, play); }
+int main(int argc, char** argv) { return example::run(argc, argv, run_example); }

@@ -126,7 +126,7 @@ awaitable<void> customer(tcp::endpoint shop, std::string item, tally& seen) {
   ++seen.answers;
 }
 
-bool play(const std::string& url) {
+bool run_example(const std::string& url) {
   asio::io_context loop{1};
   service shop{loop, url};
   tally seen;
@@ -146,5 +146,5 @@ bool play(const std::string& url) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return example::run(argc, argv, play); }
+int main(int argc, char** argv) { return example::run(argc, argv, run_example); }
 // NOLINTEND(clang-analyzer-core.CallAndMessage)

@@ -52,7 +52,7 @@ bool refuses_another_amount(const std::string& url) {
   }
 }
 
-bool play(const std::string& url) {
+bool run_example(const std::string& url) {
   const int crashed = example::in_processes(4, [&](int replica) {
     const redlatch::once payments = payments_at(url);
     for (int order = 0; order < orders; ++order) {
@@ -70,4 +70,4 @@ bool play(const std::string& url) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return example::run(argc, argv, play); }
+int main(int argc, char** argv) { return example::run(argc, argv, run_example); }

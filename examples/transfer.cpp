@@ -35,7 +35,7 @@ void transfer(const redlatch::client& client, ledger& balances, std::size_t from
   }
 }
 
-bool play(const std::string& url) {
+bool run_example(const std::string& url) {
   auto& balances = example::shared<ledger>();
   for (auto& balance : balances) {
     balance = 1000;
@@ -61,4 +61,4 @@ bool play(const std::string& url) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return example::run(argc, argv, play); }
+int main(int argc, char** argv) { return example::run(argc, argv, run_example); }

@@ -9,18 +9,16 @@
 namespace cli {
 namespace {
 
-using text = const std::string&;
-
-[[noreturn]] void reject(text problem) {
+[[noreturn]] void reject(const std::string& problem) {
   throw failure{bad_usage, problem + "; see redlatch --help"};
 }
 
 /// A word for a message, unless it may hold a password.
-std::string shown(text word) {
+std::string shown(const std::string& word) {
   return word.find_first_of("@:= ") == std::string::npos ? "'" + word + "'" : "(not shown)";
 }
 
-std::chrono::milliseconds to_duration(text option, text value) {
+std::chrono::milliseconds to_duration(const std::string& option, const std::string& value) {
   constexpr std::array<std::pair<std::string_view, double>, 6> units{
       {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}}};
   // Not from_chars: libc++ has none for a double before version 20.
@@ -36,7 +34,7 @@ std::chrono::milliseconds to_duration(text option, text value) {
   reject(option + " needs a duration of at most 365d, such as 500ms or 30s, not " + shown(value));
 }
 
-int to_number(text option, text value, int least, int most) {
+int to_number(const std::string& option, const std::string& value, int least, int most) {
   int number = 0;
   const char* end = value.data() + value.size();
   const auto read = std::from_chars(value.data(), end, number);
@@ -62,7 +60,7 @@ std::string unescape(std::string_view name) {
   return bytes;
 }
 
-verb to_verb(text word) {
+verb to_verb(const std::string& word) {
   constexpr std::array<std::pair<std::string_view, verb>, 7> verbs{
       {{"help", verb::help},
        {"run", verb::run},
@@ -85,7 +83,7 @@ class parser {
 
   void parse() {
     while (next_ < words_.size() && words_[next_] != "--") {
-      text word = words_[next_++];
+      const std::string& word = words_[next_++];
       if (word == "-h" || word == "--help" || word == "--version") {
         into_.action = word == "--version" ? verb::version : verb::help;
         return;
@@ -107,7 +105,7 @@ class parser {
   }
 
  private:
-  void take_option(text word) {
+  void take_option(const std::string& word) {
     option_ = word.substr(0, word.find('='));
     attached_.reset();
     if (option_.size() < word.size()) {
@@ -148,7 +146,7 @@ class parser {
     } else if (option_ == "--busy-status" || option_ == "-E") {
       into_.busy_status = to_number(option_, value(), 0, 255);
     } else if (option_ == "--permits") {
-      into_.permits = to_number(option_, value(), 1, 1'000'000);
+      into_.permits = to_number(option_, value(), 1, redlatch::max_permits);
     } else if (option_ == "--read" || option_ == "--write") {
       into_.side = option_ == "--read" ? lock_side::read : lock_side::write;
     } else {

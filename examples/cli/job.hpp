@@ -50,8 +50,8 @@ class job {
   void move_terminal(pid_t from, pid_t to) const;
 
   const signal_queue& signals_;
-  pid_t group_ = -1;  // Also the command's process id.
-  pid_t guard_ = -1;
+  pid_t group_ = -1;   // Also the command's process id.
+  pid_t guard_ = -1;   // A process that kills the group if this one dies.
   int lifeline_ = -1;  // The guard acts when this closes.
   int terminal_ = -1;
   bool wants_terminal_ = false;

@@ -7,7 +7,6 @@
 #include <redlatch/redlatch.hpp>
 
 #include "arguments.hpp"
-#include "holds.hpp"
 #include "output.hpp"
 #include "run.hpp"
 
@@ -75,9 +74,7 @@ int perform(const arguments& given) {
   if (given.action == verb::run) {
     const signal_queue signals;
     const redlatch::client client{given.url, options_for_run(given)};
-    return run(
-        given, [&](const std::stop_token& stop) { return take_holds(client, given, stop); },
-        signals);
+    return run(client, given, signals);
   }
   if (given.action == verb::check) {
     const auto findings = redlatch::client{given.url}.check();

@@ -7,6 +7,7 @@
 #include <iostream>
 #include <thread>
 
+#include "holds.hpp"
 #include "job.hpp"
 #include "output.hpp"
 
@@ -19,8 +20,10 @@ struct wait_result {
 };
 
 // Dying of a signal would leave our place in the queue for the other waiters to time out.
-wait_result wait_for_lock(const lock_taker& take, const signal_queue& signals) {
-  std::packaged_task<holds(const std::stop_token&)> task{take};
+wait_result wait_for_lock(const redlatch::client& client, const arguments& given,
+                          const signal_queue& signals) {
+  std::packaged_task<holds(const std::stop_token&)> task{
+      [&](const std::stop_token& stop) { return take_holds(client, given, stop); }};
   auto taken = task.get_future();
   const std::jthread waiter{[&](const std::stop_token& stop) {
     task(stop);
@@ -92,7 +95,7 @@ std::optional<int> supervise(const arguments& given, const redlatch::lease& leas
   }
 }
 
-bool is_denied(const redlatch::lease& lease) {
+bool server_says_lost(const redlatch::lease& lease) {
   try {
     return !lease.verify();
   } catch (const redlatch::error&) {
@@ -104,7 +107,7 @@ bool is_denied(const redlatch::lease& lease) {
 bool record_success(const arguments& given, const redlatch::lease& lease, redlatch::claim& claim) {
   // Both stood when the command ended, so it is no loss if one runs out while the server is silent.
   const auto end = redlatch::clock::now() + std::min(lease.remaining(), claim.lease().remaining());
-  if (is_denied(lease) && redlatch::clock::now() < end) {
+  if (server_says_lost(lease) && redlatch::clock::now() < end) {
     return false;
   }
   try {
@@ -124,9 +127,9 @@ bool record_success(const arguments& given, const redlatch::lease& lease, redlat
 
 }  // namespace
 
-int run(const arguments& given, const lock_taker& take, const signal_queue& signals) {
+int run(const redlatch::client& client, const arguments& given, const signal_queue& signals) {
   const std::string lock = "the lock '" + escaped(given.name) + "'";
-  auto [taken, signal] = wait_for_lock(take, signals);
+  auto [taken, signal] = wait_for_lock(client, given, signals);
   if (signal != 0) {
     return 128 + signal;
   }

@@ -114,7 +114,8 @@ class category final : public std::error_category {
 
 }  // namespace detail
 
-/// The category of `errc`. A code that has a twin in `std::errc`, such as `timed_out`, equals it.
+/// The category of `errc`. A code that has an equivalent in `std::errc`, such as `timed_out`,
+/// equals it.
 REDLATCH_SHARED inline const std::error_category& error_category() noexcept {
   static const detail::category instance;
   return instance;
@@ -133,8 +134,10 @@ inline bool operator==(const std::error_code& code, errc wanted) noexcept {
          std::string_view{code.category().name()} == error_category().name();
 }
 
-/// Whether these two are twins.
-inline bool operator==(errc code, std::errc twin) noexcept { return make_error_code(code) == twin; }
+/// Whether these two are equivalent.
+inline bool operator==(errc code, std::errc other) noexcept {
+  return make_error_code(code) == other;
+}
 
 /// What redlatch throws. `what()` names the server, the lock, the cause and any remedy, and never
 /// holds a password.

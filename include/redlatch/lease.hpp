@@ -33,7 +33,7 @@ extern template operation<std::vector<reply>> failed_operation<std::vector<reply
 
 /// One hold of any kind of lock. It is move-only, releases in its destructor and may move between
 /// threads. Its `const` calls are thread-safe. Those that ask the server take at most `io_timeout`
-/// a round trip, and throw `errc::unavailable` if they get no answer. Each has an `async_` twin.
+/// a round trip, and throw `errc::unavailable` if they get no answer. Each has an `async_` form.
 ///
 /// A lease from an `async_` call belongs to no thread. Its destructor sends the release without
 /// waiting for it, as that of any lease does with `lock_options::wait_for_release` off.

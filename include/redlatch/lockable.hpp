@@ -20,7 +20,7 @@ namespace redlatch {
 /// outage until its deadline or `outage_timeout`, then throws `errc::unavailable`, but a client
 /// that has never reached its server throws at once.
 ///
-/// Each `async_` twin takes the same arguments and gives the same result, but never blocks. Its
+/// Each `async_` form takes the same arguments and gives the same result, but never blocks. Its
 /// timeout counts from its start. It never re-enters a lock, and its lease belongs to no thread.
 class leasable {
  public:

@@ -55,13 +55,15 @@ class basic_once {
   template <class Rep, class Period>
   claim begin(std::string_view key, std::chrono::duration<Rep, Period> timeout,
               std::string_view fingerprint = {}, const std::stop_token& stop = {}) const {
-    return start(take, ask(key, timeout, fingerprint, stop, detail::owner_kind::lease)).get();
+    return start(claim_key, make_call(key, timeout, fingerprint, stop, detail::owner_kind::lease))
+        .get();
   }
   template <class Rep, class Period>
   operation<claim> async_begin(std::string_view key, std::chrono::duration<Rep, Period> timeout,
                                std::string_view fingerprint = {},
                                const std::stop_token& stop = {}) const {
-    return start(take, ask(key, timeout, fingerprint, stop, detail::owner_kind::async_lease));
+    return start(claim_key,
+                 make_call(key, timeout, fingerprint, stop, detail::owner_kind::async_lease));
   }
 
   /// `begin`, then `work` if there is no result yet, then `finish` with what that returned: a
@@ -71,8 +73,9 @@ class basic_once {
   // NOLINTNEXTLINE(modernize-use-nodiscard): the work may have no result
   std::string run(std::string_view key, std::chrono::duration<Rep, Period> timeout, Work&& work,
                   std::string_view fingerprint = {}) const {
-    return complete(start(take, ask(key, timeout, fingerprint, {}, detail::owner_kind::lease)),
-                    std::ref(work))
+    return work_and_finish(start(claim_key, make_call(key, timeout, fingerprint, {},
+                                                      detail::owner_kind::lease)),
+                           std::ref(work))
         .get();
   }
 
@@ -80,7 +83,7 @@ class basic_once {
   template <class Rep, class Period, class Work>
   operation<std::string> async_run(std::string_view key, std::chrono::duration<Rep, Period> timeout,
                                    Work work, std::string_view fingerprint = {}) const {
-    return complete(async_begin(key, timeout, fingerprint), std::move(work));
+    return work_and_finish(async_begin(key, timeout, fingerprint), std::move(work));
   }
 
   /// Drops a key's result, fingerprint and count of attempts, and says whether there were any. It
@@ -88,7 +91,7 @@ class basic_once {
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is a command
   bool forget(std::string_view key) const { return async_forget(key).get(); }
   [[nodiscard]] operation<bool> async_forget(std::string_view key) const {
-    return start(drop, ask(key, clock::duration{}, {}, {}, detail::owner_kind::lease));
+    return start(forget_key, make_call(key, clock::duration{}, {}, {}, detail::owner_kind::lease));
   }
 
  private:
@@ -96,15 +99,15 @@ class basic_once {
 
   // All that one call needs, so that it may outlive this object.
   struct call {
-    basic_once of;
+    basic_once parent;
     std::string key;
     detail::claim_arguments arguments;
     std::stop_token stop;
 
     [[nodiscard]] detail::lock_handle open() const {
-      detail::lock_handle lock{of.client_, detail::kind::mutex,
-                               std::string{of.name_}.append(separator).append(key),
-                               of.options_.lock};
+      detail::lock_handle lock{parent.client_, detail::kind::mutex,
+                               std::string{parent.name_}.append(separator).append(key),
+                               parent.options_.lock};
       if (key.empty() || arguments.fingerprint.size() > max_fingerprint_size) {
         fail(lock, errc::invalid_argument,
              key.empty() ? "the key is empty" : "the fingerprint is past its limit of 64 KiB");
@@ -113,7 +116,7 @@ class basic_once {
     }
 
     [[noreturn]] void fail(const detail::lock_handle& lock, errc code, std::string_view why) const {
-      throw of.client_->job_error(*lock.spec(), code, why);
+      throw parent.client_->job_error(*lock.spec(), code, why);
     }
 
     // Whether the record has a result. Throws for a conflict.
@@ -136,8 +139,8 @@ class basic_once {
   };
 
   template <class Duration>
-  [[nodiscard]] call ask(std::string_view key, Duration timeout, std::string_view fingerprint,
-                         const std::stop_token& stop, detail::owner_kind by) const {
+  [[nodiscard]] call make_call(std::string_view key, Duration timeout, std::string_view fingerprint,
+                               const std::stop_token& stop, detail::owner_kind by) const {
     // The next caller comes only when a dead runner's hold has expired, and must still count it.
     const auto record_ttl = options_.remember + options_.lock.ttl;
     return {*this,
@@ -151,7 +154,7 @@ class basic_once {
   // often come from requests, so a bad one is refused through the client.
   template <class T>
   static operation<T> start(operation<T> (*body)(call, detail::lock_handle), call asked) {
-    const detail::client_ptr owner = asked.of.client_;
+    const detail::client_ptr owner = asked.parent.client_;
     try {
       detail::lock_handle lock = asked.open();
       return body(std::move(asked), std::move(lock));
@@ -183,7 +186,7 @@ class basic_once {
     co_return T{};
   }
 
-  static operation<claim> take(call asked, detail::lock_handle lock) {
+  static operation<claim> claim_key(call asked, detail::lock_handle lock) {
     const bool waits = asked.arguments.timeout > clock::duration::zero();
     const auto deadline = detail::deadline_after(lock.client().now(), asked.arguments.timeout);
     const auto time_left = [&] {
@@ -204,7 +207,7 @@ class basic_once {
       if (!detail::is_empty(found.held)) {
         co_return detail::access::make<claim>(std::move(found.held),
                                               asked.next_attempt(lock, found.record),
-                                              asked.of.options_.remember);
+                                              asked.parent.options_.remember);
       }
       std::optional<lease> held;
       if (!timed_out) {
@@ -253,16 +256,16 @@ class basic_once {
       if (!asked.is_done(lock, read)) {
         detail::once_record next = asked.next_attempt(lock, read);
         co_await detail::execute_own(held, next.writes(asked.arguments.record_ttl));
-        // The news of that write can come late, when another caller has the claim already.
+        // The reply to that write can come late, when another caller has the claim already.
         if (!held.valid()) {
           asked.fail(lock, errc::lease_lost, "the hold ended before the work could start");
         }
         co_return detail::access::make<claim>(std::move(held), std::move(next),
-                                              asked.of.options_.remember);
+                                              asked.parent.options_.remember);
       }
       got = detail::access::make<claim>(std::move(read[detail::result_field].text));
     } catch (const error& failed) {
-      if (!detail::may_pass(failed)) {
+      if (!detail::may_work_under_new_hold(failed)) {
         thrown = std::current_exception();
       } else if (lock.client().now() >= deadline) {
         // The caller has sent no command, so to it this is neither a loss nor an unknown outcome.
@@ -277,7 +280,7 @@ class basic_once {
   }
 
   template <class Work>
-  static operation<std::string> complete(operation<claim> beginning, Work work) {
+  static operation<std::string> work_and_finish(operation<claim> beginning, Work work) {
     claim mine = co_await std::move(beginning);
     if (mine.done()) {
       co_return mine.result();
@@ -308,7 +311,7 @@ class basic_once {
     std::rethrow_exception(thrown);
   }
 
-  static operation<bool> drop(call /*asked*/, detail::lock_handle lock) {
+  static operation<bool> forget_key(call /*asked*/, detail::lock_handle lock) {
     co_return co_await lock.client().forget_record(lock.spec());
   }
   // NOLINTEND(performance-unnecessary-value-param)

@@ -168,7 +168,7 @@ class basic_periodic {
       try {
         wake_at = co_await take_turn(*of, *held, work, ended.get_token(), worked_under);
       } catch (const error& failed) {
-        thrown = detail::may_pass(failed) ? nullptr : std::current_exception();
+        thrown = detail::may_work_under_new_hold(failed) ? nullptr : std::current_exception();
         wake_at = of->after_failure();
       } catch (...) {
         thrown = std::current_exception();
@@ -206,7 +206,7 @@ class basic_periodic {
       co_return wake_at;
     }
     co_await store(of, held, next, stop);
-    // The news of that write can come late, when another runner has the tick already.
+    // The reply to that write can come late, when another runner has the tick already.
     if (!held.valid()) {
       co_return of.after_failure();
     }
@@ -243,7 +243,7 @@ class basic_periodic {
         co_await detail::execute_own(held, of.writes(record));
         co_return;
       } catch (const error& failed) {
-        if (!detail::may_pass(failed) || !held.valid() || stop.stop_requested()) {
+        if (!detail::may_work_under_new_hold(failed) || !held.valid() || stop.stop_requested()) {
           throw;
         }
       }

@@ -11,8 +11,8 @@
 namespace redlatch {
 
 /// Many readers or one writer; models *SharedTimedLockable*. Each reader has a lease of its own.
-/// Waiters enter in order of arrival, so neither side starves. The `_shared` calls work as their
-/// namesakes in `lockable` do.
+/// Waiters enter in order of arrival, so neither side starves. The `_shared` calls work as the
+/// calls of `lockable` do.
 ///
 /// A thread under `lock_shared()` may read again. If it waits to write, it gets
 /// `errc::would_deadlock`. A read lease belongs to no thread, so that check cannot see it.

@@ -38,7 +38,8 @@ using client_ptr = std::shared_ptr<client_interface>;
 
 /// The engine as the public types see it; they hold the contracts. It is abstract so that only a
 /// file that makes a client compiles the engine. A call that returns an operation serves both the
-/// blocking call and its twin. Those that belong to a thread have a blocking form of their own.
+/// blocking call and its `async_` form. Those that belong to a thread have a blocking form of their
+/// own.
 class client_interface {
  public:
   client_interface() = default;

@@ -10,7 +10,7 @@
 #include <redlatch/detail/api/non_blocking_scope.hpp>
 
 // Lets a coroutine return an `operation`. Under `get()` each `co_await` in it simply blocks, so one
-// body serves both a blocking call and its asynchronous twin.
+// body serves both a blocking call and its asynchronous form.
 
 namespace redlatch {
 
@@ -115,7 +115,7 @@ class coroutine_task final : public task<T>, public coroutine_state {
     if (has_suspended) {
       to->complete(std::move(error), std::move(value));
     } else {
-      complete_on_new_thread(std::move(to), std::move(error), std::move(value));
+      complete_from_start(std::move(to), std::move(error), std::move(value));
     }
   }
 

@@ -33,7 +33,7 @@ inline operation<std::vector<reply>> execute_own(const lease& held, std::vector<
 inline bool is_empty(const lease& held) noexcept { return access::handle_of(held) == nullptr; }
 
 /// Whether guarded commands that failed in this way may work under a new hold.
-inline bool may_pass(const error& thrown) noexcept {
+inline bool may_work_under_new_hold(const error& thrown) noexcept {
   return thrown.code() == errc::unavailable || thrown.code() == errc::lease_lost ||
          thrown.code() == errc::outcome_unknown;
 }

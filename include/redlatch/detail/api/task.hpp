@@ -61,11 +61,11 @@ class task : public task_base {
   virtual void start(std::shared_ptr<task> self, std::shared_ptr<receiver<T>> to) = 0;
 };
 
-/// For a result that is known inside `start`. No client has made it, so there is no thread of a
-/// client to give it on.
+/// Gives a result that is known inside `start`: at once if the receiver allows that, and otherwise
+/// on a new thread, since there is no thread of a client to use.
 template <class T>
-void complete_on_new_thread(std::shared_ptr<receiver<T>> to, std::exception_ptr error,
-                            stored<T> value = {}) {
+void complete_from_start(std::shared_ptr<receiver<T>> to, std::exception_ptr error,
+                         stored<T> value = {}) {
   to->completed_in_start = to->is_nested;
   if (to->only_posts || to->is_nested) {
     to->complete(std::move(error), std::move(value));
@@ -108,7 +108,7 @@ class ready_task final : public task<T> {
   }
 
   void start(std::shared_ptr<task<T>> /*self*/, std::shared_ptr<receiver<T>> to) override {
-    complete_on_new_thread(std::move(to), std::move(error_), std::move(value_));
+    complete_from_start(std::move(to), std::move(error_), std::move(value_));
   }
 
   void cancel() noexcept override {}

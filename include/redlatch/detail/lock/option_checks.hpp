@@ -57,7 +57,7 @@ inline void check(const client_options& options) {
     reject("min_replicas must not be negative");
   }
   check_size("the key_prefix", options.key_prefix, max_name_size);
-  check_size("the owner", options.owner, 256);
+  check_size("the owner", options.owner, 256);  // lua/recognise.lua counts on this limit.
 }
 
 }  // namespace redlatch::detail

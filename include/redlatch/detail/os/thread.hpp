@@ -28,7 +28,7 @@ std::jthread start_thread(const char* name, Function function) {
   const blocked_signals inherited;
   try {
     return std::jthread{[name, run = std::move(function)](const std::stop_token& stop) mutable {
-      const blocked_signals for_good;  // Makes the scopes inside it free.
+      const blocked_signals for_good;  // Nested ones then need no system call.
       name_this_thread(name);
       run(stop);
     }};

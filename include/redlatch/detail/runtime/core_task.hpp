@@ -149,7 +149,7 @@ class core_task final : public task<T>, public core_task_base {
     try {
       runtime().refuse_child();
     } catch (const error&) {
-      complete_on_new_thread(std::move(to), std::current_exception());
+      complete_from_start(std::move(to), std::current_exception());
       return;
     }
     start_async({std::move(self), this}, std::move(to));

@@ -19,7 +19,7 @@
 
 namespace redlatch::detail {
 
-// Waiters that died cost the living at most 4.5 s, however many they are. Each counts as alive for
+// Dead waiters delay the others by at most 4.5 s, however many they are. Each counts as alive for
 // 2 s after its last request, the last of them keeps a grant for `longest_grant`, and a live waiter
 // looks within `poll_interval`.
 inline constexpr std::chrono::milliseconds longest_grant{2000};

@@ -288,7 +288,7 @@ class script_store final : public store {
                         settings().client_id, " ", token(who)});
   }
 
-  // Redlock's nodes differ in their order, and the entries of one node hold nobody up.
+  // Redlock's nodes differ in their order, and the entries of one node delay nobody.
   [[nodiscard]] std::string abandoned_up_to(const queue_position& position) const {
     return position.abandoned_up_to != 0 && !settings().redlock
                ? std::to_string(position.abandoned_up_to)

@@ -101,7 +101,7 @@ class transaction {
         return left_in_transaction(executed);
       }
     }
-    // Only `MULTI`, the writes and `EXEC` put a status in second place.
+    // The second reply is `QUEUED` only if `MULTI` began a transaction.
     const bool in_multi = count > 0 && written[1].type == reply_type::string;
     const auto sent = std::max<std::size_t>(server_full_ ? 2 * count : count, 1);
     if (const reply* error =

@@ -60,7 +60,8 @@ inline reply left_in_transaction(const reply& said) {
           .text = "a transaction was left open: " + printable(said.text)};
 }
 
-/// The answer to a lone command that never gives a user's text.
+/// The answer to one command whose reply is never a user's text. `QUEUED` then shows that a
+/// transaction was left open.
 inline reply first_unless_queued(std::span<const reply> replies) {
   return replies.front().text == "QUEUED" ? left_in_transaction(replies.front()) : replies.front();
 }

@@ -84,7 +84,7 @@ class client_group {
     return members_;
   }
 
-  /// Returns whether they ended in time.
+  /// Returns whether they ended in time. It sets `waited` if any was running.
   static bool await_callbacks(client_controls& client, bool& waited) {
     const auto limit = clock::now() + callback_limit;
     while (client.runs_callbacks()) {

@@ -13,7 +13,7 @@ constexpr clock::duration jitter(clock::duration most, std::uint64_t random) noe
   return most - clock::duration{static_cast<clock::rep>(random % span)};
 }
 
-/// Pauses that double up to a limit, with jitter so that rivals fall out of step.
+/// Pauses that double up to a limit, with jitter so that rivals do not try at the same time.
 class backoff {
  public:
   constexpr clock::duration next(clock::duration least, clock::duration most,

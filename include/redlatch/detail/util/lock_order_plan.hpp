@@ -13,8 +13,8 @@ namespace redlatch::detail {
 ///
 /// The first passes only try the others, and wait for whichever lock was busy. That can starve,
 /// since a contended lock goes from holder to holder and is never free. So later passes go in the
-/// common order with a growing timeout, and only its bound is needed against a holder that goes in
-/// another.
+/// common order with a growing timeout. That timeout ends a deadlock with a holder that uses
+/// another order.
 class lock_order_plan {
  public:
   /// The index of the lock to wait for first.

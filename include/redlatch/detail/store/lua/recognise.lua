@@ -8,6 +8,7 @@ local function recognise(key)
   local found = redis.call('TYPE', key).ok
   if found == 'none' then return 'none' end
   if found == 'string' then
+    -- The longest token has 293 bytes: a UUID, '@', and the longest owner of option_checks.hpp.
     local start = redis.call('GETRANGE', key, '0', '293')
     return #start < 294 and string.find(start, uuid .. '@') and 'mutex' or 'foreign'
   end

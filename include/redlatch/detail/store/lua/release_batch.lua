@@ -3,6 +3,7 @@
 -- KEYS: each lock's key, then each lock's queue
 -- ARGV: each lock's token
 -- No:   the indexes, from 0, of the locks that it left for release.lua
+-- The loop below runs for each key, and Lua reads a local faster than a global.
 local call, try, tokens, keys = redis.call, redis.pcall, ARGV, KEYS
 local count = #tokens
 local nobody_waits = call('EXISTS', unpack(keys, count + 1)) == 0
@@ -15,7 +16,7 @@ local freed, left = {}, {}
 for index = 1, count do
   local is_ours = (values[index] or try('GET', keys[index])) == tokens[index]
   if is_ours and (nobody_waits or call('EXISTS', keys[count + index]) == 0) then
-    freed[index - #left] = keys[index]
+    freed[#freed + 1] = keys[index]
   else
     left[#left + 1] = index - 1
   end

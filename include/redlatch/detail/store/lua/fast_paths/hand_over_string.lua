@@ -1,6 +1,6 @@
 --lua_file{R"lua(
 -- release.lua for one string key that the token holds, if the first waiter is alive, listens, and
--- wants a usual grant. queue/records.lua explains the formats.
+-- wants a usual grant, which is 50 ms or more. queue/records.lua explains the formats.
 if #KEYS == 3 and (#ARGV == 1 or ARGV[2] == '0' and ARGV[4] == 'hand_over') then
   local key, queue, waiters, token = KEYS[1], KEYS[2], KEYS[3], ARGV[1]
   local entry = redis.call('ZRANGE', queue, '0', '0')[1] or ''

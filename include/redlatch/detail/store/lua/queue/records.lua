@@ -17,7 +17,8 @@ local function read_record(waiters, client)
   if alive_until and tonumber(alive_until) > now() then return sent_at, verb, channel end
 end
 
--- Counts a client as alive for 2 s more. Returns whether it had no record.
+-- Counts a client as alive for 2 s more, and keeps both keys for a little longer than that.
+-- Returns whether it had no record.
 local function write_record(queue, waiters, client, record)
   local added = redis.call('HSET', waiters, client, decimal(now() + 2000) .. ' ' .. record)
   redis.call('PEXPIRE', queue, '3000')
