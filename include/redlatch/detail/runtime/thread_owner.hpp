@@ -25,7 +25,7 @@ REDLATCH_SHARED inline owner this_thread_owner() {
   if (exiting) {
     return owner{id};
   }
-  thread_local until_thread_exit own;
+  const thread_local until_thread_exit own;
   return own.who;
 }
 
