@@ -193,7 +193,8 @@ class basic_once {
       const auto left = detail::time_until(deadline, lock.client().now());
       return waits ? detail::as_wait(left) : left;
     };
-    // The acquire counts its own outages, so the time that it takes is added to this.
+    // When to give up on an outage. The wait for the mutex has its own `outage_timeout`, so each
+    // such wait moves this later by its length.
     auto outage_ends = detail::deadline_after(
         lock.client().now(), lock.client().outage_timeout(*lock.spec(), asked.arguments.timeout));
     // Waiters read the result in turn. If the wait ends behind many of them, the result may be

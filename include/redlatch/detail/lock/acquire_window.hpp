@@ -35,7 +35,7 @@ enum class acquire_priority : std::uint8_t {
 /// would wait behind them on the connection, and the last would time out on a healthy server.
 class acquire_window {
  public:
-  /// No client has more acquire requests open than this, with those that confirm grants.
+  /// No acquire is admitted while this many requests are open, not even to confirm a grant.
   static constexpr std::size_t most_open = 2048;
 
   /// Without scripts a request has the connection to itself for a round trip, so fewer may be open.

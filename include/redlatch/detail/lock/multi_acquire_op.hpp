@@ -65,6 +65,7 @@ class multi_acquire_op final : public cancellable,
     bool again = false;  // Another pass follows at once.
   };
 
+  // As `next` of `wait_for_name`: it waits for the one name only.
   static constexpr std::size_t no_more_names = SIZE_MAX;
 
   using group = std::vector<std::size_t>;  // Indexes of keys.

@@ -29,6 +29,7 @@ inline failure failure_after_win(const hold_status& status) {
   return status.error.value_or(failure{errc::unavailable, "it was lost at once"});
 }
 
+/// Why a wait has failed, if the servers were silent until its deadline.
 inline failure no_answer_in_time() {
   return {errc::unavailable, "no answer came before the deadline"};
 }

@@ -7,13 +7,13 @@
 namespace redlatch::detail {
 
 /// Who asks for a lock, for re-entry and deadlock checks. To the blocking calls it is a thread.
-/// Copies are the same owner.
+/// Two objects with one id are the same owner.
 class owner {
  public:
   /// Nobody.
   owner() = default;
 
-  /// `id` is not 0, and no other owner ever has it.
+  /// `id` is not 0, and is never given to another owner.
   explicit owner(std::uint64_t id) : shared_{std::make_shared<state>(id)} {}
 
   /// 0 for nobody.

@@ -88,7 +88,7 @@ class node_group {
   }
 
   /// Whether a release or a commit gives the lock to a waiter. A lock with no queue of its own
-  /// still serves that of other clients, unless the option is off.
+  /// still serves that of other clients, unless `hand_over` is false.
   [[nodiscard]] bool hands_over(const lock_spec& spec) const noexcept {
     return spec.uses_queue || options.hand_over;
   }

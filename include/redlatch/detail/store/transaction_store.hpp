@@ -70,8 +70,8 @@ class transaction_store final : public store {
                        .slot = slot(record),
                        .replicated = true};
     if (replicated) {
-      // If no replica has the result yet, a failover would undo it. And `WAIT` waits only after a
-      // write.
+      // If no replica has the result yet, a failover would undo it. `WAIT` waits only after a
+      // write, so this makes one.
       made.commands.push_back(write_receipt(receipt_key(who), 0, receipt_state::cancelled,
                                             std::chrono::milliseconds{1}));
     }

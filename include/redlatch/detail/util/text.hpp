@@ -21,6 +21,7 @@ constexpr bool contains_any(std::string_view text, std::initializer_list<std::st
   return std::ranges::any_of(parts, [text](std::string_view part) { return contains(text, part); });
 }
 
+/// The parts, one after the other.
 inline std::string concatenate(std::initializer_list<std::string_view> parts) {
   std::string text;
   for (const std::string_view part : parts) {

@@ -9,7 +9,8 @@ local earlier = ARGV[6] -- only if a request of this caller got no answer: its t
 
 local result, known = redis.call('HGET', record, 'result'), redis.call('HGET', record, 'fingerprint')
 if result then
-  -- If no replica has the result yet, a failover would undo it. WAIT waits only after a write.
+  -- If no replica has the result yet, a failover would undo it. WAIT waits only after a write,
+  -- so this makes one.
   if replicated then
     redis.call('PEXPIRE', record, string.format('%d', math.max(redis.call('PTTL', record), 1)))
   end
