@@ -133,11 +133,16 @@ TEST_F(quorum, a_script_that_the_node_has_forgotten_is_sent_in_full) {
   EXPECT_EQ(result.took, 2 * round_trip);
 }
 
+void answer_wait_with(fake_server& server, std::int64_t replicas) {
+  server.intercept = [replicas](const command& words) {
+    const reply count{.type = reply_type::integer, .integer = replicas};
+    return words[0] == "WAIT" ? std::optional{count} : std::nullopt;
+  };
+}
+
 TEST_F(quorum, an_acquire_that_too_few_replicas_confirm_is_given_back) {
   engine& client = connect({.min_replicas = 1});
-  redis().intercept = [](const command& words) {
-    return words[0] == "WAIT" ? std::optional{reply{.type = reply_type::integer}} : std::nullopt;
-  };
+  answer_wait_with(redis(), 0);
   EXPECT_EQ(finish(client.acquire(client.define("job"), 0s)).code(), errc::unavailable);
   EXPECT_FALSE(redis().has("job"));
 }
@@ -145,14 +150,9 @@ TEST_F(quorum, an_acquire_that_too_few_replicas_confirm_is_given_back) {
 // A rival has the key for as long as its own `WAIT` takes, so the answers are "busy" in between.
 struct without_replicas : fixture {
   engine& client = connect({.outage_timeout = 3s, .min_replicas = 1});
-  std::int64_t replicas = 0;
 
   pending<hold_ptr>& fail_once_and_find_the_lock_busy() {
-    redis().intercept = [this](const command& words) {
-      return words[0] == "WAIT"
-                 ? std::optional{reply{.type = reply_type::integer, .integer = replicas}}
-                 : std::nullopt;
-    };
+    answer_wait_with(redis(), 0);
     auto& wait = client.acquire(client.define("job"));
     run_for(1s);
     redis().call({"SET", "job", "a rival", "PX", "60000"});
@@ -168,7 +168,7 @@ TEST_F(without_replicas, a_busy_lock_does_not_end_the_outage) {
 
 TEST_F(without_replicas, their_return_ends_the_outage_although_the_lock_is_busy) {
   auto& wait = fail_once_and_find_the_lock_busy();
-  replicas = 1;
+  answer_wait_with(redis(), 1);
   EXPECT_TRUE(finish(wait).value);
 }
 
@@ -177,16 +177,14 @@ struct redlock_without_replicas : fixture {
   // After that the lock is busy.
   pending<hold_ptr>& wait_with_replicas_missing_on(std::size_t nodes) {
     engine& client = connect({.outage_timeout = 3s, .min_replicas = 1}, 3);
-    for (std::size_t index = 0; index < 3; ++index) {
-      servers[index].intercept = [this, index](const command& words) {
-        const reply confirmed{.type = reply_type::integer, .integer = index < replicated ? 1 : 0};
-        return words[0] == "WAIT" ? std::optional{confirmed} : std::nullopt;
-      };
-      servers[index].call({"SET", "job", "a rival", "PX", "20000"});
+    for (fake_server& each : servers) {
+      answer_wait_with(each, 1);
+      each.call({"SET", "job", "a rival", "PX", "20000"});
     }
     take(client, client.define("other"));  // A client that has never had an answer does not wait.
-    for (; replicated > 3 - nodes; --replicated) {
-      servers[replicated - 1].latency = 10ms;
+    for (std::size_t index = 3 - nodes; index < 3; ++index) {
+      answer_wait_with(servers[index], 0);
+      servers[index].latency = 10ms;
     }
     client.acquire(client.define("another"), 0s);
     run_for(100ms);
@@ -196,8 +194,6 @@ struct redlock_without_replicas : fixture {
     std::ranges::for_each(servers, [](fake_server& each) { each.down = false; });
     return finish(wait);
   }
-
-  std::size_t replicated = 3;
 };
 
 TEST_F(redlock_without_replicas, on_a_minority_does_not_keep_an_outage_going) {
