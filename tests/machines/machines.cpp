@@ -15,6 +15,7 @@
 #include "subjects/lost_writes.cpp"
 #include "subjects/migration.cpp"
 #include "subjects/multi_acquire.cpp"
+#include "subjects/own_releases.cpp"
 #include "subjects/paused_scripts.cpp"
 #include "subjects/pressure.cpp"
 #include "subjects/quorum.cpp"

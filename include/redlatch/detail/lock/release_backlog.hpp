@@ -5,8 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
+#include <iterator>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -47,7 +50,18 @@ class release_backlog {
   [[nodiscard]] bool full() const noexcept { return urgent_.size() + delayed_.size() >= limit; }
 
   /// Adds a release for the next round that has room.
-  void add(pending_release part) { urgent_.push_back(std::move(part)); }
+  void add(pending_release part) {
+    std::ranges::transform(part.keys, std::inserter(urgent_keys_, urgent_keys_.end()), hash);
+    urgent_.push_back(std::move(part));
+  }
+
+  /// Whether such a release of one of these keys waits for a round, or is in the open one. If two
+  /// keys have one hash, it may wrongly say yes.
+  [[nodiscard]] bool is_repeating(std::span<const std::string> keys) const {
+    return !urgent_keys_.empty() && std::ranges::any_of(keys, [this](const std::string& key) {
+      return urgent_keys_.contains(hash(key));
+    });
+  }
 
   /// Adds a release that goes behind those, and no sooner than `due`.
   void add_delayed(pending_release part, clock::time_point due) {
@@ -76,6 +90,7 @@ class release_backlog {
       }
     };
     for (; !urgent_.empty() && round.size() < most; urgent_.pop_front()) {
+      std::ranges::transform(urgent_.front().keys, std::back_inserter(round_keys_), hash);
       take(urgent_.front());
     }
     const std::size_t urgent = round.size();
@@ -90,6 +105,9 @@ class release_backlog {
     open_ += round.size();
     is_full_ = round.size() >= size_;
     has_failed_ = false;
+    if (open_ == 0) {
+      forget_round_keys();
+    }
     return round;
   }
 
@@ -100,6 +118,7 @@ class release_backlog {
     if (--open_ > 0) {
       return;
     }
+    forget_round_keys();
     const clock::duration took = now - began_at_;
     if (!has_failed_) {
       least_time_ = size_ == 1 ? took : std::min(least_time_, took);
@@ -123,14 +142,23 @@ class release_backlog {
   static constexpr std::size_t usual_size = 16;
   static constexpr std::size_t most_size = 1024;
   static constexpr std::chrono::milliseconds least_pause{50};
+  static constexpr std::hash<std::string> hash{};
+
+  void forget_round_keys() noexcept {
+    for (const std::size_t key : std::exchange(round_keys_, {})) {
+      urgent_keys_.erase(urgent_keys_.find(key));
+    }
+  }
 
   std::deque<pending_release> urgent_;
+  std::multiset<std::size_t> urgent_keys_;  // The hashes of their keys, and `round_keys_`.
   std::multimap<clock::time_point, pending_release> delayed_;
   clock::time_point delayed_resume_{};
   std::size_t size_ = usual_size;                        // Of the next round.
   clock::duration least_time_ = clock::duration::max();  // Of a round, since the last of size 1.
   // About the open round:
   std::size_t open_ = 0;
+  std::vector<std::size_t> round_keys_;  // Those that it has taken from `urgent_`.
   clock::time_point began_at_{};
   bool is_full_ = false;
   bool has_delayed_ = false;

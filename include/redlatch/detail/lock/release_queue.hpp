@@ -92,14 +92,16 @@ class release_queue {
     }
   }
 
-  /// Whether a release that nobody waits for, and that began by `time`, may still be about to free
-  /// one of the lock's keys.
+  /// Whether a release that nobody waits for may be about to free one of the lock's keys: one in
+  /// the background that began by `time`, or the repeat of one that has failed.
   [[nodiscard]] bool is_releasing(const lock_spec& spec, clock::time_point time) const {
-    return !in_background_.empty() && std::ranges::any_of(spec.keys(), [&](const std::string& key) {
+    const auto has_begun = [&](const std::string& key) {
       const std::size_t code = hash(key);
       const auto oldest = in_background_.lower_bound({code, {}});
       return oldest != in_background_.end() && oldest->first == code && oldest->second <= time;
-    });
+    };
+    return (!in_background_.empty() && std::ranges::any_of(spec.keys(), has_begun)) ||
+           retries_.is_repeating(spec.keys());
   }
 
   /// Whether every release has its result.

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -92,6 +94,17 @@ class release_retries {
   /// Sends a part to one node now.
   void send(const pending_release& part, std::size_t node) {
     send(part, node, [this, part](const node_result& result) { on_result(part, result); });
+  }
+
+  /// Whether releases of these keys have failed on enough nodes to keep the lock closed, and will
+  /// soon be sent again.
+  [[nodiscard]] bool is_repeating(std::span<const std::string> keys) const {
+    node_set failed = 0;
+    for (const auto& [where, to] : destinations_) {
+      failed |= to.backlog.is_repeating(keys) ? only(to.node) : 0;
+    }
+    const auto count = static_cast<std::size_t>(std::popcount(failed));
+    return quorum_count{.nodes = nodes_.size(), .no = count}.denied();
   }
 
   /// Gives every release that has failed one more try, now.
