@@ -4,6 +4,8 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 #include <redlatch/detail/api/handles.hpp>
 #include <redlatch/detail/util/indexed_set.hpp>
@@ -45,8 +47,20 @@ class cancellable : public indexed {
   virtual void cancel() = 0;
 };
 
-/// What the start of a `cancellable` returns. For any other operation it is empty.
+/// What the start of a `cancellable` returns.
 using cancel_handle = std::weak_ptr<cancellable>;
+
+/// Calls `start`, and gives its handle. If it returns nothing, the operation cannot be cancelled
+/// and the handle is empty.
+template <class Start, class... Arguments>
+cancel_handle call_start(Start& start, Arguments&&... arguments) {
+  if constexpr (std::is_void_v<std::invoke_result_t<Start&, Arguments...>>) {
+    start(std::forward<Arguments>(arguments)...);
+    return {};
+  } else {
+    return start(std::forward<Arguments>(arguments)...);
+  }
+}
 
 inline void cancel(const cancel_handle& handle) {
   if (const auto running = handle.lock()) {

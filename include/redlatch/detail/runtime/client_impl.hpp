@@ -38,7 +38,6 @@ class client_impl final : public client_jobs {
         context(),
         [this, name = bounded_copy(name)](const task_context&, completion<lock_info> done) {
           start_inspect(core_, name, std::move(done));
-          return cancel_handle{};
         });
   }
 
@@ -50,7 +49,6 @@ class client_impl final : public client_jobs {
     return make_operation<bool>(
         context(), [this, name = bounded_copy(name)](const task_context&, completion<bool> done) {
           start_force_unlock(core_, name, std::move(done));
-          return cancel_handle{};
         });
   }
 
@@ -72,7 +70,6 @@ class client_impl final : public client_jobs {
     return make_operation<std::vector<finding>>(
         context(), [this](const task_context&, completion<std::vector<finding>> done) {
           check_op::start(core_, std::move(done));
-          return cancel_handle{};
         });
   }
 
@@ -80,7 +77,6 @@ class client_impl final : public client_jobs {
     return make_operation<void>(context(),
                                 [this, grace](const task_context&, completion<nothing> done) {
                                   close_op::start(core_, grace, std::move(done));
-                                  return cancel_handle{};
                                 });
   }
 

@@ -32,7 +32,6 @@ class client_jobs : public client_leases {
           context({}, hold),
           [this, batch = std::move(batch)](const task_context& task, completion<replies> done) {
             start_execute(core_, task.subject, batch, std::move(done));
-            return cancel_handle{};
           });
     } catch (const error&) {
       return refusal(std::current_exception());
@@ -55,7 +54,6 @@ class client_jobs : public client_leases {
                            }
                            then(std::move(result));
                          });
-            return cancel_handle{};
           });
     } catch (const error&) {
       return refusal(std::current_exception());
@@ -64,11 +62,7 @@ class client_jobs : public client_leases {
 
   operation<replies> refusal(std::exception_ptr why) override {
     return make_operation<replies, nothing>(
-        context(),
-        [](const task_context&, completion<nothing>&& done) {
-          done({});
-          return cancel_handle{};
-        },
+        context(), [](const task_context&, completion<nothing>&& done) { done({}); },
         [thrown = std::move(why)](const client_ptr&, nothing) mutable -> replies {
           // As in `awaiter`, a share that stayed here would make ThreadSanitizer report a race.
           std::rethrow_exception(std::exchange(thrown, nullptr));
@@ -118,7 +112,6 @@ class client_jobs : public client_leases {
     return make_operation<bool>(context(),
                                 [this, spec](const task_context&, completion<bool> done) {
                                   start_forget(core_, spec, std::move(done));
-                                  return cancel_handle{};
                                 });
   }
 

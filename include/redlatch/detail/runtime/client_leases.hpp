@@ -33,7 +33,6 @@ class client_leases : public client_locks {
     return make_operation<std::uint64_t>(
         context({}, hold), [this](const task_context& task, completion<std::uint64_t> done) {
           start_fence(core_, task.subject, std::move(done));
-          return cancel_handle{};
         });
   }
 
@@ -46,7 +45,6 @@ class client_leases : public client_locks {
         check_duration("ttl", whole, min_ttl);
       }
       start_extend(core_, task.subject, whole, std::move(done));
-      return cancel_handle{};
     });
   }
 
@@ -58,7 +56,6 @@ class client_leases : public client_locks {
     order_before_release();
     const auto start = [this, &hold, who = this_thread_owner()](completion<release_result> done) {
       start_release(core_, hold, std::move(done), who);
-      return cancel_handle{};
     };
     return runtime.wait<release_result>(start, {}, &hold);
   }
@@ -67,7 +64,6 @@ class client_leases : public client_locks {
     return make_operation<release_result>(
         take_over(given), [this](const task_context& task, completion<release_result> done) {
           start_release(core_, task.subject, std::move(done));
-          return cancel_handle{};
         });
   }
 
@@ -85,18 +81,14 @@ class client_leases : public client_locks {
 
   // NOLINTNEXTLINE(bugprone-exception-escape): a release never ends in an error
   void roll_back(const hold_ptr& hold) noexcept override {
-    runtime.wait<nothing>([&](completion<nothing> done) {
-      start_roll_back(core_, hold, std::move(done));
-      return cancel_handle{};
-    });
+    runtime.wait<nothing>(
+        [&](completion<nothing> done) { start_roll_back(core_, hold, std::move(done)); });
   }
 
   std::string detach(const hold_ptr& hold) override {
     order_before_release();
-    return runtime.wait<std::string>([&](completion<std::string> done) {
-      start_detach(core_, hold, std::move(done));
-      return cancel_handle{};
-    });
+    return runtime.wait<std::string>(
+        [&](completion<std::string> done) { start_detach(core_, hold, std::move(done)); });
   }
 
   operation<std::string> async_detach(lease& given) override {
@@ -110,7 +102,6 @@ class client_leases : public client_locks {
                 }
                 then(std::move(result));
               });
-          return cancel_handle{};
         });
   }
 };

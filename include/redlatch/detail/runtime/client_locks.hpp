@@ -94,7 +94,6 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
         [this, spec, token = bounded_copy(token), by](const task_context&,
                                                       completion<hold_ptr> done) {
           start_adopt(core_, spec, token, by, std::move(done));
-          return cancel_handle{};
         },
         to_optional_lease{});
   }
@@ -111,7 +110,6 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
         take_over(writing),
         [this, reader, by](const task_context& task, completion<hold_ptr> done) {
           downgrade_op::start(core_, task.subject, reader, by, std::move(done));
-          return cancel_handle{};
         },
         to_lease{});
   }
@@ -229,7 +227,6 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
     hold_ptr hold;
     const auto start = [&](completion<release_result> done) {
       hold = start_unlock(core_, spec, who, destroyed, std::move(done));
-      return cancel_handle{};
     };
     runtime.wait<release_result>(start, {}, &hold);
     return hold != nullptr;

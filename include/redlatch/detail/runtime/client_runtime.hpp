@@ -59,8 +59,9 @@ class client_runtime {
   }
 
   /// Runs an operation to its end, and returns its value or throws its error. `start` gets the
-  /// completion and returns a `cancel_handle`; it runs under the mutex, perhaps on another thread.
-  /// If the operation finds that `*subject` is lost, that hold's stop token has fired on return.
+  /// completion and may return a `cancel_handle`. It runs under the mutex, perhaps on another
+  /// thread. If the operation finds that `*subject` is lost, that hold's stop token has fired on
+  /// return.
   template <class Value, class Start>
   Value wait(Start start, const std::stop_token& stop = {}, const hold_ptr* subject = nullptr) {
     refuse_child();
@@ -73,10 +74,10 @@ class client_runtime {
                                               : nullptr;
     driver.perform(call, [&]() noexcept {
       try {
-        call.handle = start(completion<Value>{[this, &call](outcome<Value> result) {
-          call.result = std::move(result);
-          driver.finish(call);
-        }});
+        call.handle = call_start(start, completion<Value>{[this, &call](outcome<Value> result) {
+                                   call.result = std::move(result);
+                                   driver.finish(call);
+                                 }});
         if (stop.stop_requested()) {
           cancel(call.handle);
         }

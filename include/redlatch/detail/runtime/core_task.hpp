@@ -125,8 +125,8 @@ class core_task_base : protected queued_call {
 };
 
 /// Makes a `start_x` function, which gives a `Value`, the body of an `operation<T>`.
-///  - `Start` takes the context and a `completion<Value>`, and returns a `cancel_handle`. It runs
-///    under the mutex, once.
+///  - `Start` takes the context and a `completion<Value>`, and returns a `cancel_handle` or
+///    nothing. It runs under the mutex, once.
 ///  - `Finish` makes the `T` from the client and the value. It runs outside the mutex, and may
 ///    throw.
 template <class T, class Value, class Start, class Finish>
@@ -139,7 +139,7 @@ class core_task final : public task<T>, public core_task_base {
     runtime().refuse_child();
     before_start();
     const std::function<cancel_handle(completion<Value>)> start = [this](completion<Value> done) {
-      return start_(context_, std::move(done));
+      return call_start(start_, context_, std::move(done));
     };
     return finish_(context_.client, runtime().template wait<Value>(std::cref(start), context_.stop,
                                                                    &context_.subject));
@@ -159,7 +159,7 @@ class core_task final : public task<T>, public core_task_base {
 
  private:
   cancel_handle begin() override {
-    return start_(context_, [this](outcome<Value> result) {
+    return call_start(start_, context_, [this](outcome<Value> result) {
       if (result.error) {
         error_ = std::make_exception_ptr(error{result.error->code, result.error->text});
       }
