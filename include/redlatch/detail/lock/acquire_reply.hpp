@@ -47,16 +47,16 @@ struct acquire_reply {
       reply.error = asked.cause();
     }
     quorum_count full{count.nodes};
-    bool migrating = false;
     asked.for_each_result([&](const node_result& each) {
       reply.may_have_run = reply.may_have_run || each.may_have_run;
-      migrating = migrating || (each.error && each.met_migration);
       if (each.no()) {
         reply.add_refusal(each);
         full.no += each.field(free_permit_field) == 0 ? 1U : 0U;
       }
     });
     reply.free_permit = full.denied() ? 0 : reply.free_permit;
+    const bool migrating =
+        asked.any_result([](const node_result& each) { return each.error && each.met_migration; });
     reply.missed_queue =
         spec.uses_queue && !nodes.is_redlock() && (reply.error ? migrating : reply.ticket == 0);
     return reply;

@@ -182,21 +182,30 @@ class multi_acquire_op final : public cancellable,
 
   // Learns from the nodes' answers how keys may be grouped. Returns true if these must go apart.
   bool update_grouping(const quorum_request& asked, std::int64_t busy) {
-    // A key that is read back too late is missing on any server. The next pass then decides.
-    const bool decides =
-        keys_seemed_apart_ || core_.nodes.now() < valid_until(asked.sent_at(), spec_->ttl,
-                                                              core_.nodes.options.clock_offset);
-    bool seem_apart = false;
-    asked.for_each_result([&](const node_result& each) {
-      if (each.answer.type == reply_type::error && each.answer.text == script_store::keys_apart) {
-        seem_apart = keys_seemed_apart_ = true;
-        core_.nodes.grouping = decides ? key_grouping::none : core_.nodes.grouping;
-      }
-      // If Redlock's nodes refuse for different names, each name may have a majority of its own.
-      keys_go_alone_ = keys_go_alone_ || each.met_migration ||
-                       (!asked.count().granted() && each.no() && each.field(0) != busy);
+    // If Redlock's nodes refuse for different names, each name may have a majority of its own.
+    keys_go_alone_ = keys_go_alone_ || asked.any_result([&](const node_result& each) {
+      return each.met_migration || (!asked.count().granted() && each.no() && each.field(0) != busy);
     });
-    return seem_apart || keys_go_alone_ || core_.nodes.grouping != grouping_;
+    if (asked.any_result(failed_routing_check)) {
+      on_routing_check_failed(asked.sent_at());
+      return true;
+    }
+    return keys_go_alone_ || core_.nodes.grouping != grouping_;
+  }
+
+  static bool failed_routing_check(const node_result& result) {
+    return result.answer.type == reply_type::error &&
+           result.answer.text == script_store::keys_apart;
+  }
+
+  // A key that is read back too late is missing on any server. Then only a second failure counts.
+  void on_routing_check_failed(clock::time_point sent_at) {
+    const bool in_time =
+        core_.nodes.now() < valid_until(sent_at, spec_->ttl, core_.nodes.options.clock_offset);
+    if (in_time || routing_check_has_failed_) {
+      core_.nodes.grouping = key_grouping::none;
+    }
+    routing_check_has_failed_ = true;
   }
 
   void confirm() {
@@ -350,7 +359,7 @@ class multi_acquire_op final : public cancellable,
   state state_ = state::waiting;
   bool answered_ = false;
   bool cancelled_ = false;
-  bool keys_seemed_apart_ = false;
+  bool routing_check_has_failed_ = false;
   bool keys_go_alone_ = false;
   bool final_error_ = false;  // Waiting will not mend `error_`.
 };

@@ -73,6 +73,13 @@ class quorum_request final : public indexed {
     }
   }
 
+  /// Whether some result that is ready passes the test.
+  template <class Test>
+  [[nodiscard]] bool any_result(Test test) const {
+    return std::ranges::any_of(
+        per_node_, [&](const to_node& each) { return each.result.ready && test(each.result); });
+  }
+
   /// The largest integer among the answers.
   [[nodiscard]] std::uint64_t largest() const {
     std::int64_t most = 0;
