@@ -166,6 +166,15 @@ TEST_F(without_replicas, a_busy_lock_does_not_end_the_outage) {
   EXPECT_LE(wait.took, 3s + cleanup_time);
 }
 
+TEST_F(without_replicas, are_given_as_the_cause_once_the_server_answers_again) {
+  auto& wait = fail_once_and_find_the_lock_busy();
+  redis().down = true;
+  run_for(500ms);
+  redis().down = false;
+  EXPECT_THAT(finish(wait).error.value_or(detail::failure{}).text,
+              ::testing::HasSubstr("min_replicas"));
+}
+
 TEST_F(without_replicas, their_return_ends_the_outage_although_the_lock_is_busy) {
   auto& wait = fail_once_and_find_the_lock_busy();
   answer_wait_with(redis(), 1);
@@ -203,6 +212,22 @@ TEST_F(redlock_without_replicas, on_a_minority_does_not_keep_an_outage_going) {
 TEST_F(redlock_without_replicas, on_a_majority_keeps_an_outage_going) {
   const auto& wait = wait_with_replicas_missing_on(2);
   EXPECT_EQ(wait.code(), errc::unavailable);
+  EXPECT_LE(wait.took, 3s + cleanup_time);
+}
+
+TEST_F(redlock_without_replicas, counts_a_node_that_refuses_writes_for_that_reason) {
+  engine& client = connect({.outage_timeout = 3s, .min_replicas = 1}, 3);
+  redis().intercept = [](const command&) {
+    return detail::testing::error_reply("NOREPLICAS Not enough good replicas to write.");
+  };
+  answer_wait_with(servers[1], 0);
+  answer_wait_with(servers[2], 1);
+  auto& wait = client.acquire(client.define("job"));
+  run_for(1s);
+  for (fake_server& each : servers) {
+    each.call({"SET", "job", "a rival", "PX", "20000"});
+  }
+  EXPECT_EQ(finish(wait).code(), errc::unavailable);
   EXPECT_LE(wait.took, 3s + cleanup_time);
 }
 

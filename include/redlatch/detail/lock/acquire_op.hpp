@@ -272,7 +272,10 @@ class acquire_op final : public waiter,
     list_->set_queue_out_of_reach(reply.missed_queue);
     // While replicas are missing, each rival has the key while its own `WAIT` fails. If "busy"
     // ended the outage then, two waiters would keep each other from ever reaching `outage_timeout`.
-    if (!list_->outage || core_.nodes.could_grant()) {
+    if (list_->outage && !core_.nodes.majority_could_grant()) {
+      list_->outage->cause = {errc::unavailable,
+                              "fewer replicas confirm writes than min_replicas asks for"};
+    } else {
       core_.waiters.on_answer(*list_, forgotten && !rejoining_);
     }
     rejoining_ = false;

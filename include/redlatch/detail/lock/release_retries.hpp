@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -96,15 +95,14 @@ class release_retries {
     send(part, node, [this, part](const node_result& result) { on_result(part, result); });
   }
 
-  /// Whether releases of these keys have failed on enough nodes to keep the lock closed, and will
-  /// soon be sent again.
+  /// Whether a release of these keys has failed and will soon be sent again, on nodes without which
+  /// the lock cannot be won.
   [[nodiscard]] bool is_repeating(std::span<const std::string> keys) const {
     node_set failed = 0;
     for (const auto& [where, to] : destinations_) {
       failed |= to.backlog.is_repeating(keys) ? only(to.node) : 0;
     }
-    const auto count = static_cast<std::size_t>(std::popcount(failed));
-    return quorum_count{.nodes = nodes_.size(), .no = count}.denied();
+    return failed != 0 && !nodes_.likely_votes(failed).granted();
   }
 
   /// Gives every release that has failed one more try, now.

@@ -19,6 +19,7 @@
 #include <redlatch/detail/store/transaction_store.hpp>
 #include <redlatch/detail/util/checks.hpp>
 #include <redlatch/detail/util/indexed_set.hpp>
+#include <redlatch/detail/util/timeout.hpp>
 
 namespace redlatch::detail {
 
@@ -76,9 +77,29 @@ class node_group {
            majority([time](const node_health& each) { return each.last_answer > time; });
   }
 
-  /// Whether a free lock could be won, by what each node's latest request has shown.
-  [[nodiscard]] bool could_grant() const {
-    return majority([](const node_health& each) { return !each.failed && !each.lacks_replicas; });
+  /// Whether the restart guard takes it that this node may have forgotten a holder.
+  [[nodiscard]] bool has_just_restarted(const node_health& node) const noexcept {
+    return options.restart_guard && node.started &&
+           now() - *node.started < longest_ttl + drift(longest_ttl);
+  }
+
+  /// The yes votes that a free lock would get, by what each node's latest request has shown. The
+  /// nodes in `left_out` give none.
+  [[nodiscard]] quorum_count likely_votes(node_set left_out = 0) const noexcept {
+    quorum_count votes{size()};
+    for (std::size_t index = 0; index < size(); ++index) {
+      const node_health& node = health[index];
+      if (!has(left_out, index) && !node.failed && !node.cannot_replicate) {
+        ++votes.yes;
+        votes.recently_restarted += has_just_restarted(node) ? 1U : 0U;
+      }
+    }
+    return votes;
+  }
+
+  /// Whether those are a majority. The restart guard may ask for more, but only for a time.
+  [[nodiscard]] bool majority_could_grant() const noexcept {
+    return likely_votes().yes >= quorum_count{size()}.majority();
   }
 
   /// Whether a wait should go on through an outage. If no server has ever answered, the URL is

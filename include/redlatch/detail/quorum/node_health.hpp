@@ -28,8 +28,8 @@ struct node_health {
   clock::duration round_trip{};
   /// Its last request got no answer, or its connection has broken since.
   bool failed = false;
-  /// Too few of its replicas confirmed the last request that waited for them.
-  bool lacks_replicas = false;
+  /// It refused the last request that waited for replicas, or too few of them confirmed that.
+  bool cannot_replicate = false;
   bool ever_answered = false;
 
   /// The connection that the next two were read on, or 0. Another may lead to another process.

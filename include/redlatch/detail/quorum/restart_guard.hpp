@@ -4,7 +4,6 @@
 
 #include <redlatch/detail/quorum/node_group.hpp>
 #include <redlatch/detail/quorum/node_result.hpp>
-#include <redlatch/detail/util/timeout.hpp>
 
 namespace redlatch::detail {
 
@@ -34,8 +33,7 @@ inline std::optional<failure> check_node_identity(node_group& nodes, node_result
     return failure{errc::permission,
                    "INFO did not give its uptime; allow INFO, or set restart_guard=false"};
   }
-  result.recently_restarted =
-      nodes.now() - *node.started < nodes.longest_ttl + drift(nodes.longest_ttl);
+  result.recently_restarted = nodes.has_just_restarted(node);
   return std::nullopt;
 }
 
