@@ -15,6 +15,16 @@ struct own_releases : fixture {
     }
   }
 
+  /// Leaves the servers far away, and with the script for acquires but not that for releases.
+  void slow_down_releases(engine& client) {
+    finish(client.release(take(client, client.define("other", {}, kind::writer))));
+    for (fake_server& each : servers) {
+      each.latency = 50ms;
+      each.call({"SCRIPT", "FLUSH"});
+    }
+    take(client, client.define("other", {}, kind::writer));
+  }
+
   /// Takes the lock, and releases it in the background during a short outage.
   void fail_to_release(engine& client, const spec_ptr& spec) {
     const hold_ptr held = take(client, spec);
@@ -51,6 +61,47 @@ TEST_F(own_releases, a_try_that_overtakes_the_repeat_asks_again) {
 
   const std::size_t before = redis().requests.size();
   run_until([&] { return redis().requests.size() > before; }, 1s);
+  ASSERT_TRUE(redis().has("job"));
+  EXPECT_TRUE(finish(client.acquire(spec, 0s)).value);
+}
+
+TEST_F(own_releases, a_try_waits_for_one_node_if_it_cannot_win_without_that) {
+  engine& client = connect({}, 3);
+  const auto wins_after_failed_release = [&] {
+    const hold_ptr held = take(client, client.define("job"));
+    redis().down = true;
+    finish(client.release(held));
+    redis().down = false;
+    const hold_ptr again = finish(client.acquire(held->spec, 0s)).value;
+    return again && finish(client.release(again)).value == release_result::released;
+  };
+  servers[2].down = true;
+  EXPECT_TRUE(wins_after_failed_release()) << "another node is down";
+  servers[2].down = false;
+  restart_empty(servers[2]);
+  EXPECT_TRUE(wins_after_failed_release()) << "another node has just restarted";
+}
+
+// In the next two, the caller waits for less than a round trip, and the release is sent twice.
+TEST_F(own_releases, a_try_allows_for_a_roll_back_that_is_still_open) {
+  engine& client = connect();
+  const spec_ptr spec = client.define("job", {}, kind::writer);
+  slow_down_releases(client);
+  const hold_ptr held = take(client, spec);
+  finish(client.start<detail::nothing>(
+      [&](auto done) { detail::start_roll_back(client.core, held, std::move(done)); }));
+  ASSERT_TRUE(redis().has("job"));
+  EXPECT_TRUE(finish(client.acquire(spec, 0s)).value);
+}
+
+TEST_F(own_releases, a_try_allows_for_what_a_cancelled_acquire_gives_back) {
+  engine& client = connect({}, 3);
+  const spec_ptr spec = client.define("job", {}, kind::writer);
+  slow_down_releases(client);
+  auto& cancelled = client.acquire(spec);
+  run_for(0ms);
+  detail::cancel(cancelled.handle);
+  finish(cancelled);
   ASSERT_TRUE(redis().has("job"));
   EXPECT_TRUE(finish(client.acquire(spec, 0s)).value);
 }

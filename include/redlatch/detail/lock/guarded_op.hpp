@@ -244,11 +244,12 @@ class guarded_op final : public std::enable_shared_from_this<guarded_op> {
     // beyond the call's deadline.
     const bool brief = code == errc::unavailable || code == errc::outcome_unknown ||
                        deadline_ < nodes().io_deadline();
+    const auto until = brief ? core_.releaser.end_of_brief_wait() : never;
     const release_op::listener then =
-        brief ? core_.releaser.with_timeout([self] { self->finish(); })
+        brief ? core_.releaser.with_timeout(until, [self] { self->finish(); })
               : [self](release_result, const failure&) { self->finish(); };
     core_.releaser.start(
-        hold_, {.in_background = brief},
+        hold_, {.awaited_until = until},
         [self, then, held_for, was_lost](release_result released, const failure& why) {
           // If the commit may have released, "not held" is what success looks like.
           const bool by_commit =

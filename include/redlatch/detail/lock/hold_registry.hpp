@@ -126,14 +126,16 @@ class hold_registry {
     --hold.leases;
   }
 
-  /// Releases a hold if nobody keeps it any more. Without a completion it runs in the background.
-  void release_if_unreferenced(const hold_ptr& hold, completion<release_result> on_done = {}) {
+  /// Releases a hold if nobody keeps it any more. It runs in the background from `awaited_until`,
+  /// or at once if there is no completion.
+  void release_if_unreferenced(const hold_ptr& hold, completion<release_result> on_done = {},
+                               clock::time_point awaited_until = never) {
     const auto now = nodes_.now();
     const bool stood = renewer_.check(*hold, now);
     if (hold->referenced() || !stood) {
       // A renewal of a lost hold may have landed unconfirmed, and some nodes may have it still.
       if (!hold->referenced() && !hold->retired()) {
-        releaser_.start(hold, {.in_background = true});
+        releaser_.start(hold, {.awaited_until = now});
       }
       if (on_done) {
         on_done({stood ? release_result::released : release_result::lost});
@@ -141,7 +143,7 @@ class hold_registry {
       return;
     }
     renewer_.end(*hold, now);
-    const release_options options{.in_background = !on_done};
+    const release_options options{.awaited_until = on_done ? awaited_until : now};
     releaser_.start(hold, options,
                     [this, released = hold.get(), now, done = std::move(on_done)](
                         release_result result, const failure& why) {

@@ -95,10 +95,14 @@ inline hold_ptr start_unlock(lock_core& core, const lock_spec& spec, const owner
 
 /// Gives up a lease that was never used: with no `min_hold`, and waiting only for a moment.
 inline void start_roll_back(lock_core& core, const hold_ptr& hold, completion<nothing> on_done) {
-  const auto listener = core.releaser.with_timeout([done = std::move(on_done)] { done({}); });
+  const auto until = core.releaser.end_of_brief_wait();
+  const auto listener =
+      core.releaser.with_timeout(until, [done = std::move(on_done)] { done({}); });
   hold->min_hold_applies = hold->reentered;
-  start_release(core, hold,
-                [listener](const outcome<release_result>& result) { listener(result.value, {}); });
+  core.holds.drop_lease_ref(*hold);
+  core.holds.release_if_unreferenced(
+      hold, [listener](const outcome<release_result>& result) { listener(result.value, {}); },
+      until);
 }
 
 /// Gives the token. After an error the lease still has the hold.

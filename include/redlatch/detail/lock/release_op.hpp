@@ -14,8 +14,9 @@ namespace redlatch::detail {
 struct release_options {
   /// False gives the lock to no waiter.
   bool hand_over = true;
-  /// Nobody waits for the answer, so the client's next acquire of the name must allow for it.
-  bool in_background = false;
+  /// When its caller stops waiting for the answer. It then goes on in the background, and the
+  /// client's next acquire of the name must allow for it.
+  clock::time_point awaited_until = never;
 };
 
 /// One release of a token. It has a part for each request that its keys need, and adds up the first

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -28,10 +29,8 @@ class release_queue {
     const auto op = make_op(hold, options);
     ++open_;
     op->on_done = std::move(on_done);
-    if (options.in_background) {
-      for (const std::string& key : hold->spec->keys()) {
-        in_background_.emplace(hash(key), op->started_at);
-      }
+    for (const std::string& key : background_keys(*op)) {
+      in_background_.emplace(hash(key), options.awaited_until);
     }
     if (fits_a_batch(*op)) {
       if (ready_.empty()) {
@@ -55,14 +54,19 @@ class release_queue {
     if (retire_if_unsent(*hold)) {
       then();
     } else {
-      start(hold, {}, with_timeout(std::move(then)));
+      const auto until = end_of_brief_wait();
+      start(hold, {.awaited_until = until}, with_timeout(until, std::move(then)));
     }
   }
 
-  /// A listener that calls `then` when it is called, or after a moment if that comes first.
-  [[nodiscard]] release_op::listener with_timeout(std::function<void()> then) {
+  /// Until when a call that has failed or given up waits for its release.
+  [[nodiscard]] clock::time_point end_of_brief_wait() const { return nodes_.now() + cleanup_time; }
+
+  /// A listener that calls `then` when it is called, or at `until` if that comes first.
+  [[nodiscard]] release_op::listener with_timeout(clock::time_point until,
+                                                  std::function<void()> then) {
     const auto limit = std::make_shared<timer>();
-    nodes_.loop.set(*limit, nodes_.now() + cleanup_time, std::move(then));
+    nodes_.loop.set(*limit, until, std::move(then));
     return [limit](release_result, const failure&) {
       if (limit->due() != never) {
         limit->fire();
@@ -92,15 +96,15 @@ class release_queue {
     }
   }
 
-  /// Whether a release that nobody waits for may be about to free one of the lock's keys: one in
-  /// the background that began by `time`, or the repeat of one that has failed.
+  /// Whether a release that nobody waits for may be about to free one of the lock's keys: one that
+  /// was in the background by `time`, or the repeat of one that has failed.
   [[nodiscard]] bool is_releasing(const lock_spec& spec, clock::time_point time) const {
-    const auto has_begun = [&](const std::string& key) {
+    const auto is_open = [&](const std::string& key) {
       const std::size_t code = hash(key);
       const auto oldest = in_background_.lower_bound({code, {}});
       return oldest != in_background_.end() && oldest->first == code && oldest->second <= time;
     };
-    return (!in_background_.empty() && std::ranges::any_of(spec.keys(), has_begun)) ||
+    return (!in_background_.empty() && std::ranges::any_of(spec.keys(), is_open)) ||
            retries_.is_repeating(spec.keys());
   }
 
@@ -123,6 +127,12 @@ class release_queue {
     }
     hold.enter(hold_phase::retired);
     return true;
+  }
+
+  // Those that it has in `in_background_`.
+  static std::span<const std::string> background_keys(const release_op& op) {
+    return op.options.awaited_until != never ? op.hold->spec->keys()
+                                             : std::span<const std::string>{};
   }
 
   [[nodiscard]] op_ptr make_op(const hold_ptr& hold, release_options options) const {
@@ -271,16 +281,16 @@ class release_queue {
       return;
     }
     --open_;
-    for (const std::string& key :
-         op.options.in_background ? op.hold->spec->keys() : std::span<const std::string>{}) {
-      in_background_.erase(in_background_.find({hash(key), op.started_at}));
+    for (const std::string& key : background_keys(op)) {
+      in_background_.erase(in_background_.find({hash(key), op.options.awaited_until}));
     }
   }
 
   node_group& nodes_;
   release_retries retries_;
   std::vector<op_ptr> ready_;
-  // The hash of each key, and when its release began. A collision only makes a try wait a moment.
+  // Each key's hash, and `awaited_until` of its release. A collision only makes a try wait a
+  // moment.
   std::multiset<std::pair<std::size_t, clock::time_point>> in_background_;
   std::size_t open_ = 0;
 };
