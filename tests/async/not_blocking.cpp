@@ -175,8 +175,46 @@ TEST_F(exiting, delivers_the_release_of_an_unlock) {
   expect_release_by([](const std::string& url) {
     mutex lock{client{url}, "stock"};
     started(lock.async_acquire()).get() = {};
-    std::_Exit(0);  // As after `exit`, which does not destroy the client either.
+    std::_Exit(0);
   });
+}
+
+TEST_F(exiting, in_a_forked_child_does_not_wait_for_a_release_of_the_parent) {
+  if (sanitized) {
+    GTEST_SKIP() << "a sanitizer does slow work of its own at exit";
+  }
+  server redis;
+  mutex lock{client{redis.url("io_timeout=1h")}, "stock", no_waiting};
+  lock.lock();
+  redis.freeze();
+  lock.unlock();
+  long long fastest = 500;
+  for (int round = 0; round < 5 && fastest >= 250; ++round) {
+    const stopwatch watch;
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): this is what is tested
+    process::fork([]() -> int { std::exit(0); }).wait();
+    fastest = std::min(fastest, watch.elapsed_ms());
+  }
+  redis.thaw();
+  EXPECT_LT(fastest, 250);
+}
+
+// Without scripts a release takes two round trips.
+TEST_F(exiting, waits_for_the_release_of_a_client_that_is_not_destroyed) {
+  if (thread_sanitized) {
+    GTEST_SKIP() << "ThreadSanitizer allows no thread after a fork";
+  }
+  const std::vector<std::function<void(mutex&)>> ways_to_release{
+      [](mutex& lock) { const std::scoped_lock guard{lock}; },
+      [](mutex& lock) { const lease held = lock.acquire(); },
+      [](mutex& lock) { const auto never_started = lock.acquire().async_release(); }};
+  for (const auto& release : ways_to_release) {
+    expect_release_by([&](const std::string& url) {
+      mutex lock{client{url + "?scripting=false"}, "stock", no_waiting};
+      release(lock);
+      std::exit(0);  // NOLINT(concurrency-mt-unsafe): this is what is tested
+    });
+  }
 }
 
 }  // namespace

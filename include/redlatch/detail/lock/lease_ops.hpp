@@ -68,17 +68,20 @@ inline void start_fence(lock_core& core, const hold_ptr& hold, completion<std::u
   }
 }
 
-/// Gives up one lease of a hold. Without a completion, it runs in the background.
+/// Gives up one lease of a hold. It runs in the background from `awaited_until`, or at once if
+/// there is no completion.
 inline void start_release(lock_core& core, const hold_ptr& hold,
-                          completion<release_result> on_done = {}, const owner& who = {}) {
+                          completion<release_result> on_done = {}, const owner& who = {},
+                          clock::time_point awaited_until = never) {
   core.holds.drop_lease_ref(*hold, who);
-  core.holds.release_if_unreferenced(hold, std::move(on_done));
+  core.holds.release_if_unreferenced(hold, std::move(on_done), awaited_until);
 }
 
 /// Undoes one `lock()` of `who`. If the lock object is being `destroyed`, only one that was made
 /// through it counts, and it is a misuse that there is one. Returns the hold, or null for none.
 inline hold_ptr start_unlock(lock_core& core, const lock_spec& spec, const owner& who,
-                             bool destroyed, completion<release_result> on_done = {}) {
+                             bool destroyed, completion<release_result> on_done,
+                             clock::time_point awaited_until = never) {
   hold_ptr hold = core.holds.drop_lock_ref(spec, who, destroyed);
   if (destroyed && hold) {
     core.metrics.misuse(spec, "the lock object was destroyed while locked");
@@ -86,7 +89,7 @@ inline hold_ptr start_unlock(lock_core& core, const lock_spec& spec, const owner
     core.metrics.misuse(spec, "unlock by a thread that does not hold it");
   }
   if (hold) {
-    core.holds.release_if_unreferenced(hold, std::move(on_done));
+    core.holds.release_if_unreferenced(hold, std::move(on_done), awaited_until);
   } else if (on_done) {
     on_done({release_result::lost});
   }
@@ -99,10 +102,9 @@ inline void start_roll_back(lock_core& core, const hold_ptr& hold, completion<no
   const auto listener =
       core.releaser.with_timeout(until, [done = std::move(on_done)] { done({}); });
   hold->min_hold_applies = hold->reentered;
-  core.holds.drop_lease_ref(*hold);
-  core.holds.release_if_unreferenced(
-      hold, [listener](const outcome<release_result>& result) { listener(result.value, {}); },
-      until);
+  start_release(
+      core, hold, [listener](const outcome<release_result>& result) { listener(result.value, {}); },
+      {}, until);
 }
 
 /// Gives the token. After an error the lease still has the hold.

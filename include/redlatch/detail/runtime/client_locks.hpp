@@ -133,8 +133,9 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
       unlock_and_wait(*spec, false);
     } else if (!runtime.forked()) {
       order_before_release();
-      runtime.post(
-          [this, spec, who = this_thread_owner()] { start_unlock(core_, *spec, who, false); });
+      runtime.post_release([this, spec, who = this_thread_owner()](auto done, auto until) {
+        start_unlock(core_, *spec, who, false, std::move(done), until);
+      });
     }
     drop_without_blocking(self);
   }

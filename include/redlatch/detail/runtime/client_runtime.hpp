@@ -13,7 +13,7 @@
 
 #include <redlatch/detail/lock/lock_core.hpp>
 #include <redlatch/detail/os/process.hpp>
-#include <redlatch/detail/runtime/ending_clients.hpp>
+#include <redlatch/detail/runtime/exit_hook.hpp>
 #include <redlatch/detail/runtime/expiry_watcher.hpp>
 #include <redlatch/detail/runtime/io_driver.hpp>
 
@@ -89,19 +89,26 @@ class client_runtime {
     return conclude(call);
   }
 
-  /// Runs a function under the mutex soon, and does not wait for it.
-  template <class Function>
-  void post(Function function) {
+  /// Begins a release soon, and does not wait for it. A normal exit does. `start` runs under the
+  /// mutex, and gets the `on_done` and the `awaited_until` of `start_release`.
+  template <class Start>
+  void post_release(Start start) {
     struct posted final : queued_call {
-      explicit posted(Function given) : run{std::move(given)} {}
+      posted(client_runtime& owner, Start given) : runtime{owner}, start{std::move(given)} {}
       void start_locked() noexcept override {
         const std::unique_ptr<posted> self{this};
-        run();
+        start([kept = std::move(delay)](const outcome<release_result>&) {},
+              runtime.core.nodes.now());
       }
-      Function run;
+      client_runtime& runtime;
+      Start start;
+      std::shared_ptr<void> delay = runtime.delay_exit();
     };
-    driver.post(*std::make_unique<posted>(std::move(function)).release());
+    driver.post(*std::make_unique<posted>(*this, std::move(start)).release());
   }
+
+  /// A normal exit waits a moment for the result to be destroyed.
+  [[nodiscard]] std::shared_ptr<void> delay_exit() const { return exit_hook::delay(process_); }
 
   std::shared_ptr<environment> outside;
   expiry_watcher watcher;

@@ -38,8 +38,10 @@ class core_task_base : protected queued_call {
   ~core_task_base() override {
     if (context_.owns_lease && !runtime().forked()) {
       order_before_release();
-      runtime().post(
-          [&core = runtime().core, hold = context_.subject] { start_release(core, hold); });
+      runtime().post_release(
+          [&core = runtime().core, hold = context_.subject](auto done, auto until) {
+            start_release(core, hold, std::move(done), {}, until);
+          });
     }
     drop_without_blocking(context_.client);
   }

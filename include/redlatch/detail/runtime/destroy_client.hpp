@@ -26,11 +26,8 @@ inline void destroy_client(const client_interface* client, client_runtime& runti
     }
     runtime.send_last_releases();  // The process may end before the rest has run.
   }
-  ending_clients::add();
-  runtime.watcher.post(callback_queue::completions, [client] {
-    delete client;
-    ending_clients::remove();
-  });
+  runtime.watcher.post(callback_queue::completions,
+                       [client, delay = runtime.delay_exit()] { delete client; });
 }
 
 }  // namespace redlatch::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <thread>
+
+#include <redlatch/clock.hpp>
+#include <redlatch/detail/os/process.hpp>
+
+namespace redlatch::detail {
+
+/// The longest that the end of a client, or a normal exit, waits for releases.
+inline constexpr std::chrono::milliseconds closing_time{500};
+
+/// Makes a normal exit wait for the releases that no caller waits for, and for the clients that
+/// are ending on a thread of their own.
+class exit_hook {
+ public:
+  /// An exit waits until the result has been destroyed. `process` is the id of this process.
+  static std::shared_ptr<void> delay(std::int64_t process) {
+    // Otherwise threads that are still at work would keep the exit waiting.
+    if (state_ == state::waiting) {
+      return nullptr;
+    }
+    count_for(process);
+    ++delays_;
+    state expected = state::unregistered;
+    if (state_ == expected && state_.compare_exchange_strong(expected, state::registered)) {
+      static_cast<void>(std::atexit(wait));  // If that fails, the keys expire.
+    }
+    return {nullptr, [](void*) { --delays_; }};
+  }
+
+ private:
+  enum class state : std::uint8_t { unregistered, registered, waiting };
+
+  // A forked child inherits the delays of its parent, which would never end there.
+  static void count_for(std::int64_t process) noexcept {
+    const std::int64_t inherited = delays_;
+    if (process_ != process && process_.exchange(process) != process) {
+      delays_ -= inherited;
+    }
+  }
+
+  static void wait() noexcept {
+    state_ = state::waiting;
+    count_for(process_id());
+    for (const auto limit = clock::now() + closing_time; delays_ > 0 && clock::now() < limit;) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    }
+    state_ = state::unregistered;  // A global lease may be destroyed after this.
+  }
+
+  static inline std::atomic<std::int64_t> delays_ = 0;
+  static inline std::atomic<std::int64_t> process_ = 0;  // Whose delays those are.
+  static inline std::atomic<state> state_ = state::unregistered;
+};
+
+}  // namespace redlatch::detail
