@@ -82,6 +82,25 @@ TEST_F(not_blocking, a_recipe_with_the_last_share_of_its_client_does_not_wait_fo
   EXPECT_LT(fastest, 250);
 }
 
+TEST_F(not_blocking, an_unstarted_recipe_with_the_last_share_does_not_wait_either) {
+  long long fastest = 500;
+  for (int round = 0; round < 5 && fastest >= 250; ++round) {
+    std::optional<operation<claim>> unused;
+    {
+      const client owner{redis.url()};
+      unused = once{owner, "pay"}.async_begin("k", 1h);
+      const lease held = started(mutex{owner, "stock"}.async_acquire()).get();
+      redis.freeze();
+    }
+    const stopwatch watch;
+    unused.reset();
+    fastest = std::min(fastest, watch.elapsed_ms());
+    redis.thaw();
+    EXPECT_TRUE(nothing_is_left());
+  }
+  EXPECT_LT(fastest, 250);
+}
+
 template <class Lock>
 void expect_never_to_meet_itself(Lock lock) {
   for (int round = 0; round < 50; ++round) {

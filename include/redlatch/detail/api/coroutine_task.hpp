@@ -78,8 +78,10 @@ class coroutine_task final : public task<T>, public coroutine_state {
   coroutine_task& operator=(const coroutine_task&) = delete;
 
   ~coroutine_task() override {
-    if (frame_) {
+    if (blocking) {
       frame_.destroy();
+    } else if (frame_) {
+      destroy_frame_without_blocking();
     }
   }
 
@@ -108,10 +110,7 @@ class coroutine_task final : public task<T>, public coroutine_state {
     }
     const auto self = std::move(self_);
     auto to = std::move(receiver_);
-    {
-      const non_blocking_scope scope;
-      std::exchange(frame_, nullptr).destroy();
-    }
+    destroy_frame_without_blocking();
     if (has_suspended) {
       to->complete(std::move(error), std::move(value));
     } else {
@@ -123,6 +122,12 @@ class coroutine_task final : public task<T>, public coroutine_state {
   stored<T> value{};
 
  private:
+  // The frame may have the last share of a client.
+  void destroy_frame_without_blocking() noexcept {
+    const non_blocking_scope scope;
+    std::exchange(frame_, nullptr).destroy();
+  }
+
   std::coroutine_handle<> frame_;
   std::shared_ptr<task<T>> self_;
   std::shared_ptr<receiver<T>> receiver_;
