@@ -69,6 +69,15 @@ TEST_F(test_kit, lose_tells_every_reader_and_lets_the_next_waiter_in) {
   EXPECT_TRUE(result.verify());
 }
 
+TEST_F(test_kit, lose_leaves_data_that_has_the_name_under_the_prefix_of_another_client) {
+  const client plain = redis.client();
+  redis.call({"SET", "job", "data"});
+  const lease held = mine.acquire();
+  EXPECT_TRUE(redis.lose("job"));
+  EXPECT_FALSE(held.valid());
+  EXPECT_EQ(redis.call({"GET", "job"}).text, "data");
+}
+
 TEST_F(test_kit, lose_works_while_it_is_down_and_without_scripts) {
   const lease held = mutex{redis.client({.scripting = false}), "plain"}.acquire();
   redis.set_down(true);

@@ -38,15 +38,18 @@ class client_group {
 
   bool lose(std::string_view name) {
     const std::vector<member> all = members();
-    command remove{"DEL"};
+    std::vector<std::string> keys;
+    keys.reserve(all.size());
     for (const member& each : all) {
-      remove.push_back(checked_key(each.key_prefix, name));
+      keys.push_back(checked_key(each.key_prefix, name));
     }
     bool wait_for_callbacks = true;
     settle(wait_for_callbacks);
     // A waiter may take the lock as soon as its key is gone, and that hold must stay.
     const clock::time_point removed_at = server->time->now();
-    const bool was_held = server->call(remove).integer > 0;
+    const bool was_held = std::ranges::count_if(keys, [this](const std::string& key) {
+                            return remove_lock(key);
+                          }) > 0;
     for (const member& each : all) {
       each.controls->lose(each.key_prefix + std::string{name}, removed_at);
     }
@@ -82,6 +85,11 @@ class client_group {
   std::vector<member> members() {
     const std::scoped_lock guard{mutex_};
     return members_;
+  }
+
+  /// Returns whether there was one. Every lock expires, so a key that does not is somebody's data.
+  bool remove_lock(const std::string& key) const {
+    return server->call({"PTTL", key}).integer >= 0 && server->call({"DEL", key}).integer > 0;
   }
 
   /// Returns whether they ended in time. It sets `waited` if any was running.
