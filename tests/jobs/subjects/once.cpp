@@ -177,6 +177,21 @@ TEST_F(in_the_kit, a_begin_that_is_stopped_already_counts_no_attempt) {
   EXPECT_EQ(pay.begin("k", patience).attempt(), 1);
 }
 
+TEST_F(in_the_kit, an_attempt_that_lasts_for_longer_than_remember_is_still_counted) {
+  for (const bool scripting : {true, false}) {
+    const once pay{
+        redis.client({.scripting = scripting}), scripting ? "a" : "b", {.remember = 1min}};
+    claim slow = pay.begin("k", patience, "first");
+    redis.advance(10min);
+    EXPECT_TRUE(fails_with(errc::conflict, [&] { return pay.begin("k", 0s, "second"); }));
+    slow = {};
+    redis.advance(1min);
+    EXPECT_EQ(pay.begin("k", patience).attempt(), 2);
+    redis.advance(1min + 31s);
+    EXPECT_EQ(redis.call({"DBSIZE"}).integer, 0);
+  }
+}
+
 TEST_F(in_the_kit, a_finish_that_cannot_store_its_result_says_that_its_commands_ran) {
   claim mine = once{alice, "pay"}.begin("k", patience);
   redis.call({"SET", redis.call({"KEYS", "*:record:*"}).elements.at(0).text, "no hash"});

@@ -176,6 +176,7 @@ class claim_op final : public window_user,
 /// The lock must be a mutex on one master.
 inline cancel_handle start_claim(lock_core& core, const spec_ptr& spec, claim_arguments arguments,
                                  completion<claim_reply> on_done) {
+  spec->record_ttl = arguments.record_ttl;
   const auto op = std::make_shared<claim_op>(core, spec, std::move(arguments), std::move(on_done));
   op->start();
   return op;

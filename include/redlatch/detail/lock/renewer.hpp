@@ -222,9 +222,20 @@ class renewer {
       metrics::count(*hold->spec, &counters::renewals);
       hold->short_grant = false;
       hold->renew_at = regular_renewal(*hold, now);
+      renew_record(*hold, now);
     }
     hold->failing = status.error.has_value();
     plan(hold);
+  }
+
+  // If the record of `once` expired under a slow runner, the next one would count as the first.
+  // These requests are not batched, so they begin only when half of `remember` has passed.
+  void renew_record(const hold& hold, clock::time_point now) {
+    const lock_spec& spec = *hold.spec;
+    if (spec.record_ttl.count() > 0 && now - hold.acquired >= (spec.record_ttl - spec.ttl) / 2) {
+      quorum_request::start(
+          nodes_, {.request = nodes_.store().renew_record(spec), .deadline = nodes_.io_deadline()});
+    }
   }
 
   // Unlike a backoff, the pauses shrink as the end nears.

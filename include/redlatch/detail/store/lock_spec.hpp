@@ -58,6 +58,9 @@ struct lock_spec {
   /// For how long a hold is renewed: zero for a fixed lease, or `forever`.
   clock::duration renewed_for{};
   std::chrono::milliseconds min_hold{};
+  /// For the mutex of a key of `once`: how long the record of an unfinished attempt stays. It is
+  /// set by `start_claim`, which comes before any hold.
+  mutable std::chrono::milliseconds record_ttl{};
   retry_delays retry;
   /// Null for a placeholder of a `multi_mutex`, which users never see.
   group_counters* group = nullptr;

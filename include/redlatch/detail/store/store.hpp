@@ -124,6 +124,13 @@ class store {
   virtual store_request claim(const holder& who, const holder* earlier,
                               const claim_arguments& arguments, bool replicated) = 0;
 
+  /// Gives the record of a key of `once` its whole `record_ttl` again.
+  [[nodiscard]] store_request renew_record(const lock_spec& spec) const {
+    return {.commands = {{"PEXPIRE", record_key(spec), decimal(spec.record_ttl)}},
+            .slot = slot(spec.key),
+            .idempotent = false};
+  }
+
   /// Deletes the record of a key of `once`, and answers with 1 if there was one. If it were sent
   /// twice, the second sending could delete the result of a later run.
   virtual store_request forget(const lock_spec& spec) {
