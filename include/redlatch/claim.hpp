@@ -84,11 +84,10 @@ class [[nodiscard]] claim {
   /// Stores the result, runs the commands and releases, in one step. It returns the commands'
   /// replies, and fails as `lease::commit` does: after a loss it throws `errc::lease_lost` and
   /// stores nothing. Afterwards the claim is `done()`.
-  std::vector<reply> finish(std::string_view result, std::vector<command> commands = {}) {
+  std::vector<reply> finish(std::string_view result, command_list commands = {}) {
     return async_finish(result, std::move(commands)).get();
   }
-  operation<std::vector<reply>> async_finish(std::string_view result,
-                                             std::vector<command> commands = {}) {
+  operation<std::vector<reply>> async_finish(std::string_view result, command_list commands = {}) {
     const detail::client_ptr& owner = detail::access::client_of(lease_);
     if (!owner) {
       return detail::failed_operation<std::vector<reply>>(

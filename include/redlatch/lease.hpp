@@ -114,22 +114,22 @@ class [[nodiscard]] lease {
   /// or not at all. After any other error none ran: `errc::lease_lost` if the hold is gone,
   /// `errc::invalid_argument` for a command that is refused, `errc::unsupported` over Redlock.
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is also a command
-  std::vector<reply> execute(std::vector<command> commands) const {
+  std::vector<reply> execute(command_list commands) const {
     return async_execute(std::move(commands)).get();
   }
-  [[nodiscard]] operation<std::vector<reply>> async_execute(std::vector<command> commands) const {
+  [[nodiscard]] operation<std::vector<reply>> async_execute(command_list commands) const {
     return handle_ ? client_->execute(handle_, std::move(commands), {})
                    : detail::failed_operation<std::vector<reply>>(errc::lease_lost, is_empty);
   }
 
   /// `execute` and `release` in one step. It empties the lease and ends the hold also if it fails,
   /// unless the commands are refused before they are sent.
-  std::vector<reply> commit(std::vector<command> commands) {
+  std::vector<reply> commit(command_list commands) {
     return async_commit(std::move(commands)).get();
   }
 
   /// The same. It empties the lease at once. If it is never started, it only releases.
-  operation<std::vector<reply>> async_commit(std::vector<command> commands) {
+  operation<std::vector<reply>> async_commit(command_list commands) {
     return handle_ ? client_->commit(*this, std::move(commands), {}, nullptr)
                    : detail::failed_operation<std::vector<reply>>(errc::lease_lost, is_empty);
   }

@@ -26,6 +26,30 @@ struct once_options {
   lock_options lock{};
 };
 
+namespace detail {
+
+/// Calls the work of `once::run`, which may take the claim.
+template <class Work>
+decltype(auto) perform(Work& work, claim& mine) {
+  if constexpr (std::is_invocable_v<Work&>) {
+    return work();
+  } else {
+    return work(mine);
+  }
+}
+
+template <class Work>
+using work_result = decltype(perform(std::declval<Work&>(), std::declval<claim&>()));
+
+/// Directly, or through an `operation`.
+template <class Work>
+concept returns_string_or_nothing =
+    std::is_void_v<work_result<Work>> || std::is_constructible_v<std::string, work_result<Work>> ||
+    std::is_same_v<work_result<Work>, operation<void>> ||
+    std::is_same_v<work_result<Work>, operation<std::string>>;
+
+}  // namespace detail
+
 /// Does a piece of work once for each key, such as a request's idempotency key, and gives every
 /// caller its result. A key's runner holds the mutex `<name>#once:<key>`. Threads may share one.
 template <class Connection>
@@ -69,21 +93,22 @@ class basic_once {
   /// `begin`, then `work` if there is no result yet, then `finish` with what that returned: a
   /// string, or nothing for an empty one. `work` may take the `claim&`, and may finish that itself.
   /// What it throws is passed on, and the key goes to the next caller.
-  template <class Rep, class Period, class Work>
+  template <class Rep, class Period, detail::returns_string_or_nothing Work>
   // NOLINTNEXTLINE(modernize-use-nodiscard): the work may have no result
   std::string run(std::string_view key, std::chrono::duration<Rep, Period> timeout, Work&& work,
-                  std::string_view fingerprint = {}) const {
-    return work_and_finish(start(claim_key, make_call(key, timeout, fingerprint, {},
+                  std::string_view fingerprint = {}, const std::stop_token& stop = {}) const {
+    return work_and_finish(start(claim_key, make_call(key, timeout, fingerprint, stop,
                                                       detail::owner_kind::lease)),
                            std::ref(work))
         .get();
   }
 
   /// The same, with `work` on a thread of the client. That may also return an `operation`.
-  template <class Rep, class Period, class Work>
+  template <class Rep, class Period, detail::returns_string_or_nothing Work>
   operation<std::string> async_run(std::string_view key, std::chrono::duration<Rep, Period> timeout,
-                                   Work work, std::string_view fingerprint = {}) const {
-    return work_and_finish(async_begin(key, timeout, fingerprint), std::move(work));
+                                   Work work, std::string_view fingerprint = {},
+                                   const std::stop_token& stop = {}) const {
+    return work_and_finish(async_begin(key, timeout, fingerprint, stop), std::move(work));
   }
 
   /// Drops a key's result, fingerprint and count of attempts, and says whether there were any. It
@@ -166,15 +191,6 @@ class basic_once {
   static std::vector<command> reads(const std::string& record) {
     return {
         {"HGET", record, "result"}, {"HGET", record, "fingerprint"}, {"HGET", record, "attempt"}};
-  }
-
-  template <class Work>
-  static decltype(auto) perform(Work& work, claim& mine) {
-    if constexpr (std::is_invocable_v<Work&>) {
-      return work();
-    } else {
-      return work(mine);
-    }
   }
 
   REDLATCH_BEGIN_COROUTINES
@@ -286,18 +302,18 @@ class basic_once {
     if (mine.done()) {
       co_return mine.result();
     }
-    using returned = decltype(perform(work, mine));
+    using returned = detail::work_result<Work>;
     std::exception_ptr thrown;
     try {
       std::string result;  // NOLINT(misc-const-correctness): most kinds of work set it
       if constexpr (std::is_void_v<returned>) {
-        perform(work, mine);
+        detail::perform(work, mine);
       } else if constexpr (std::is_same_v<returned, operation<void>>) {
-        co_await perform(work, mine);
+        co_await detail::perform(work, mine);
       } else if constexpr (std::is_same_v<returned, operation<std::string>>) {
-        result = co_await perform(work, mine);
+        result = co_await detail::perform(work, mine);
       } else {
-        result = std::string{perform(work, mine)};
+        result = std::string(detail::perform(work, mine));
       }
       if (!mine.done()) {
         co_await mine.async_finish(result);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <redlatch/error.hpp>
@@ -11,6 +12,15 @@ namespace redlatch {
 
 /// A command's name and arguments. Each is binary-safe.
 using command = std::vector<std::string>;
+
+/// The commands of one guarded call, as in `{{"GET", "left"}, {"INCR", "sold"}}`.
+struct command_list : std::vector<command> {
+  using vector::vector;
+  command_list(std::vector<command> commands) noexcept : vector{std::move(commands)} {}
+
+  /// One command needs two pairs of braces. A vector would take its words for a pair of iterators.
+  command_list(const char*, const char*) = delete;
+};
 
 /// The limits of one call with guarded commands: how many commands, how many words in one of them
 /// and in all of them, and how many bytes in all of those words.

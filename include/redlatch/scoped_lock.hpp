@@ -91,7 +91,7 @@ class [[nodiscard]] scoped_lock {
 
   /// As `lease::execute`. One step cannot check several locks, so they throw `errc::unsupported`.
   // NOLINTNEXTLINE(modernize-use-nodiscard): it is also a command
-  std::vector<reply> execute(std::vector<command> commands) const {
+  std::vector<reply> execute(command_list commands) const {
     if (leases_.size() != 1) {
       throw error{errc::unsupported,
                   "redlatch: a guard over several locks cannot guard commands; use a multi_mutex"};

@@ -8,6 +8,20 @@
 namespace redlatch::test {
 namespace {
 
+template <class Holder>
+concept takes_one_pair_of_braces =
+    requires(Holder& holder) { holder.execute({"GET", "left"}); } || requires(Holder& holder) {
+      holder.commit({"INCR", "sold"});
+    } || requires(Holder& holder) { holder.finish("result", {"INCR", "sold"}); };
+static_assert(!takes_one_pair_of_braces<lease> && !takes_one_pair_of_braces<claim> &&
+              !takes_one_pair_of_braces<scoped_lock>);
+
+template <class Result>
+concept is_result_of_once = requires(once& job, Result (&work)()) { job.run("key", 1s, work); };
+static_assert(is_result_of_once<const char*> && is_result_of_once<std::string_view> &&
+              is_result_of_once<void>);
+static_assert(!is_result_of_once<long> && !is_result_of_once<bool>);
+
 struct bad_commands : testing::Test {
   // The good command before it must not run either, and the lease must stay.
   void expect_refusal(const command& bad, const std::string& text) {

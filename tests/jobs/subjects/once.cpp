@@ -174,6 +174,12 @@ TEST_F(in_the_kit, a_begin_that_is_stopped_already_counts_no_attempt) {
   stop.request_stop();
   EXPECT_TRUE(
       fails_with(errc::cancelled, [&] { return pay.begin("k", patience, {}, stop.get_token()); }));
+  const auto work = [] { ADD_FAILURE() << "the work ran"; };
+  EXPECT_TRUE(fails_with(errc::cancelled,
+                         [&] { return pay.run("k", patience, work, {}, stop.get_token()); }));
+  EXPECT_TRUE(fails_with(errc::cancelled, [&] {
+    return started(pay.async_run("k", patience, work, {}, stop.get_token())).get();
+  }));
   EXPECT_EQ(pay.begin("k", patience).attempt(), 1);
 }
 
