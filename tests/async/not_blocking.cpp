@@ -1,5 +1,6 @@
 // What must not wait for the server: asynchronous calls, and releases that nobody waits for.
 
+#include <array>
 #include <cstdlib>
 
 #include "async/fixture.hpp"
@@ -216,6 +217,29 @@ TEST_F(exiting, in_a_forked_child_does_not_wait_for_a_release_of_the_parent) {
   }
   redis.thaw();
   EXPECT_LT(fastest, 250);
+}
+
+TEST_F(exiting, waits_for_a_frozen_server_only_once_however_many_global_leases_there_are) {
+  if (thread_sanitized) {
+    GTEST_SKIP() << "ThreadSanitizer allows no thread after a fork";
+  }
+  static constexpr int leases = 40;
+  const server redis;
+  process child = process::fork([&]() -> int {
+    static std::array<lease, leases> globals;
+    const client owner{redis.url("io_timeout=1h")};
+    for (std::size_t index = 0; index < leases; ++index) {
+      globals.at(index) = mutex{owner, std::to_string(index), no_waiting}.acquire();
+      // Each is then destroyed in a step of its own, as a separate global would be.
+      static_cast<void>(std::atexit([] {
+        static std::size_t next = 0;
+        globals.at(next++) = {};
+      }));
+    }
+    redis.call({"CLIENT", "PAUSE", "60000"});
+    std::exit(0);  // NOLINT(concurrency-mt-unsafe): this is what is tested
+  });
+  EXPECT_EQ(child.wait_for(leases * 500ms / 2), 0) << child.errors();
 }
 
 // Without scripts a release takes two round trips.

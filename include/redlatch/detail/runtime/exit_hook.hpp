@@ -15,8 +15,8 @@ namespace redlatch::detail {
 /// The longest that the end of a client, or a normal exit, waits for releases.
 inline constexpr std::chrono::milliseconds closing_time{500};
 
-/// Makes a normal exit wait for the releases that no caller waits for, and for the clients that
-/// are ending on a thread of their own.
+/// Makes a normal exit wait for the first answer to each release of `post_release`, and for the
+/// clients that are ending on a thread of their own.
 class exit_hook {
  public:
   /// An exit waits until the result has been destroyed. `process` is the id of this process.
@@ -48,15 +48,20 @@ class exit_hook {
   static void wait() noexcept {
     state_ = state::waiting;
     count_for(process_id());
-    for (const auto limit = clock::now() + closing_time; delays_ > 0 && clock::now() < limit;) {
+    const auto limit = clock::now() + time_left_;
+    while (delays_ > 0 && clock::now() < limit) {
       std::this_thread::sleep_for(std::chrono::milliseconds{1});
     }
-    state_ = state::unregistered;  // A global lease may be destroyed after this.
+    // A global lease may be destroyed after this. The hook then runs again, for the time that is
+    // left.
+    time_left_ = limit - clock::now();
+    state_ = state::unregistered;
   }
 
   static inline std::atomic<std::int64_t> delays_ = 0;
   static inline std::atomic<std::int64_t> process_ = 0;  // Whose delays those are.
   static inline std::atomic<state> state_ = state::unregistered;
+  static inline clock::duration time_left_ = closing_time;
 };
 
 }  // namespace redlatch::detail
