@@ -198,6 +198,14 @@ TEST_F(in_the_kit, an_attempt_that_lasts_for_longer_than_remember_is_still_count
   }
 }
 
+TEST_F(in_the_kit, an_attempt_that_is_extended_beyond_remember_is_still_counted) {
+  const once pay{alice, "pay", {.remember = 1min, .lock = {.auto_renew = false}}};
+  const claim slow = pay.begin("k", patience);
+  EXPECT_TRUE(slow.lease().extend(10min));
+  redis.advance(10min + 30s);
+  EXPECT_EQ(pay.begin("k", patience).attempt(), 2);
+}
+
 TEST_F(in_the_kit, a_finish_that_cannot_store_its_result_says_that_its_commands_ran) {
   claim mine = once{alice, "pay"}.begin("k", patience);
   redis.call({"SET", redis.call({"KEYS", "*:record:*"}).elements.at(0).text, "no hash"});

@@ -88,6 +88,8 @@ class renewer {
   bool apply(hold& hold, const hold_status& status) {
     if (check(hold, nodes_.now()) && !status.value && !status.error) {
       lose(hold, not_on_the_server);
+    } else if (hold.held() && status.value && hold.spec->record_ttl.count() > 0) {
+      renew_record(hold);
     }
     return hold.held();
   }
@@ -222,19 +224,22 @@ class renewer {
       metrics::count(*hold->spec, &counters::renewals);
       hold->short_grant = false;
       hold->renew_at = regular_renewal(*hold, now);
-      renew_record(*hold, now);
     }
     hold->failing = status.error.has_value();
     plan(hold);
   }
 
   // If the record of `once` expired under a slow runner, the next one would count as the first.
-  // These requests are not batched, so they begin only when half of `remember` has passed.
-  void renew_record(const hold& hold, clock::time_point now) {
+  // These requests are not batched, so they begin only when the record would outlast the hold by
+  // less than half of `remember`.
+  void renew_record(const hold& hold) {
     const lock_spec& spec = *hold.spec;
-    if (spec.record_ttl.count() > 0 && now - hold.acquired >= (spec.record_ttl - spec.ttl) / 2) {
-      quorum_request::start(
-          nodes_, {.request = nodes_.store().renew_record(spec), .deadline = nodes_.io_deadline()});
+    const std::chrono::milliseconds remember = spec.record_ttl - spec.ttl;
+    const auto hold_ends = std::max(hold.validity.end(), nodes_.now() + spec.ttl);
+    if (hold.acquired + spec.record_ttl < hold_ends + (remember / 2)) {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(hold_ends - nodes_.now());
+      quorum_request::start(nodes_, {.request = nodes_.store().renew_record(spec, left + remember),
+                                     .deadline = nodes_.io_deadline()});
     }
   }
 

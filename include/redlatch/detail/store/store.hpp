@@ -124,9 +124,10 @@ class store {
   virtual store_request claim(const holder& who, const holder* earlier,
                               const claim_arguments& arguments, bool replicated) = 0;
 
-  /// Gives the record of a key of `once` its whole `record_ttl` again.
-  [[nodiscard]] store_request renew_record(const lock_spec& spec) const {
-    return {.commands = {{"PEXPIRE", record_key(spec), decimal(spec.record_ttl)}},
+  /// Sets the time to live of the record of a key of `once`.
+  [[nodiscard]] store_request renew_record(const lock_spec& spec,
+                                           std::chrono::milliseconds ttl) const {
+    return {.commands = {{"PEXPIRE", record_key(spec), decimal(ttl)}},
             .slot = slot(spec.key),
             .idempotent = false};
   }
