@@ -274,7 +274,8 @@ class acquire_op final : public waiter,
     // ended the outage then, two waiters would keep each other from ever reaching `outage_timeout`.
     if (list_->outage && !core_.nodes.majority_could_grant()) {
       list_->outage->cause = {errc::unavailable,
-                              "fewer replicas confirm writes than min_replicas asks for"};
+                              "too few servers could grant it: they are down, refuse writes, or "
+                              "lack the replicas that min_replicas asks for"};
     } else {
       core_.waiters.on_answer(*list_, forgotten && !rejoining_);
     }

@@ -89,7 +89,7 @@ class node_group {
     quorum_count votes{size()};
     for (std::size_t index = 0; index < size(); ++index) {
       const node_health& node = health[index];
-      if (!has(left_out, index) && !node.failed && !node.cannot_replicate) {
+      if (!has(left_out, index) && !node.failed && !node.write_unconfirmed) {
         ++votes.yes;
         votes.recently_restarted += has_just_restarted(node) ? 1U : 0U;
       }

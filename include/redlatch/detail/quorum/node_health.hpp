@@ -29,7 +29,7 @@ struct node_health {
   /// Its last request got no answer, or its connection has broken since.
   bool failed = false;
   /// It refused the last request that waited for replicas, or too few of them confirmed that.
-  bool cannot_replicate = false;
+  bool write_unconfirmed = false;
   bool ever_answered = false;
 
   /// The connection that the next two were read on, or 0. Another may lead to another process.

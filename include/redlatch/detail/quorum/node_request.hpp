@@ -254,12 +254,12 @@ class node_request : public pending_request {
       if (has_code(answer.text, "CROSSSLOT") || refused_for_migration()) {
         nodes_->grouping = std::max(nodes_->grouping, key_grouping::same_slot);
       }
-      health().cannot_replicate = health().cannot_replicate || needs_replicas();
+      health().write_unconfirmed = health().write_unconfirmed || needs_replicas();
       return classify_error(answer.text);
     }
     if (needs_replicas()) {
       auto too_few = check_replicas(replies.back());
-      health().cannot_replicate = too_few.has_value();
+      health().write_unconfirmed = too_few.has_value();
       if (too_few && (result.answer_is_yes() || asked_->batched)) {
         return too_few;
       }
