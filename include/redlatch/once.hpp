@@ -41,7 +41,7 @@ decltype(auto) perform(Work& work, claim& mine) {
 template <class Work>
 using work_result = decltype(perform(std::declval<Work&>(), std::declval<claim&>()));
 
-/// Directly, or through an `operation`.
+/// Work that gives a string or nothing, directly or through an `operation`.
 template <class Work>
 concept returns_string_or_nothing =
     std::is_void_v<work_result<Work>> || std::is_constructible_v<std::string, work_result<Work>> ||

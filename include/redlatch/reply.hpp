@@ -20,6 +20,7 @@ struct command_list : std::vector<command> {
 
   /// One command needs two pairs of braces. A vector would take its words for a pair of iterators.
   command_list(const char*, const char*) = delete;
+  command_list(char*, char*) = delete;
 };
 
 /// The limits of one call with guarded commands: how many commands, how many words in one of them

@@ -135,7 +135,7 @@ class hold_registry {
     if (hold->referenced() || !stood) {
       // A renewal of a lost hold may have landed unconfirmed, and some nodes may have it still.
       if (!hold->referenced() && !hold->retired()) {
-        releaser_.start(hold, {.awaited_until = now});
+        releaser_.start(hold, {.awaited_until = not_awaited});
       }
       if (on_done) {
         on_done({stood ? release_result::released : release_result::lost});
@@ -143,7 +143,7 @@ class hold_registry {
       return;
     }
     renewer_.end(*hold, now);
-    const release_options options{.awaited_until = on_done ? awaited_until : now};
+    const release_options options{.awaited_until = on_done ? awaited_until : not_awaited};
     releaser_.start(hold, options,
                     [this, released = hold.get(), now, done = std::move(on_done)](
                         release_result result, const failure& why) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cassert>
 #include <cstddef>
 #include <functional>
@@ -10,6 +11,9 @@
 #include <redlatch/release_result.hpp>
 
 namespace redlatch::detail {
+
+/// As `awaited_until`: the caller does not wait at all.
+inline constexpr clock::time_point not_awaited{};
 
 struct release_options {
   /// False gives the lock to no waiter.
@@ -36,6 +40,10 @@ struct release_op {
   bool may_have_run = false;
   release_result result = release_result::released;
   failure cause{};
+
+  [[nodiscard]] clock::time_point in_background_from() const noexcept {
+    return std::max(started_at, options.awaited_until);
+  }
 
   void on_decision(const quorum_request& asked) {
     quorum_count count = asked.count();

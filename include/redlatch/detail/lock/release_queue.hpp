@@ -30,7 +30,7 @@ class release_queue {
     ++open_;
     op->on_done = std::move(on_done);
     for (const std::string& key : background_keys(*op)) {
-      in_background_.emplace(hash(key), options.awaited_until);
+      in_background_.emplace(hash(key), op->in_background_from());
     }
     if (fits_a_batch(*op)) {
       if (ready_.empty()) {
@@ -129,7 +129,7 @@ class release_queue {
     return true;
   }
 
-  // Those that it has in `in_background_`.
+  // The keys that this release has in `in_background_`.
   static std::span<const std::string> background_keys(const release_op& op) {
     return op.options.awaited_until != never ? op.hold->spec->keys()
                                              : std::span<const std::string>{};
@@ -282,15 +282,14 @@ class release_queue {
     }
     --open_;
     for (const std::string& key : background_keys(op)) {
-      in_background_.erase(in_background_.find({hash(key), op.options.awaited_until}));
+      in_background_.erase(in_background_.find({hash(key), op.in_background_from()}));
     }
   }
 
   node_group& nodes_;
   release_retries retries_;
   std::vector<op_ptr> ready_;
-  // Each key's hash, and `awaited_until` of its release. A collision only makes a try wait a
-  // moment.
+  // Each key's hash, with `in_background_from`. A collision only makes a try wait a moment.
   std::multiset<std::pair<std::size_t, clock::time_point>> in_background_;
   std::size_t open_ = 0;
 };

@@ -72,10 +72,10 @@ class client_leases : public client_locks {
       release(hold);
     } else if (!runtime.forked()) {
       order_before_release();
-      runtime.post_release(
-          [this, dropped = std::move(hold), who = this_thread_owner()](auto done, auto until) {
-            start_release(core_, dropped, std::move(done), who, until);
-          });
+      runtime.post_release([this, dropped = std::move(hold),
+                            who = this_thread_owner()](completion<release_result> done) {
+        start_release(core_, dropped, std::move(done), who, not_awaited);
+      });
       drop_without_blocking(self);
     }
   }

@@ -89,22 +89,21 @@ class client_runtime {
     return conclude(call);
   }
 
-  /// Begins a release soon, and does not wait for it. A normal exit does. `start` runs under the
-  /// mutex, and gets the `on_done` and the `awaited_until` of `start_release`.
+  /// Has a release begun soon, and returns at once. `start` runs under the mutex. A normal exit
+  /// waits until the completion that `start` gets has been called.
   template <class Start>
   void post_release(Start start) {
     struct posted final : queued_call {
-      posted(client_runtime& owner, Start given) : runtime{owner}, start{std::move(given)} {}
+      posted(Start given, std::shared_ptr<void> kept)
+          : start{std::move(given)}, delay{std::move(kept)} {}
       void start_locked() noexcept override {
         const std::unique_ptr<posted> self{this};
-        start([kept = std::move(delay)](const outcome<release_result>&) {},
-              runtime.core.nodes.now());
+        start([kept = std::move(delay)](const outcome<release_result>&) {});
       }
-      client_runtime& runtime;
       Start start;
-      std::shared_ptr<void> delay = runtime.delay_exit();
+      std::shared_ptr<void> delay;
     };
-    driver.post(*std::make_unique<posted>(*this, std::move(start)).release());
+    driver.post(*std::make_unique<posted>(std::move(start), delay_exit()).release());
   }
 
   /// A normal exit waits a moment for the result to be destroyed.

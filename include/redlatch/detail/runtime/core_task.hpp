@@ -39,8 +39,8 @@ class core_task_base : protected queued_call {
     if (context_.owns_lease && !runtime().forked()) {
       order_before_release();
       runtime().post_release(
-          [&core = runtime().core, hold = context_.subject](auto done, auto until) {
-            start_release(core, hold, std::move(done), {}, until);
+          [&core = runtime().core, hold = context_.subject](completion<release_result> done) {
+            start_release(core, hold, std::move(done), {}, not_awaited);
           });
     }
     drop_without_blocking(context_.client);
