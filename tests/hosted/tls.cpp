@@ -47,6 +47,51 @@ TEST(tls_files, are_loaded_again_so_a_hold_survives_a_new_authority) {
   EXPECT_TRUE(renews(own));
 }
 
+TEST(tls_files, include_the_default_authorities) {
+  authority old_authority;
+  authority new_authority;
+  const server redis{{.tls = old_authority.issue()}};
+  const temp_dir directory;
+  const std::string bundle = directory.file("bundle");
+  write_file(bundle, read_file(old_authority.ca_file()));
+  ::setenv("SSL_CERT_FILE", bundle.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no client runs
+  const client own{"rediss://" + redis.address(), relaxed()};
+  const lease held = mutex{own, "a", {.ttl = 3s}}.acquire();
+
+  write_file(bundle, read_file(new_authority.ca_file()));
+  const identity renewed = new_authority.issue();
+  if (redis
+          .try_call({"CONFIG", "SET", "tls-cert-file", renewed.cert_file, "tls-key-file",
+                     renewed.key_file})
+          .is_error()) {
+    GTEST_SKIP() << "this server cannot change a certificate and its key at once";
+  }
+  cut_connections(redis);
+  EXPECT_TRUE(renews(own));
+}
+
+TEST(tls_files, a_key_that_is_given_in_place_of_its_path_is_in_no_message) {
+  authority trusted;
+  const identity own = trusted.issue();
+  const std::string pem = read_file(own.key_file);
+  const std::string pem_in_base64 = "LS0tLS1CRUdJTiBQUklWQVRFIEtFWS0tLS0tCk1JR0hBZ0VBTUJNRw";
+  for (const std::string& key : {pem, pem_in_base64}) {
+    for (const tls_options& options : {tls_options{.cert_file = own.cert_file, .key_file = key},
+                                       {.cert_file = key},
+                                       {.key_file = key},
+                                       {.ca_file = key}}) {
+      const auto make = [&] { return client("rediss://127.0.0.1:1", {.tls = options}); };
+      EXPECT_THAT(make, fails_with(errc::tls, "must be a path"));
+      EXPECT_THAT(make, testing::Not(fails_with(errc::tls, key.substr(30, 20))));
+    }
+  }
+  EXPECT_THAT(
+      [] {
+        return client("rediss://127.0.0.1:1", {.tls = {.ca_file = std::string(100'000, 'a')}});
+      },
+      fails_with(errc::tls, "4,096 bytes"));
+}
+
 TEST(tls_name, may_end_in_a_dot) {
   authority trusted;
   const server redis{{.tls = trusted.issue("DNS:locks.invalid")}};

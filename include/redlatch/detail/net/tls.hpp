@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -192,7 +193,7 @@ class tls_context {
  public:
   /// Loads the files. Throws `errc::tls`.
   explicit tls_context(tls_options options)
-      : options_{std::move(options)}, files_{read_files()}, context_{load(options_)} {}
+      : options_{checked(std::move(options))}, files_{read_files()}, context_{load(options_)} {}
 
   /// Loads the files again if they have been renewed. If they do not load, as when only one has
   /// been replaced so far, it keeps the earlier ones and returns why.
@@ -220,10 +221,38 @@ class tls_context {
 
  private:
   static constexpr std::size_t max_file_size = std::size_t{4} << 20U;
+  static constexpr std::size_t max_path_size = 4096;
+
+  // Messages name the paths. So a key that is given in place of its path must be refused first.
+  static tls_options checked(tls_options options) {
+    constexpr std::string_view pem_start = "-----BEGIN";
+    constexpr std::string_view pem_start_in_base64 = "LS0tLS1CRUdJT";
+    for (const std::string* path :
+         {&options.cert_file, &options.key_file, &options.ca_file, &options.ca_path}) {
+      if (path->size() > max_path_size || contains(*path, pem_start) ||
+          path->starts_with(pem_start_in_base64)) {
+        throw error{errc::tls,
+                    "each of cert_file, key_file, ca_file and ca_path must be a path of at most "
+                    "4,096 bytes, and not what the file holds"};
+      }
+    }
+    return options;
+  }
+
+  static bool uses_default_authorities(const tls_options& options) noexcept {
+    return options.verify && options.ca_file.empty() && options.ca_path.empty();
+  }
+
+  // The file that OpenSSL reads for the system's authorities.
+  static std::string default_ca_file() {
+    const char* const given = std::getenv(
+        X509_get_default_cert_file_env());  // NOLINT(concurrency-mt-unsafe): as OpenSSL does
+    return given != nullptr ? given : X509_get_default_cert_file();
+  }
 
   [[nodiscard]] std::string read_files() const {
     std::string content;
-    for (const std::string* path : {&options_.cert_file, &options_.key_file, &options_.ca_file}) {
+    for (const std::string* path : {&options_.cert_file, &options_.key_file, &ca_file_}) {
       if (!path->empty()) {
         read_file(*path, max_file_size, content);
       }
@@ -256,7 +285,7 @@ class tls_context {
       require(SSL_CTX_load_verify_locations(context, nullptr, options.ca_path.c_str()),
               "cannot load the CA directory " + options.ca_path);
     }
-    if (options.verify && options.ca_file.empty() && options.ca_path.empty()) {
+    if (uses_default_authorities(options)) {
       require(SSL_CTX_set_default_verify_paths(context), "cannot load the system's authorities");
     }
     if (!options.cert_file.empty()) {
@@ -289,6 +318,7 @@ class tls_context {
   }
 
   tls_options options_;
+  std::string ca_file_ = uses_default_authorities(options_) ? default_ca_file() : options_.ca_file;
   /// What the files held when they were last loaded.
   std::string files_;
   std::shared_ptr<SSL_CTX> context_;
