@@ -33,6 +33,8 @@ TEST(net_sentinel, says_what_to_use_instead) {
                  "is not a Sentinel");
   expect_refusal("redis+sentinel://" + nobody.address() + "," + sentinel.address() + "/other",
                  errc::invalid_argument, "no master named 'other'");
+  expect_refusal("redis+sentinel://" + sentinel.address() + "/other?wait_for_server=true",
+                 errc::unavailable, "no master named 'other'");
   expect_refusal("redis+sentinel://" + nobody.address() + "/main", errc::unavailable,
                  nobody.address());
   expect_refusal("redis+cluster://" + master.address(), errc::invalid_argument, "use a redis://");

@@ -73,7 +73,8 @@ inline node_list open_nodes(std::string_view text, client_options& options,
       .logins = choose_login(parsed, fetcher),
       .database = parsed.database,
       .connect_timeout = checked("connect_timeout", merged.connect_timeout),
-      .io_timeout = checked("io_timeout", merged.io_timeout)};
+      .io_timeout = checked("io_timeout", merged.io_timeout),
+      .wait_for_server = merged.wait_for_server};
   if (parsed.tls) {
     settings.tls.emplace(merged.tls);
   }

@@ -40,6 +40,7 @@ struct connection_settings {
   int database = 0;
   std::chrono::milliseconds connect_timeout{};
   std::chrono::milliseconds io_timeout{};
+  bool wait_for_server = false;
   std::optional<tls_context> tls{};
   std::shared_ptr<deployment_state> deployment{};
 

@@ -166,9 +166,10 @@ class sentinel final : public router {
   maybe_failure add_vote(const discovery_query::answer& said, clock::time_point now) {
     if (said.replies.back().type == reply_type::nil) {
       // A name that was right once is more likely being set up again than mistyped.
-      return failure{known() ? errc::unavailable : errc::invalid_argument,
-                     "knows no master named '" + printable(name_) +
-                         "'; use a name that SENTINEL MASTERS lists"};
+      return failure{
+          known() || settings_.wait_for_server ? errc::unavailable : errc::invalid_argument,
+          "knows no master named '" + printable(name_) +
+              "'; use a name that SENTINEL MASTERS lists"};
     }
     const auto address = parse_master_address(said.replies.back());
     if (!address) {
