@@ -28,6 +28,20 @@ TEST_P(moved_lease, of_a_hold_that_was_entered_again_is_reported) {
   EXPECT_EQ(redis.keys(), words{});
 }
 
+TEST_P(moved_lease, is_reported_however_the_worker_ends_it) {
+  const lock_ptr lock = owner.make(GetParam(), "job");
+  const std::vector<std::function<void(lease&)>> endings{
+      [](lease& held) { held.commit({{"GET", "data"}}); },
+      [](lease& held) { held.async_release().get(); }};
+  for (const auto& end : endings) {
+    const auto before = owner.stats().misuses;
+    lease first = lock->acquire();
+    const lease second = lock->acquire();
+    in_background([&] { end(first); }).get();
+    EXPECT_EQ(owner.stats().misuses, before + 1);
+  }
+}
+
 TEST_P(moved_lease, is_no_misuse_alone_and_neither_is_entering_again_on_one_thread) {
   const lock_ptr lock = owner.make(GetParam(), "job");
   release_on_another_thread(lock->acquire());

@@ -113,15 +113,18 @@ class hold_registry {
     return hold;
   }
 
-  /// Takes away one lease of a hold. `who` is the thread that gives it up, if that is known.
-  void drop_lease_ref(hold& hold, const owner& who = {}) {
-    if (hold.reentered && hold.spec->traits().exclusive && who.id() != 0 &&
-        who.id() != hold.owner.id()) {
+  /// For a lease that the thread `who` gives up. It reports if two threads have been in its hold.
+  void report_if_moved(const hold& hold, const owner& who) {
+    if (hold.reentered && hold.spec->traits().exclusive && who.id() != hold.owner.id()) {
       metrics_.misuse(
           hold,
           "a lease moved to another thread while its own thread entered the lock again; "
           "set reentrant = false, or use mutex");
     }
+  }
+
+  /// Takes away one lease of a hold.
+  void drop_lease_ref(hold& hold) {
     owned_.remove(hold, nullptr);
     --hold.leases;
   }

@@ -71,9 +71,9 @@ inline void start_fence(lock_core& core, const hold_ptr& hold, completion<std::u
 /// Gives up one lease of a hold. It runs in the background from `awaited_until`, or at once if
 /// there is no completion.
 inline void start_release(lock_core& core, const hold_ptr& hold,
-                          completion<release_result> on_done = {}, const owner& who = {},
+                          completion<release_result> on_done = {},
                           clock::time_point awaited_until = never) {
-  core.holds.drop_lease_ref(*hold, who);
+  core.holds.drop_lease_ref(*hold);
   core.holds.release_if_unreferenced(hold, std::move(on_done), awaited_until);
 }
 
@@ -104,7 +104,7 @@ inline void start_roll_back(lock_core& core, const hold_ptr& hold, completion<no
   hold->min_hold_applies = hold->reentered;
   start_release(
       core, hold, [listener](const outcome<release_result>& result) { listener(result.value, {}); },
-      {}, until);
+      until);
 }
 
 /// Gives the token. After an error the lease still has the hold.

@@ -45,8 +45,10 @@ class client_jobs : public client_leases {
       auto batch = checked_batch(core_.nodes, *access::handle_of(given)->spec, std::move(commands),
                                  std::move(own));
       return make_operation<replies>(
-          take_over(given), [this, batch = std::move(batch), flag = std::move(succeeded)](
-                                const task_context& task, completion<replies> done) {
+          take_over(given),
+          [this, batch = std::move(batch), flag = std::move(succeeded), who = this_thread_owner()](
+              const task_context& task, completion<replies> done) {
+            core_.holds.report_if_moved(*task.subject, who);
             start_commit(core_, task.subject, batch,
                          [flag, then = std::move(done)](outcome<replies> result) {
                            if (flag && !result.error) {

@@ -55,14 +55,17 @@ class client_leases : public client_locks {
     }
     order_before_release();
     const auto start = [this, &hold, who = this_thread_owner()](completion<release_result> done) {
-      start_release(core_, hold, std::move(done), who);
+      core_.holds.report_if_moved(*hold, who);
+      start_release(core_, hold, std::move(done));
     };
     return runtime.wait<release_result>(start, {}, &hold);
   }
 
   operation<release_result> async_release(lease& given) override {
     return make_operation<release_result>(
-        take_over(given), [this](const task_context& task, completion<release_result> done) {
+        take_over(given), [this, who = this_thread_owner()](const task_context& task,
+                                                            completion<release_result> done) {
+          core_.holds.report_if_moved(*task.subject, who);
           start_release(core_, task.subject, std::move(done));
         });
   }
@@ -74,7 +77,8 @@ class client_leases : public client_locks {
       order_before_release();
       runtime.post_release([this, dropped = std::move(hold),
                             who = this_thread_owner()](completion<release_result> done) {
-        start_release(core_, dropped, std::move(done), who, not_awaited);
+        core_.holds.report_if_moved(*dropped, who);
+        start_release(core_, dropped, std::move(done), not_awaited);
       });
       drop_without_blocking(self);
     }

@@ -40,7 +40,7 @@ class core_task_base : protected queued_call {
       order_before_release();
       runtime().post_release(
           [&core = runtime().core, hold = context_.subject](completion<release_result> done) {
-            start_release(core, hold, std::move(done), {}, not_awaited);
+            start_release(core, hold, std::move(done), not_awaited);
           });
     }
     drop_without_blocking(context_.client);
