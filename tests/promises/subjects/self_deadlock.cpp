@@ -36,6 +36,13 @@ TEST_F(self_deadlock, is_seen_on_a_later_name_of_the_wanted_lock) {
   expect_refused(alice.open_multi({"a", "c"}), alice.open_multi({"b", "c"}));
 }
 
+TEST_F(self_deadlock, is_reported_as_an_error) {
+  event_log events;
+  const test_client traced{redis.url(), events.options()};
+  expect_refused(traced.open<mutex>("a"), traced.open<mutex>("a"));
+  EXPECT_THAT(events.first(event_type::error).detail, testing::HasSubstr("holds it already"));
+}
+
 TEST_F(self_deadlock, is_not_claimed_for_another_threads_names) {
   auto both = alice.open_multi({"a", "b"});
   std::unique_lock guard{both};

@@ -173,6 +173,9 @@ inline cancel_handle start_acquire(lock_core& core, acquire_arguments arguments,
     const bool endless = arguments.timeout == forever && !arguments.may_be_cancelled;
     known.error = core.holds.find_deadlock(spec, endless, arguments.who);
   }
+  if (known.error && !core.closed) {
+    core.metrics.report(spec, event_type::error, {}, known.error->text);
+  }
   if (known.value || known.error) {
     on_done(std::move(known));
     return {};
