@@ -43,10 +43,10 @@ using work_result = decltype(perform(std::declval<Work&>(), std::declval<claim&>
 
 /// Work that gives a string or nothing, directly or through an `operation`.
 template <class Work>
-concept returns_string_or_nothing =
-    std::is_void_v<work_result<Work>> || std::is_constructible_v<std::string, work_result<Work>> ||
-    std::is_same_v<work_result<Work>, operation<void>> ||
-    std::is_same_v<work_result<Work>, operation<std::string>>;
+concept returns_string_or_nothing = std::is_void_v<work_result<Work>> ||
+                                    std::is_convertible_v<work_result<Work>, std::string_view> ||
+                                    std::is_same_v<work_result<Work>, operation<void>> ||
+                                    std::is_same_v<work_result<Work>, operation<std::string>>;
 
 }  // namespace detail
 
@@ -313,7 +313,7 @@ class basic_once {
       } else if constexpr (std::is_same_v<returned, operation<std::string>>) {
         result = co_await detail::perform(work, mine);
       } else {
-        result = std::string(detail::perform(work, mine));
+        result = detail::perform(work, mine);
       }
       if (!mine.done()) {
         co_await mine.async_finish(result);

@@ -19,6 +19,11 @@ struct asio_adapter;
 template <class Token>
 concept asio_token = !std::is_pointer_v<Token> || std::is_function_v<std::remove_pointer_t<Token>>;
 
+template <class T>
+inline constexpr bool is_operation = false;
+template <class T>
+inline constexpr bool is_operation<operation<T>> = true;
+
 template <class T, class Callback>
 struct callback_receiver final : receiver<T> {
   explicit callback_receiver(Callback given) : callback{std::move(given)} {}
@@ -26,10 +31,17 @@ struct callback_receiver final : receiver<T> {
   // NOLINTNEXTLINE(bugprone-exception-escape): documented to terminate
   void complete(std::exception_ptr error, [[maybe_unused]] stored<T> value) noexcept override {
     if constexpr (std::is_void_v<T>) {
-      callback(std::move(error));
+      call(std::move(error));
     } else {
-      callback(std::move(error), std::move(value));
+      call(std::move(error), std::move(value));
     }
+  }
+
+  template <class... Results>
+  void call(Results&&... results) {
+    static_assert(!is_operation<decltype(callback(std::forward<Results>(results)...))>,
+                  "nothing would start the operation that this callback returns");
+    callback(std::forward<Results>(results)...);
   }
 
   Callback callback;
@@ -62,12 +74,13 @@ class operation_handle {
 /// The result of an `async_` call. It does nothing until it is started, in one of the four ways
 /// below, and owns all that it needs. It completes exactly once, never inside the call that started
 /// it, and with no mutex held. Except under Asio, that is on a thread of the client that does no
-/// renewing. Starting it twice throws `errc::invalid_argument`.
+/// renewing. Starting it twice throws `errc::invalid_argument`. Compilers warn of one that is named
+/// and never used, as when `co_await` is forgotten.
 ///
 /// A coroutine may return an `operation` too. It can then `co_await` only other operations, and
 /// `this_stop_token`.
 template <class T>
-class [[nodiscard]] operation {
+class [[nodiscard, gnu::warn_unused]] operation {
  public:
   using value_type = T;
   using promise_type = detail::operation_promise<T>;

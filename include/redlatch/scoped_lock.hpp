@@ -24,32 +24,33 @@ class [[nodiscard]] scoped_lock {
   /// twice, as two keys of one stripe are, is taken once. Other exclusive locks that share a name
   /// throw `errc::would_deadlock`.
   template <std::derived_from<leasable>... More>
-  explicit scoped_lock(leasable& first, More&... more)
+  [[nodiscard]] explicit scoped_lock(leasable& first, More&... more)
       : scoped_lock{detail::forever, std::stop_token{}, first, more...} {}
 
   /// Waits for at most `timeout`, then throws `errc::timed_out`. If `stop` fires first, it throws
   /// `errc::cancelled`.
   template <class Rep, class Period>
-  scoped_lock(leasable& lock, std::chrono::duration<Rep, Period> timeout,
-              const std::stop_token& stop = {})
+  [[nodiscard]] scoped_lock(leasable& lock, std::chrono::duration<Rep, Period> timeout,
+                            const std::stop_token& stop = {})
       : scoped_lock{timeout, stop, lock} {}
 
   /// Waits until `stop` fires, then throws `errc::cancelled`.
-  scoped_lock(leasable& lock, const std::stop_token& stop)
+  [[nodiscard]] scoped_lock(leasable& lock, const std::stop_token& stop)
       : scoped_lock{detail::forever, stop, lock} {}
 
   /// The same three, for all of several locks.
   template <class Rep, class Period, std::derived_from<leasable>... More>
-  scoped_lock(std::chrono::duration<Rep, Period> timeout, leasable& first, More&... more)
+  [[nodiscard]] scoped_lock(std::chrono::duration<Rep, Period> timeout, leasable& first,
+                            More&... more)
       : scoped_lock{timeout, std::stop_token{}, first, more...} {}
 
   template <std::derived_from<leasable>... More>
-  scoped_lock(const std::stop_token& stop, leasable& first, More&... more)
+  [[nodiscard]] scoped_lock(const std::stop_token& stop, leasable& first, More&... more)
       : scoped_lock{detail::forever, stop, first, more...} {}
 
   template <class Rep, class Period, std::derived_from<leasable>... More>
-  scoped_lock(std::chrono::duration<Rep, Period> timeout, const std::stop_token& stop,
-              leasable& first, More&... more)
+  [[nodiscard]] scoped_lock(std::chrono::duration<Rep, Period> timeout, const std::stop_token& stop,
+                            leasable& first, More&... more)
       : leases_{take({&detail::access::handle_of(first),
                       &detail::access::handle_of(static_cast<leasable&>(more))...},
                      detail::to_timeout(timeout), stop)} {}
@@ -114,7 +115,8 @@ class [[nodiscard]] scoped_lock {
 
 /// Runs `function` under the lock and returns its result. It may take the `const scoped_lock&`, for
 /// the fence and the stop token. If the lock stays busy for `timeout`, throws `errc::timed_out`
-/// without running it. If `stop` fires first, throws `errc::cancelled`.
+/// without running it. If `stop` fires first, throws `errc::cancelled`. The lock does not cover
+/// work that `function` leaves for later, such as a coroutine that it returns.
 template <class Rep, class Period, class Function>
 decltype(auto) with_lock(leasable& lock, std::chrono::duration<Rep, Period> timeout,
                          const std::stop_token& stop, Function&& function) {

@@ -250,7 +250,7 @@ TEST_F(exiting, waits_for_the_release_of_a_client_that_is_not_destroyed) {
   const std::vector<std::function<void(mutex&)>> ways_to_release{
       [](mutex& lock) { const std::scoped_lock guard{lock}; },
       [](mutex& lock) { const lease held = lock.acquire(); },
-      [](mutex& lock) { const auto never_started = lock.acquire().async_release(); }};
+      [](mutex& lock) { static_cast<void>(lock.acquire().async_release()); }};
   for (const auto& release : ways_to_release) {
     expect_release_by([&](const std::string& url) {
       mutex lock{client{url + "?scripting=false"}, "stock", no_waiting};

@@ -6,6 +6,18 @@
 namespace redlatch::test {
 namespace {
 
+template <class Lock>
+constexpr bool takes_the_right_braces = requires(const client& owner, const std::string& text,
+                                                 std::string_view view, const char* begin,
+                                                 std::initializer_list<std::string_view> list) {
+  Lock{owner, {"a", text, view, begin}};
+  Lock{owner, {view, view}};
+  Lock{owner, {{"a"}, {text}, {begin, 1}, {begin, begin + 1}}};
+  Lock{owner, {}};
+  Lock{owner, list};
+} && !requires(const client& owner) { Lock{owner, {{"a", "b"}}}; };
+static_assert(takes_the_right_braces<multi_mutex>);
+
 struct multi_rules : in_each_setting {
   multi_mutex all = alice.open_multi({"c", "a", "b", "a"});
   std::array<mutex, 3> singles{bob.open<mutex>("a"), bob.open<mutex>("b"), bob.open<mutex>("c")};

@@ -170,8 +170,13 @@ struct operation_promise : promise_result<T> {
   void unhandled_exception() noexcept { this->owner->error = std::current_exception(); }
 
   template <class Result>
-  nested_awaiter<Result> await_transform(operation<Result> inner) {
+  nested_awaiter<Result> await_transform(operation<Result>& inner) {
     return {inner.take_task(), *this->owner};
+  }
+
+  template <class Result>
+  nested_awaiter<Result> await_transform(operation<Result>&& inner) {
+    return await_transform(inner);
   }
 
   token_awaiter await_transform(this_stop_token_t /*tag*/) noexcept { return {{}, this->owner}; }

@@ -14,11 +14,6 @@
 
 namespace redlatch::detail {
 
-template <class T>
-inline constexpr bool is_operation = false;
-template <class T>
-inline constexpr bool is_operation<operation<T>> = true;
-
 /// A recipe cannot await such a result, and would go on as if the work were done.
 template <class T>
 concept is_foreign_coroutine =
