@@ -245,8 +245,8 @@ class tls_context {
 
   // The file that OpenSSL reads for the system's authorities.
   static std::string default_ca_file() {
-    const char* const given = std::getenv(
-        X509_get_default_cert_file_env());  // NOLINT(concurrency-mt-unsafe): as OpenSSL does
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): OpenSSL does the same
+    const char* const given = std::getenv(X509_get_default_cert_file_env());
     return given != nullptr ? given : X509_get_default_cert_file();
   }
 

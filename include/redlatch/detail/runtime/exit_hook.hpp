@@ -61,7 +61,7 @@ class exit_hook {
   static inline std::atomic<std::int64_t> delays_ = 0;
   static inline std::atomic<std::int64_t> process_ = 0;  // Whose delays those are.
   static inline std::atomic<state> state_ = state::unregistered;
-  static inline clock::duration time_left_ = closing_time;
+  static constinit inline clock::duration time_left_ = closing_time;
 };
 
 }  // namespace redlatch::detail

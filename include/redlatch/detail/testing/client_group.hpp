@@ -88,7 +88,7 @@ class client_group {
   }
 
   /// Returns whether there was one. Every lock expires, so a key that does not is somebody's data.
-  bool remove_lock(const std::string& key) const {
+  [[nodiscard]] bool remove_lock(const std::string& key) const {
     return server->call({"PTTL", key}).integer >= 0 && server->call({"DEL", key}).integer > 0;
   }
 
