@@ -3,7 +3,9 @@
 #ifdef REDLATCH_TLS
 
 #include <openssl/ssl.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 
 #include "hosted/hosted.hpp"
@@ -58,6 +60,11 @@ TEST(tls_files, include_the_default_authorities) {
   const client own{"rediss://" + redis.address(), relaxed()};
   const lease held = mutex{own, "a", {.ttl = 3s}}.acquire();
 
+  // While the file does not load, the earlier authorities must serve.
+  write_file(bundle, "");
+  cut_connections(redis);
+  EXPECT_TRUE(renews(own, 1));
+
   write_file(bundle, read_file(new_authority.ca_file()));
   const identity renewed = new_authority.issue();
   if (redis
@@ -68,6 +75,24 @@ TEST(tls_files, include_the_default_authorities) {
   }
   cut_connections(redis);
   EXPECT_TRUE(renews(own));
+}
+
+TEST(tls_files, may_be_pipes_which_are_read_only_once) {
+  authority trusted;
+  const server redis{{.tls = trusted.issue()}};
+  const temp_dir directory;
+  const std::string pem = read_file(trusted.ca_file());
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::pipe(ends.data()), 0);
+  ASSERT_EQ(::write(ends[1], pem.data(), pem.size()), std::ssize(pem));
+  ::close(ends[1]);
+  client_options options = relaxed();
+  options.tls = {.ca_file = "/dev/fd/" + std::to_string(ends[0]), .ca_path = directory.file("")};
+  const client own{"rediss://" + redis.address(), options};
+  const lease held = mutex{own, "a", {.ttl = 3s}}.acquire();
+  cut_connections(redis);
+  EXPECT_TRUE(renews(own));
+  ::close(ends[0]);
 }
 
 TEST(tls_files, a_key_that_is_given_in_place_of_its_path_is_in_no_message) {

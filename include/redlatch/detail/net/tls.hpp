@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <redlatch/detail/net/endpoint.hpp>
+#include <redlatch/detail/net/tls_files.hpp>
 #include <redlatch/detail/os/file.hpp>
 #include <redlatch/error.hpp>
 #include <redlatch/options.hpp>
@@ -193,20 +194,25 @@ class tls_context {
  public:
   /// Loads the files. Throws `errc::tls`.
   explicit tls_context(tls_options options)
-      : options_{checked(std::move(options))}, files_{read_files()}, context_{load(options_)} {}
+      : options_{with_checked_paths(std::move(options))},
+        default_ca_file_{default_ca_file(options_)},
+        files_{{options_.cert_file, options_.key_file, options_.ca_file, default_ca_file_}},
+        context_{load(options_)} {}
 
   /// Loads the files again if they have been renewed. If they do not load, as when only one has
   /// been replaced so far, it keeps the earlier ones and returns why.
   maybe_failure reload_if_changed() {
-    std::string files = read_files();
-    const bool changed = files != files_;
+    const bool changed = files_.have_changed();
     // OpenSSL remembers what it has found in a directory, and opening one again costs little.
-    if (!changed && options_.ca_path.empty()) {
+    if (files_.has_pipe() || (!changed && options_.ca_path.empty())) {
       return std::nullopt;
     }
-    files_ = std::move(files);
     try {
-      context_ = load(options_);
+      auto loaded = load(options_);
+      if (had_default_ca_file_) {  // `load` does not fail for that file, since it may be absent.
+        load_ca_file(loaded.get(), default_ca_file_);
+      }
+      context_ = std::move(loaded);
     } catch (const error& thrown) {
       return changed ? failure{errc::tls, thrown.what()} : maybe_failure{};
     }
@@ -220,44 +226,23 @@ class tls_context {
   }
 
  private:
-  static constexpr std::size_t max_file_size = std::size_t{4} << 20U;
-  static constexpr std::size_t max_path_size = 4096;
-
-  // Messages name the paths. So a key that is given in place of its path must be refused first.
-  static tls_options checked(tls_options options) {
-    constexpr std::string_view pem_start = "-----BEGIN";
-    constexpr std::string_view pem_start_in_base64 = "LS0tLS1CRUdJT";
-    for (const std::string* path :
-         {&options.cert_file, &options.key_file, &options.ca_file, &options.ca_path}) {
-      if (path->size() > max_path_size || contains(*path, pem_start) ||
-          path->starts_with(pem_start_in_base64)) {
-        throw error{errc::tls,
-                    "each of cert_file, key_file, ca_file and ca_path must be a path of at most "
-                    "4,096 bytes, and not what the file holds"};
-      }
-    }
-    return options;
-  }
-
   static bool uses_default_authorities(const tls_options& options) noexcept {
     return options.verify && options.ca_file.empty() && options.ca_path.empty();
   }
 
-  // The file that OpenSSL reads for the system's authorities.
-  static std::string default_ca_file() {
+  // The file that OpenSSL reads for the system's authorities. Empty if they are not used.
+  static std::string default_ca_file(const tls_options& options) {
+    if (!uses_default_authorities(options)) {
+      return {};
+    }
     // NOLINTNEXTLINE(concurrency-mt-unsafe): OpenSSL does the same
     const char* const given = std::getenv(X509_get_default_cert_file_env());
     return given != nullptr ? given : X509_get_default_cert_file();
   }
 
-  [[nodiscard]] std::string read_files() const {
-    std::string content;
-    for (const std::string* path : {&options_.cert_file, &options_.key_file, &ca_file_}) {
-      if (!path->empty()) {
-        read_file(*path, max_file_size, content);
-      }
-    }
-    return content;
+  static void load_ca_file(SSL_CTX* context, const std::string& path) {
+    require(SSL_CTX_load_verify_locations(context, path.c_str(), nullptr),
+            "cannot load the CA file " + path);
   }
 
   static std::shared_ptr<SSL_CTX> load(const tls_options& options) {
@@ -275,8 +260,7 @@ class tls_context {
     // OpenSSL would otherwise ask on the terminal for the pass phrase of a key.
     SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
     if (!options.ca_file.empty()) {
-      require(SSL_CTX_load_verify_locations(context, options.ca_file.c_str(), nullptr),
-              "cannot load the CA file " + options.ca_file);
+      load_ca_file(context, options.ca_file);
     }
     if (!options.ca_path.empty()) {
       if (!can_enter_directory(options.ca_path)) {
@@ -318,9 +302,9 @@ class tls_context {
   }
 
   tls_options options_;
-  std::string ca_file_ = uses_default_authorities(options_) ? default_ca_file() : options_.ca_file;
-  /// What the files held when they were last loaded.
-  std::string files_;
+  std::string default_ca_file_;
+  bool had_default_ca_file_ = is_regular_file(default_ca_file_);
+  watched_files files_;
   std::shared_ptr<SSL_CTX> context_;
 };
 

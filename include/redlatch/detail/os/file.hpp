@@ -1,6 +1,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -31,6 +32,16 @@ inline int read_file(const std::string& path, std::size_t most, std::string& con
     content.append(block.data(), got < 0 ? 0 : static_cast<std::size_t>(got));
   }
   return 0;
+}
+
+inline bool is_regular_file(const std::string& path) noexcept {
+  struct stat found{};
+  return ::stat(path.c_str(), &found) == 0 && S_ISREG(found.st_mode);
+}
+
+inline bool is_pipe(const std::string& path) noexcept {
+  struct stat found{};
+  return ::stat(path.c_str(), &found) == 0 && S_ISFIFO(found.st_mode);
 }
 
 inline bool can_enter_directory(const std::string& path) noexcept {

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <redlatch/detail/os/file.hpp>
+#include <redlatch/detail/util/text.hpp>
+#include <redlatch/error.hpp>
+#include <redlatch/options.hpp>
+
+namespace redlatch::detail::net {
+
+/// Throws `errc::tls` for an option that is no path. Other errors name the paths, so a key that is
+/// given in place of its path must be refused first.
+inline tls_options with_checked_paths(tls_options options) {
+  constexpr std::size_t max_path_size = 4096;
+  constexpr std::string_view pem_start = "-----BEGIN";
+  constexpr std::string_view pem_start_in_base64 = "LS0tLS1CRUdJT";
+  for (const std::string* path :
+       {&options.cert_file, &options.key_file, &options.ca_file, &options.ca_path}) {
+    if (path->size() > max_path_size || contains(*path, pem_start) ||
+        path->starts_with(pem_start_in_base64)) {
+      throw error{errc::tls,
+                  "each of cert_file, key_file, ca_file and ca_path must be a path of at most "
+                  "4,096 bytes, and not what the file holds"};
+    }
+  }
+  return options;
+}
+
+/// Notices when some files have been renewed.
+class watched_files {
+ public:
+  /// A path may be empty.
+  explicit watched_files(std::vector<std::string> paths)
+      : paths_{std::move(paths)},
+        has_pipe_{std::ranges::any_of(paths_, is_pipe)},
+        content_{read()} {}
+
+  /// A pipe can be read only once, so then none of the files is read here.
+  [[nodiscard]] bool has_pipe() const noexcept { return has_pipe_; }
+
+  /// Whether they hold something else than at the last call, or at the start.
+  bool have_changed() {
+    const std::string before = std::exchange(content_, read());
+    return content_ != before;
+  }
+
+ private:
+  static constexpr std::size_t max_size = std::size_t{4} << 20U;
+
+  [[nodiscard]] std::string read() const {
+    std::string content;
+    for (const std::string& path : paths_) {
+      if (!has_pipe_ && !path.empty()) {
+        read_file(path, max_size, content);
+      }
+    }
+    return content;
+  }
+
+  std::vector<std::string> paths_;
+  bool has_pipe_;
+  std::string content_;
+};
+
+}  // namespace redlatch::detail::net
