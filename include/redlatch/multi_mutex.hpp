@@ -1,6 +1,6 @@
 #pragma once
 
-#include <concepts>
+#include <array>
 #include <cstddef>
 #include <initializer_list>
 #include <string>
@@ -12,15 +12,13 @@
 namespace redlatch {
 namespace detail {
 
-/// A `std::string_view` in a braced list of names.
-struct listed_name : std::string_view {
-  using std::string_view::string_view;
-  template <std::convertible_to<std::string_view> Text>
-  listed_name(const Text& text) : std::string_view(text) {}
-
-  /// One pair of braces too many would make two names the ends of one range of characters.
+/// Two string literals in braces.
+struct two_names {
   template <std::size_t First, std::size_t Second>
-  listed_name(const char (&)[First], const char (&)[Second]) = delete;  // NOLINT(*-c-arrays)
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): pointers may well be the ends of one name
+  two_names(const char (&first)[First], const char (&second)[Second]) : names{first, second} {}
+
+  std::array<std::string_view, 2> names;
 };
 
 }  // namespace detail
@@ -33,28 +31,31 @@ class basic_multi_mutex : public lockable {
  public:
   /// Order and repeats do not matter. Throws `errc::invalid_argument` for a bad name or option, or
   /// unless there are from 1 to `max_names` names.
+  template <class = void>  // So that the next one is preferred, where both fit.
   basic_multi_mutex(const basic_client<Connection>& owner,
-                    std::initializer_list<detail::listed_name> names,
-                    const lock_options& options = {})
-      : lockable{define(owner, names, options)} {}
+                    std::initializer_list<std::string_view> names, const lock_options& options = {})
+      : lockable{{detail::access::client_of(owner), detail::kind::multi_mutex,
+                  std::span{names.begin(), names.size()}, options}} {}
 
-  /// The same, for a list that has been made already.
-  template <std::same_as<std::string_view> Name>
-  basic_multi_mutex(const basic_client<Connection>& owner, std::initializer_list<Name> names,
+  /// The same, for `{{"a", "b"}}`. Otherwise those would be the ends of one range of characters.
+  basic_multi_mutex(const basic_client<Connection>& owner,
+                    std::initializer_list<detail::two_names> pairs,
                     const lock_options& options = {})
-      : lockable{define(owner, names, options)} {}
+      : basic_multi_mutex{owner, names_in(pairs), options} {}
 
   /// The same, for names known at run time.
   basic_multi_mutex(const basic_client<Connection>& owner, const std::vector<std::string>& names,
                     const lock_options& options = {})
-      : lockable{define(owner, names, options)} {}
+      : lockable{{detail::access::client_of(owner), detail::kind::multi_mutex,
+                  std::vector<std::string_view>(names.begin(), names.end()), options}} {}
 
  private:
-  template <class Names>
-  static detail::lock_handle define(const basic_client<Connection>& owner, const Names& names,
-                                    const lock_options& options) {
-    return {detail::access::client_of(owner), detail::kind::multi_mutex,
-            std::vector<std::string_view>(names.begin(), names.end()), options};
+  static std::vector<std::string> names_in(std::initializer_list<detail::two_names> pairs) {
+    std::vector<std::string> all;
+    for (const detail::two_names& each : pairs) {
+      all.insert(all.end(), each.names.begin(), each.names.end());
+    }
+    return all;
   }
 };
 

@@ -1,28 +1,33 @@
 // All of several names, or none. On Cluster the names here are in different slots.
 
+#include <redlatch/client.hpp>
+
 #include "locks/harness/fixtures.hpp"
 #include "support/short_wait.hpp"
 
 namespace redlatch::test {
 namespace {
 
-template <class Lock>
-constexpr bool takes_the_right_braces = requires(const client& owner, const std::string& text,
-                                                 std::string_view view, const char* begin,
-                                                 std::initializer_list<std::string_view> list) {
-  Lock{owner, {"a", text, view, begin}};
-  Lock{owner, {view, view}};
-  Lock{owner, {{"a"}, {text}, {begin, 1}, {begin, begin + 1}}};
-  Lock{owner, {}};
-  Lock{owner, list};
-} && !requires(const client& owner) { Lock{owner, {{"a", "b"}}}; };
-static_assert(takes_the_right_braces<multi_mutex>);
-
 struct multi_rules : in_each_setting {
   multi_mutex all = alice.open_multi({"c", "a", "b", "a"});
   std::array<mutex, 3> singles{bob.open<mutex>("a"), bob.open<mutex>("b"), bob.open<mutex>("c")};
 };
 REDLATCH_FOR_EACH_SETTING(multi_rules);
+
+TEST(multi_names, may_have_a_second_pair_of_braces) {
+  const server redis;
+  const client owner{redis.url()};
+  const auto keys_of = [&](multi_mutex lock) {
+    const lease held = lock.acquire();
+    words keys = redis.keys();
+    std::ranges::sort(keys);
+    return keys;
+  };
+  const char* const text = "ab";
+  EXPECT_EQ(keys_of({owner, {{"a", "b"}}}), (words{"a", "b"}));
+  EXPECT_EQ(keys_of({owner, {{text, text + 1}, {text, 2}}}), (words{"a", "ab"}));
+  EXPECT_THROW(keys_of({owner, {}}), error);
+}
 
 TEST_P(multi_rules, holds_every_name) {
   lease held = all.acquire();
