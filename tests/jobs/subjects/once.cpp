@@ -199,10 +199,10 @@ TEST_F(in_the_kit, an_attempt_that_lasts_for_longer_than_remember_is_still_count
 }
 
 TEST_F(in_the_kit, an_attempt_that_is_extended_beyond_remember_is_still_counted) {
-  const once pay{alice, "pay", {.remember = 1min, .lock = {.auto_renew = false}}};
+  const once pay{alice, "pay", {.remember = 2s, .lock = {.auto_renew = false}}};
   const claim slow = pay.begin("k", patience);
   EXPECT_TRUE(slow.lease().extend(10min));
-  redis.advance(10min + 30s);
+  redis.advance(10min + 1ms);
   EXPECT_EQ(pay.begin("k", patience).attempt(), 2);
 }
 

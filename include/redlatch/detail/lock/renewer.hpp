@@ -235,9 +235,13 @@ class renewer {
   void renew_record(const hold& hold) {
     const lock_spec& spec = *hold.spec;
     const std::chrono::milliseconds remember = spec.record_ttl - spec.ttl;
-    const auto hold_ends = std::max(hold.validity.end(), nodes_.now() + spec.ttl);
-    if (hold.acquired + spec.record_ttl < hold_ends + (remember / 2)) {
-      const auto left = std::chrono::ceil<std::chrono::milliseconds>(hold_ends - nodes_.now());
+    const auto now = nodes_.now();
+    // The key outlasts the hold's validity.
+    const auto valid_for = time_until(hold.validity.end(), now);
+    const auto left =
+        std::max(spec.ttl, std::chrono::ceil<std::chrono::milliseconds>(
+                               valid_for + (2 * drift(valid_for)) + nodes_.options.clock_offset));
+    if (hold.acquired + spec.record_ttl < now + left + (remember / 2)) {
       quorum_request::start(nodes_, {.request = nodes_.store().renew_record(spec, left + remember),
                                      .deadline = nodes_.io_deadline()});
     }
