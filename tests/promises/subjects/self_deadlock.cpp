@@ -41,6 +41,7 @@ TEST_F(self_deadlock, is_reported_as_an_error) {
   const test_client traced{redis.url(), events.options()};
   expect_refused(traced.open<mutex>("a"), traced.open<mutex>("a"));
   EXPECT_THAT(events.first(event_type::error).detail, testing::HasSubstr("holds it already"));
+  EXPECT_EQ(traced.stats().errors, 1);
 }
 
 TEST_F(self_deadlock, is_not_claimed_for_another_threads_names) {

@@ -174,7 +174,8 @@ inline cancel_handle start_acquire(lock_core& core, acquire_arguments arguments,
     known.error = core.holds.find_deadlock(spec, endless, arguments.who);
   }
   if (known.error && !core.closed) {
-    core.metrics.report(spec, event_type::error, {}, known.error->text);
+    metrics::count(spec, &counters::attempts);
+    core.metrics.failed(spec, {}, *known.error);
   }
   if (known.value || known.error) {
     on_done(std::move(known));
