@@ -2,11 +2,13 @@
 
 #ifdef REDLATCH_TLS
 
+#include <fcntl.h>
 #include <openssl/ssl.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 
 #include "hosted/hosted.hpp"
 
@@ -86,13 +88,40 @@ TEST(tls_files, may_be_pipes_which_are_read_only_once) {
   ASSERT_EQ(::pipe(ends.data()), 0);
   ASSERT_EQ(::write(ends[1], pem.data(), pem.size()), std::ssize(pem));
   ::close(ends[1]);
+  std::filesystem::create_symlink("/dev/fd/" + std::to_string(ends[0]), directory.file("pipe"));
   client_options options = relaxed();
-  options.tls = {.ca_file = "/dev/fd/" + std::to_string(ends[0]), .ca_path = directory.file("")};
+  options.tls = {.ca_file = directory.file("pipe"), .ca_path = directory.file("")};
   const client own{"rediss://" + redis.address(), options};
   const lease held = mutex{own, "a", {.ttl = 3s}}.acquire();
   cut_connections(redis);
   EXPECT_TRUE(renews(own));
   ::close(ends[0]);
+}
+
+TEST(tls_files, are_not_taken_from_what_their_path_has_come_to_mean) {
+  authority trusted;
+  authority stranger;
+  const server redis{{.tls = trusted.issue()}};
+  const temp_dir first;
+  const temp_dir second;
+  write_file(first.file("ca"), read_file(trusted.ca_file()));
+  write_file(second.file("ca"), read_file(stranger.ca_file()));
+  const std::string url = "rediss://" + redis.address() + "?ca_file=";
+
+  const auto before = std::filesystem::current_path();
+  std::filesystem::current_path(first.file(""));
+  const client by_relative_path{url + "ca"};
+  std::filesystem::current_path(second.file(""));
+  EXPECT_NO_THROW(mutex(by_relative_path, "a").acquire().release());
+  std::filesystem::current_path(before);
+
+  const int number = ::open(first.file("ca").c_str(), O_RDONLY | O_CLOEXEC);
+  const int other = ::open(second.file("ca").c_str(), O_RDONLY | O_CLOEXEC);
+  const client by_descriptor{url + "/dev/fd/" + std::to_string(number)};
+  ::dup2(other, number);
+  EXPECT_NO_THROW(mutex(by_descriptor, "a").acquire().release());
+  ::close(number);
+  ::close(other);
 }
 
 TEST(tls_files, a_key_that_is_given_in_place_of_its_path_is_in_no_message) {

@@ -194,7 +194,7 @@ class tls_context {
  public:
   /// Loads the files. Throws `errc::tls`.
   explicit tls_context(tls_options options)
-      : options_{with_checked_paths(std::move(options))},
+      : options_{with_absolute_paths(std::move(options))},
         default_ca_file_{default_ca_file(options_)},
         files_{{options_.cert_file, options_.key_file, options_.ca_file, default_ca_file_}},
         context_{load(options_)} {}
@@ -204,7 +204,7 @@ class tls_context {
   maybe_failure reload_if_changed() {
     const bool changed = files_.have_changed();
     // OpenSSL remembers what it has found in a directory, and opening one again costs little.
-    if (files_.has_pipe() || (!changed && options_.ca_path.empty())) {
+    if (files_.read_once() || (!changed && options_.ca_path.empty())) {
       return std::nullopt;
     }
     try {

@@ -14,13 +14,13 @@
 
 namespace redlatch::detail::net {
 
-/// Throws `errc::tls` for an option that is no path. Other errors name the paths, so a key that is
-/// given in place of its path must be refused first.
-inline tls_options with_checked_paths(tls_options options) {
+/// Makes the paths absolute, since they are read again later. Throws `errc::tls` for an option that
+/// is no path: other errors name the paths, and must not show a key that was given in place of one.
+inline tls_options with_absolute_paths(tls_options options) {
   constexpr std::size_t max_path_size = 4096;
   constexpr std::string_view pem_start = "-----BEGIN";
   constexpr std::string_view pem_start_in_base64 = "LS0tLS1CRUdJT";
-  for (const std::string* path :
+  for (std::string* path :
        {&options.cert_file, &options.key_file, &options.ca_file, &options.ca_path}) {
     if (path->size() > max_path_size || contains(*path, pem_start) ||
         path->starts_with(pem_start_in_base64)) {
@@ -28,6 +28,7 @@ inline tls_options with_checked_paths(tls_options options) {
                   "each of cert_file, key_file, ca_file and ca_path must be a path of at most "
                   "4,096 bytes, and not what the file holds"};
     }
+    *path = absolute_path(*path);
   }
   return options;
 }
@@ -38,11 +39,11 @@ class watched_files {
   /// A path may be empty.
   explicit watched_files(std::vector<std::string> paths)
       : paths_{std::move(paths)},
-        has_pipe_{std::ranges::any_of(paths_, is_pipe)},
+        read_once_{std::ranges::any_of(paths_, can_be_read_only_once)},
         content_{read()} {}
 
-  /// A pipe can be read only once, so then none of the files is read here.
-  [[nodiscard]] bool has_pipe() const noexcept { return has_pipe_; }
+  /// If one of the files can be read only once, none of them is read here.
+  [[nodiscard]] bool read_once() const noexcept { return read_once_; }
 
   /// Whether they hold something else than at the last call, or at the start.
   bool have_changed() {
@@ -56,7 +57,7 @@ class watched_files {
   [[nodiscard]] std::string read() const {
     std::string content;
     for (const std::string& path : paths_) {
-      if (!has_pipe_ && !path.empty()) {
+      if (!read_once_ && !path.empty()) {
         read_file(path, max_size, content);
       }
     }
@@ -64,7 +65,7 @@ class watched_files {
   }
 
   std::vector<std::string> paths_;
-  bool has_pipe_;
+  bool read_once_;
   std::string content_;
 };
 

@@ -39,9 +39,20 @@ inline bool is_regular_file(const std::string& path) noexcept {
   return ::stat(path.c_str(), &found) == 0 && S_ISREG(found.st_mode);
 }
 
-inline bool is_pipe(const std::string& path) noexcept {
+/// Whether it names a pipe, or a descriptor, whose number may later pass to another file.
+inline bool can_be_read_only_once(const std::string& path) noexcept {
   struct stat found{};
-  return ::stat(path.c_str(), &found) == 0 && S_ISFIFO(found.st_mode);
+  return path.starts_with("/dev/fd/") || path.starts_with("/proc/") || path == "/dev/stdin" ||
+         (::stat(path.c_str(), &found) == 0 && S_ISFIFO(found.st_mode));
+}
+
+/// A path that names the same file after a `chdir`. An empty one stays empty.
+inline std::string absolute_path(const std::string& path) {
+  std::array<char, 4096> directory{};
+  const bool is_relative = !path.empty() && !path.starts_with('/');
+  return is_relative && ::getcwd(directory.data(), directory.size()) != nullptr
+             ? directory.data() + ('/' + path)
+             : path;
 }
 
 inline bool can_enter_directory(const std::string& path) noexcept {
