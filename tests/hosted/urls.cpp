@@ -43,10 +43,12 @@ TEST(pasted_text, is_refused_with_our_spelling_and_without_its_secret) {
   }
 }
 
-TEST(pasted_text, with_odd_passwords_is_still_accepted) {
+TEST(pasted_text, with_odd_passwords_and_values_is_still_accepted) {
   for (const char* text :
        {"redis:p@h", "u:a b@h", "redis://:a=b,c@h", "redis+cluster://:a,b@h1,h2",
-        "redis+cluster://u:a@b,c@h1", "redis+redlock://:a,b:c@h1,h2,h3", "redis://:c3NsPQ==@h"}) {
+        "redis+cluster://u:a@b,c@h1", "redis+redlock://:a,b:c@h1,h2,h3", "redis://:c3NsPQ==@h",
+        "redis://redis:/9xKq+Zt@h", "redis://app-valkey:/9xKq@h", "redis://:my-rediss@2024@h",
+        "redis://h?key_prefix=svc/auth=v2/", "redis://h?owner=billing-cli -p 5"}) {
     EXPECT_EQ(message_of([text] { return client{text}; }), "no error") << text;
   }
 }

@@ -46,7 +46,7 @@ class url_parser {
 
   url parse(client_options& options) {
     trim();
-    refuse_other_notations(rest_);
+    refuse_other_notations(rest_, find_query(rest_, true));
     const std::size_t whole = rest_.size();
     take_scheme();
     take_credentials(rest_.size() != whole);

@@ -23,9 +23,11 @@ inline bool is_one_of(std::string_view text, std::initializer_list<std::string_v
 }
 
 /// Refuses a command line, and a list of settings such as `host:6380,password=x,ssl=True`.
-inline void refuse_other_notations(std::string_view text) {
+/// From `values` on, the text is a query of known options, whose values may hold almost anything.
+inline void refuse_other_notations(std::string_view text, std::size_t values) {
   const std::string lower = lower_case(text);
-  if (contains_any(lower, {"-cli ", " -a ", " -h ", " -p ", " -u ", " --pass", " --tls"})) {
+  if (contains_any(std::string_view{lower}.substr(0, values),
+                   {"-cli ", " -a ", " -h ", " -p ", " -u ", " --pass", " --tls"})) {
     bad_url("this is a command line; give only a URL, as in rediss://user:password@host:port");
   }
   const std::size_t query = lower.find('?');
@@ -33,7 +35,8 @@ inline void refuse_other_notations(std::string_view text) {
     for (auto at = lower.find(name, 1); at != std::string::npos; at = lower.find(name, at + 1)) {
       const std::size_t next = lower.find_first_not_of(' ', at + name.size());
       const char before = lower[at - 1];
-      const bool separate = contains(",; \t\r\n#/", {&before, 1}) || (before == '&' && at < query);
+      const bool separate = contains(",; \t\r\n", {&before, 1}) || (before == '&' && at < query) ||
+                            (contains("#/", {&before, 1}) && at < values);
       if (separate && next != std::string::npos && lower[next] == '=') {
         bad_url(
             "this is a list of settings; write rediss://:password@host:port for TLS, or "
@@ -47,11 +50,15 @@ inline void refuse_other_notations(std::string_view text) {
 inline void refuse_misplaced_scheme(std::string_view login, bool after_scheme) {
   const std::string lower = lower_case(login);
   const std::string_view user = std::string_view{lower}.substr(0, lower.find(':'));
-  bool has_scheme =
-      contains_any(lower, {"redis:/", "valkey:/", "+sentinel:", "+cluster:", "+redlock:"});
-  for (const char mark : std::string_view{":/\\+@?&=,;%[\" "}) {
-    has_scheme = has_scheme || contains(lower, std::string{"rediss"} + mark) ||
-                 contains(lower, std::string{"valkeys"} + mark);
+  bool has_scheme = contains_any(lower, {"+sentinel:", "+cluster:", "+redlock:"});
+  // After a scheme, `redis:/x` may be a user and a password, and a password may hold `rediss`.
+  for (const std::string name : {"redis", "valkey"}) {
+    has_scheme = has_scheme || contains(lower, name + (after_scheme ? "://" : ":/")) ||
+                 contains(lower, name + "s://");
+    for (const char mark : std::string_view{":/\\+@?&=,;%[\" "}) {
+      const std::size_t at = lower.find(name + 's' + mark);
+      has_scheme = has_scheme || (after_scheme ? at == 0 : at != std::string::npos);
+    }
   }
   const bool has_prefix =
       !after_scheme &&
