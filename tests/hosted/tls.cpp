@@ -100,7 +100,7 @@ TEST(tls_files, may_be_pipes_which_are_read_only_once) {
 
 TEST(tls_files, are_not_taken_from_what_their_path_has_come_to_mean) {
   authority trusted;
-  authority stranger;
+  const authority stranger;
   const server redis{{.tls = trusted.issue()}};
   const temp_dir first;
   const temp_dir second;

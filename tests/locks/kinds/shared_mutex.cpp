@@ -1,5 +1,7 @@
 // Readers and writers.
 
+#include <shared_mutex>
+
 #include "locks/harness/fixtures.hpp"
 #include "locks/processes/worker.hpp"
 

@@ -48,20 +48,20 @@ class exit_hook {
   static void wait() noexcept {
     state_ = state::waiting;
     count_for(process_id());
-    const auto limit = clock::now() + time_left_;
-    while (delays_ > 0 && clock::now() < limit) {
+    const auto start = clock::now();
+    while (delays_ > 0 && waited_ + (clock::now() - start) < closing_time) {
       std::this_thread::sleep_for(std::chrono::milliseconds{1});
     }
     // A global lease may be destroyed after this. The hook then runs again, for the time that is
     // left.
-    time_left_ = limit - clock::now();
+    waited_ += clock::now() - start;
     state_ = state::unregistered;
   }
 
   static inline std::atomic<std::int64_t> delays_ = 0;
   static inline std::atomic<std::int64_t> process_ = 0;  // Whose delays those are.
   static inline std::atomic<state> state_ = state::unregistered;
-  static constinit inline clock::duration time_left_ = closing_time;
+  static inline clock::duration waited_{};
 };
 
 }  // namespace redlatch::detail
