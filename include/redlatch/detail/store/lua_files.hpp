@@ -104,9 +104,6 @@ inline constexpr std::string_view release =
 inline constexpr std::string_view release_batch =
 #include <redlatch/detail/store/lua/release_batch.lua>
 ;
-inline constexpr std::string_view release_locks =
-#include <redlatch/detail/store/lua/release_locks.lua>
-;
 inline constexpr std::string_view renew =
 #include <redlatch/detail/store/lua/renew.lua>
 ;

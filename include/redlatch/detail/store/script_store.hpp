@@ -131,10 +131,7 @@ class script_store final : public store {
     for (const std::string& key : keys) {
       append_lock(words, key);
     }
-    append(words, token(who));
-    if (keep.count() > 0 || who.may_be_queued() || !hand_over) {
-      append(words, decimal(keep), entry(who), hand_over ? "hand_over" : "no_hand_over");
-    }
+    append_release_arguments(words, who, keep, hand_over);
     made.during_migration = keys.size() == 1 ? on_migration::first_key : on_migration::fail;
     return made;
   }
@@ -173,10 +170,14 @@ class script_store final : public store {
     if (settings().cluster) {
       append(words, absent_key(who.spec->key));
     }
+    command release_words;
+    if (call.release_after) {
+      append_release_arguments(release_words, who, *call.release_after, call.hand_over);
+    }
     append(words, token(who), std::to_string(names), std::to_string(call.number),
-           decimal(call.receipt_ttl), call.release_after ? decimal(*call.release_after) : "",
-           entry(who), call.hand_over ? "hand_over" : "no_hand_over",
-           std::to_string(batch->commands.size()));
+           decimal(call.receipt_ttl), std::to_string(batch->commands.size()),
+           std::to_string(release_words.size()));
+    words.insert(words.end(), release_words.begin(), release_words.end());
     for (const command& each : batch->commands) {
       append(words, std::to_string(each.size()));
       words.insert(words.end(), each.begin(), each.end());
@@ -303,6 +304,14 @@ class script_store final : public store {
                                 std::chrono::milliseconds ttl) const {
     append(words, token(who), mode(*who.spec), decimal(ttl), std::to_string(who.permit_number),
            decimal(settings().fence_retention));
+  }
+
+  void append_release_arguments(command& words, const holder& who, std::chrono::milliseconds keep,
+                                bool hand_over) const {
+    append(words, token(who));
+    if (keep.count() > 0 || who.may_be_queued() || !hand_over) {
+      append(words, decimal(keep), entry(who), hand_over ? "hand_over" : "no_hand_over");
+    }
   }
 
   // Some proxies send a script to the server of its first key. The other keys are then written

@@ -90,6 +90,14 @@ inline std::string fast_path(script_name name, storage stored_as) {
   return {};
 }
 
+/// The release script as a function, for a commit. A run that does not call it defines none of the
+/// functions in it.
+inline std::string release_function(storage stored_as) {
+  return concatenate({"\nlocal function release(KEYS, ARGV)",
+                      fast_path(script_name::release, stored_as), lua::queue_records,
+                      lua::queue_grant, lua::release, "\nend"});
+}
+
 /// A whole script, but for its fast path.
 inline std::string general_source(script_name name, script_variant variant) {
   const std::string base = storage_source(variant);
@@ -103,8 +111,7 @@ inline std::string general_source(script_name name, script_variant variant) {
     case script_name::keep_waiting:
       return concatenate({base, lua::queue_records, lua::queue_abandoned, lua::keep_waiting});
     case script_name::release:
-      return concatenate(
-          {base, lua::queue_records, lua::queue_grant, lua::release_locks, lua::release});
+      return concatenate({base, lua::queue_records, lua::queue_grant, lua::release});
     case script_name::release_batch:
       return std::string{lua::release_batch};
     case script_name::renew:
@@ -119,8 +126,8 @@ inline std::string general_source(script_name name, script_variant variant) {
     case script_name::inspect:
       return concatenate({base, lua::recognise, lua::inspect});
     case script_name::guarded:
-      return concatenate({base, lua::prolong, lua::queue_records, lua::queue_grant,
-                          lua::release_locks, lua::encode_reply, lua::guarded});
+      return concatenate({base, lua::prolong, release_function(variant.stored_as),
+                          lua::encode_reply, lua::guarded});
     case script_name::find_receipt:
       return std::string{lua::find_receipt};
     case script_name::claim:

@@ -1,15 +1,16 @@
 --lua_file{R"lua(
 -- Runs a holder's commands, and for a commit releases too. If it answers with an error, no command
--- has run.
+-- has run. `release` is release.lua as a function of its KEYS and ARGV.
 -- KEYS: for each name: key, queue, waiters; the receipt; the keys of the commands; on
 --       Cluster, one that never exists
--- ARGV: the eight below; then for each command: how many words it has, and its words
+-- ARGV: the six below; for a commit, those of release.lua; then for each command: how many words
+--       it has, and its words
 -- Yes:  `<state><replies>`, as in store/guarded_call.hpp
 -- No:   the hold is gone, or a later sending has been here
 local token, names, number = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 local receipt_ms = ARGV[4] -- '0' if the commands only read
-local keep_ms = ARGV[5] -- '' if this is no commit
-local entry, hand_over, count = ARGV[6], ARGV[7] == 'hand_over', ARGV[8]
+local count = ARGV[5] -- of the commands
+local release_words = tonumber(ARGV[6]) -- 0 if this is no commit
 local receipt = KEYS[3 * names + 1]
 
 local last = tonumber(string.match(redis.call('GET', receipt) or '', '^%d+')) or 0
@@ -41,7 +42,7 @@ local function exact(result, name, key, field)
 end
 
 local function run_commands()
-  local replies, at = {'*' .. count .. ' '}, 9
+  local replies, at = {'*' .. count .. ' '}, 7 + release_words
   while ARGV[at] do
     local first = at + 1
     at = first + ARGV[at]
@@ -53,7 +54,8 @@ end
 
 local finished, replies = pcall(run_commands)
 if not finished then return '?' end
-local released = keep_ms == '' or pcall(release_locks, 3 * names, token, keep_ms, entry, hand_over)
+local released = release_words == 0 or
+  pcall(release, {unpack(KEYS, 1, 3 * names)}, {unpack(ARGV, 7, 6 + release_words)})
 local answer = (released and '+' or '!') .. replies
 if receipt_ms ~= '0' then redis.pcall('SET', receipt, number .. ' ' .. answer, 'PX', receipt_ms) end
 return answer
