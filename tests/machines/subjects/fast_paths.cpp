@@ -6,9 +6,11 @@ namespace redlatch::machines {
 namespace {
 
 struct fast_paths : fixture {
+  // An error ends with the script's hash and line, which differ.
   static std::string describe(const reply& answer) {
     std::string text = std::to_string(static_cast<int>(answer.type)) + ' ' +
-                       std::to_string(answer.integer) + ' ' + answer.text;
+                       std::to_string(answer.integer) + ' ' +
+                       answer.text.substr(0, answer.text.find(" script: "));
     for (const reply& each : answer.elements) {
       text += " (" + describe(each) + ')';
     }
@@ -83,6 +85,19 @@ TEST_F(fast_paths, leave_the_same_keys_as_the_general_path_for_every_kind) {
   }
   EXPECT_GT(compared, 400);
   EXPECT_GT(client.core.metrics.snapshot().successes, 200U);
+}
+
+TEST_F(fast_paths, free_a_lock_whose_queue_is_a_key_of_another_type) {
+  engine& client = connect();
+  const auto& got = client.acquire(client.define("a"), 0ms);
+  run_for(5ms);
+  ASSERT_TRUE(got.value);
+  for (const std::size_t index : {0U, 1U}) {
+    servers[index].call({"SET", detail::companion("a", "queue"), "foreign"});
+  }
+  client.release(got.value);
+  run_for(round_trip);
+  EXPECT_EQ(redis().call({"EXISTS", "a"}).integer, 0);
 }
 
 }  // namespace
