@@ -22,6 +22,8 @@ TEST(pasted_text, is_refused_with_our_spelling_and_without_its_secret) {
            {"redis-cli --tls -u rediss://default:s3cret@host", "command line"},
            {"redis-cli -h host -a s3cret", "command line"},
            {"host:6379 -a p@s3cret", "command line"},
+           {"rediss://h?ca_file=/no/ca.pem -a s3cret", "command line"},
+           {"redis://:s3cret@h?key_prefix=app: --tls", "command line"},
            {"rediss+cluster://h:6380,password=s3cret,ssl=True", "rediss://:password@host:port"},
            {"h:6380,password=s3cret,ssl=True", "rediss://:password@host:port"},
            {"h:6380,ssl=True,Password = p@s3cret", "rediss://:password@host:port"},

@@ -26,8 +26,9 @@ inline bool is_one_of(std::string_view text, std::initializer_list<std::string_v
 /// From `values` on, the text is a query of known options, whose values may hold almost anything.
 inline void refuse_other_notations(std::string_view text, std::size_t values) {
   const std::string lower = lower_case(text);
-  if (contains_any(std::string_view{lower}.substr(0, values),
-                   {"-cli ", " -a ", " -h ", " -p ", " -u ", " --pass", " --tls"})) {
+  // In a value, the first three would put a password into a message, or send it without TLS.
+  if (contains_any(lower, {" -a ", " --pass", " --tls"}) ||
+      contains_any(std::string_view{lower}.substr(0, values), {"-cli ", " -h ", " -p ", " -u "})) {
     bad_url("this is a command line; give only a URL, as in rediss://user:password@host:port");
   }
   const std::size_t query = lower.find('?');
