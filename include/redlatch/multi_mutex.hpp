@@ -37,7 +37,8 @@ class basic_multi_mutex : public lockable {
       : lockable{{detail::access::client_of(owner), detail::kind::multi_mutex,
                   std::span{names.begin(), names.size()}, options}} {}
 
-  /// The same, for `{{"a", "b"}}`. Otherwise those would be the ends of one range of characters.
+  /// The same, for two literals as in `{{"a", "b"}}`. In any other list, two pointers in braces are
+  /// the ends of one name, as they are for `std::string_view`.
   basic_multi_mutex(const basic_client<Connection>& owner,
                     std::initializer_list<detail::two_names> pairs,
                     const lock_options& options = {})
