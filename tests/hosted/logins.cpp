@@ -43,6 +43,22 @@ TEST(password_file, is_read_again_so_holds_and_waits_survive_a_change) {
   EXPECT_TRUE(waiter.get());
 }
 
+TEST(password_file, with_a_relative_path_is_the_same_file_after_a_chdir) {
+  const server redis;
+  set_password(redis, "right");
+  const temp_dir first;
+  const temp_dir second;
+  write_file(first.file("password"), "right");
+  write_file(second.file("password"), "wrong");
+
+  const auto before = std::filesystem::current_path();
+  std::filesystem::current_path(first.file(""));
+  const client own{"redis://app:@" + redis.address() + "?password_file=password"};
+  std::filesystem::current_path(second.file(""));
+  EXPECT_NO_THROW(mutex(own, "a").acquire().release());
+  std::filesystem::current_path(before);
+}
+
 TEST(password_file, that_is_of_no_use_gives_the_reason) {
   const server redis{{.password = "p"}};
   const temp_dir directory;

@@ -124,6 +124,33 @@ TEST(tls_files, are_not_taken_from_what_their_path_has_come_to_mean) {
   ::close(other);
 }
 
+TEST(tls_files, are_found_by_a_relative_path_after_the_working_directory_is_renamed) {
+  authority trusted;
+  const server redis{{.tls = trusted.issue()}};
+  const temp_dir parent;
+  std::filesystem::create_directory(parent.file("old"));
+  write_file(parent.file("old/ca"), read_file(authority{}.ca_file()));
+
+  const auto before = std::filesystem::current_path();
+  std::filesystem::current_path(parent.file("old"));
+  const client own{"rediss://" + redis.address() + "?ca_file=ca"};
+  std::filesystem::rename(parent.file("old"), parent.file("new"));
+  write_file("ca", read_file(trusted.ca_file()));
+  EXPECT_NO_THROW(mutex(own, "a").acquire().release());
+  std::filesystem::current_path(before);
+}
+
+TEST(tls_files, are_loaded_again_through_the_root_of_a_process) {
+  authority trusted;
+  const server redis{{.tls = trusted.issue()}};
+  const temp_dir directory;
+  write_file(directory.file("ca"), read_file(authority{}.ca_file()));
+  const client own{"rediss://" + redis.address() + "?ca_file=/proc/self/root" +
+                   directory.file("ca")};
+  write_file(directory.file("ca"), read_file(trusted.ca_file()));
+  EXPECT_NO_THROW(mutex(own, "a").acquire().release());
+}
+
 TEST(tls_files, a_key_that_is_given_in_place_of_its_path_is_in_no_message) {
   authority trusted;
   const identity own = trusted.issue();

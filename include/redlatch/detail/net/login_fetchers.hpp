@@ -47,12 +47,13 @@ struct fetched_login {
 using login_fetcher = std::function<fetched_login(const std::string&, const std::stop_token&)>;
 
 inline login_fetcher file_fetcher(std::string user, std::string path) {
-  return [user = std::move(user), path = std::move(path)](const std::string& /*server*/,
-                                                          const std::stop_token& /*stop*/) {
+  return [user = std::move(user), path = std::move(path), directory = working_directory{}](
+             const std::string& /*server*/, const std::stop_token& /*stop*/) {
     fetched_login result{.login = {.user = user}};
     std::string& password = result.login.password;
     // The message leaves the path out, in case the password itself was put there.
-    if (const int number = read_file(path, max_login_size + 2, password); number != 0) {
+    if (const int number = read_file(directory.resolve(path), max_login_size + 2, password);
+        number != 0) {
       result.error = {errc::authentication,
                       "cannot read password_file: " + std::generic_category().message(number)};
       return result;

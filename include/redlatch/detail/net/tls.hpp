@@ -194,7 +194,7 @@ class tls_context {
  public:
   /// Loads the files. Throws `errc::tls`.
   explicit tls_context(tls_options options)
-      : options_{with_absolute_paths(std::move(options))},
+      : options_{with_checked_paths(std::move(options))},
         default_ca_file_{default_ca_file(options_)},
         files_{{options_.cert_file, options_.key_file, options_.ca_file, default_ca_file_}},
         context_{load(options_)} {}
@@ -208,9 +208,9 @@ class tls_context {
       return std::nullopt;
     }
     try {
-      auto loaded = load(options_);
+      auto loaded = load(with_resolved_paths(options_, files_.directory()));
       if (had_default_ca_file_) {  // `load` does not fail for that file, since it may be absent.
-        load_ca_file(loaded.get(), default_ca_file_);
+        load_ca_file(loaded.get(), files_.directory().resolve(default_ca_file_));
       }
       context_ = std::move(loaded);
     } catch (const error& thrown) {
