@@ -14,6 +14,10 @@
 #include "support/net.hpp"
 #include "support/proxy_link.hpp"
 
+// A forked child has the memory of a proxy's thread but not the thread, and would report it as
+// lost. NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+extern "C" const char* __lsan_default_suppressions() { return "leak:test::proxy::relay"; }
+
 namespace redlatch::test {
 namespace {
 
