@@ -164,8 +164,8 @@ void use_every_kind(const server& redis) {
   }
   EXPECT_GT(plain.acquire().fence(), 0U);
   EXPECT_TRUE(shared.downgrade(shared.acquire()).verify());
-  // Records of clients that left are cleared once there are many.
-  for (int index = 0; index < 40; ++index) {
+  // The 32nd record makes the script look for clients that have left.
+  for (int index = 0; index < 31; ++index) {
     redis.call({"HSET", detail::companion("locks:mutex", "waiters"), std::to_string(index), ""});
   }
   const lease held = plain.acquire();

@@ -15,7 +15,7 @@ local refused = {}
 for _, words in ipairs({
   {'TIME'}, {'GET', key}, {'EXISTS', key}, {'TYPE', key}, {'PTTL', key}, {'PEXPIRE', key, 10000},
   {'ZADD', key, 0, ''}, {'ZREM', key, ''}, {'ZRANGE', key, 0, 0}, {'ZRANGEBYSCORE', key, 0, 0},
-  {'ZREMRANGEBYSCORE', key, 0, 0}, {'ZSCORE', key, ''}, {'ZRANK', key, ''}, {'ZCARD', key},
+  {'ZREMRANGEBYSCORE', key, 0, 0}, {'ZSCORE', key, ''}, {'ZRANK', key, ''},
   {'ZCOUNT', key, 0, 0}, {'HSET', key, '', ''}, {'HGET', key, ''}, {'HDEL', key, ''},
   {'HLEN', key}, {'HKEYS', key}, {'PEXPIREAT', key, 1}, {'DEL', key},
 }) do
