@@ -18,6 +18,7 @@
 #include "subjects/own_releases.cpp"
 #include "subjects/paused_scripts.cpp"
 #include "subjects/pressure.cpp"
+#include "subjects/queue_entries.cpp"
 #include "subjects/quorum.cpp"
 #include "subjects/rare_schedules.cpp"
 #include "subjects/release.cpp"

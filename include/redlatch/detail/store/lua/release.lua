@@ -23,7 +23,8 @@ for index = 1, #KEYS > 1 and #KEYS or 0, 3 do
   local key, queue, waiters = KEYS[index], KEYS[index + 1], KEYS[index + 2]
   if redis.call('EXISTS', queue, waiters) > 0 then
     if entry ~= '' then redis.call('ZREM', queue, entry) end
-    if hand_over then grant_to_waiters(key, queue, waiters) end
+    -- If another kind has the key, the waiters are its own, and a grant would drop them.
+    if hand_over and (held_all or not type_error(key)) then grant_to_waiters(key, queue, waiters) end
   end
 end
 return held_all and 0 or {}

@@ -5,10 +5,11 @@ local function size_of(mode)
   return tonumber(string.match(mode, '^permits:(%d+)$'))
 end
 
+-- With no mode, any size will do.
 local function type_error(key, mode)
   local found = mode_of(key)
-  if found == 'none' or found == mode then return nil end
-  if size_of(found) and size_of(mode) then
+  if found == 'none' or found == mode or (size_of(found) and not mode) then return nil end
+  if size_of(found) then
     return 'MISMATCH the semaphore is in use with ' .. size_of(found) .. ' permits, not ' ..
       size_of(mode) .. '; give every process the same number'
   end
