@@ -34,6 +34,8 @@ class incidents {
   instant migration_ends = long_ago;
   /// The end of the migration before that. A slot can have gone away and come back since.
   instant earlier_migration_ends = long_ago;
+  /// When a timed-out link last lost the release that was to follow its late request.
+  instant following_release_lost = long_ago;
   /// Until then waiters may not have heard of a grant.
   instant messages_lost = long_ago;
   /// Until then a node of Redlock counts as recently restarted.

@@ -123,10 +123,12 @@ class key_checker {
     const members path = world_.plan.layout == layout::redlock ? just(index) : everyone;
     const history::token_origin& origin = past_.origin_of(token);
     const instant calm = world_.incidents.calm_since(origin.by->number, path);
-    // If the slot was away at the release, only a repeat finds what a late request leaves.
-    const bool slot_came_back =
-        origin.drawn <= std::min(calm, world_.incidents.earlier_migration_ends);
-    const instant since = std::max(first_seen, calm) + (slot_came_back ? 10s : 0s);
+    // Only a repeat finds what a late request leaves, if the slot was away at the release or the
+    // link lost that release.
+    const bool needs_repeat =
+        origin.drawn <= std::min(calm, world_.incidents.earlier_migration_ends) ||
+        origin.drawn <= world_.incidents.following_release_lost;
+    const instant since = std::max(first_seen, calm) + (needs_repeat ? 10s : 0s);
     if (world_.now() - since > recovery_time(world_.plan) + 500ms) {
       throw violation{queued ? "stale_waiter" : "orphan",
                       {name},
