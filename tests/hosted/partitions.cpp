@@ -83,17 +83,36 @@ TEST_F(after_a_failover, a_minority_does_not_undo_an_announced_one_that_has_skip
   behind.call({"PUBLISH", "__sentinel__:hello",
                "127.0.0.1," + std::to_string(second.port()) + "," + std::string(40, 'a') +
                    ",3,main,127.0.0.1," + std::to_string(newest.port()) + ",3"});
-  lease held;
-  ASSERT_TRUE(eventually([&] {
-    held.release();
-    held = mutex{own, "a"}.acquire();
-    return !newest.keys("a").empty();
-  }));
+  ASSERT_TRUE(eventually(
+      [&] { return message_of([&] { return mutex{own, "a"}.try_acquire(); }) != "no error"; }));
   first.call({"ACL", "SETUSER", "default", "+sentinel"});
+  const lease held = mutex{own, "a"}.acquire();
+  EXPECT_THAT(newest.keys("a"), testing::SizeIs(1));
   const long long asked = one.connections();
   first.call({"CLIENT", "KILL", "TYPE", "pubsub"});
   ASSERT_TRUE(eventually([&] { return one.connections() >= asked + 3; }));
   EXPECT_TRUE(held.verify());
+}
+
+TEST_F(after_a_failover, a_late_announcement_of_an_earlier_one_leads_to_no_connection) {
+  // It greets as a Sentinel and answers no query. The test publishes its announcements.
+  const server announcer;
+  const command_proxy late{[&](const words& line, command_proxy::session& session) {
+    return session.forward(line[0] == "HELLO" ? first.port() : announcer.port(), line);
+  }};
+  const client own{
+      "redis+sentinel://" + one.address() + "," + two.address() + "," + late.address() + "/main",
+      relaxed()};
+  ASSERT_TRUE(
+      eventually([&] { return locks_on_master(own) && announcer.info("pubsub_channels") == "1"; }));
+  one.delay_replies(50ms);
+  two.delay_replies(50ms);
+  master.reset_calls();
+  announcer.call({"PUBLISH", "+switch-master",
+                  "main 127.0.0.1 " + std::to_string(master.port()) + " 127.0.0.1 " +
+                      std::to_string(deposed.port())});
+  ASSERT_TRUE(eventually([&] { return locks_on_master(own) && master.calls("hello") > 0; }));
+  EXPECT_EQ(deposed.calls("hello"), 0);
 }
 
 TEST_F(after_a_failover, one_that_was_not_heard_is_found_although_the_first_query_fails) {

@@ -115,8 +115,10 @@ class sentinel final : public router {
         stop_query();
         recheck_ = true;
         if (change->from == master_.server()) {
+          // A later failover may have undone it, so the client connects only after the query.
           least_epoch_ = unknown_epoch;
-          follow(change->to, notices);
+          confirmed_ = master_failed_ = false;
+          move_to(change->to, notices);
         }
       }
     }
@@ -269,7 +271,7 @@ class sentinel final : public router {
   /// Until the first answer it has the master's name for an address, and may not connect.
   server_links master_;
   std::list<watcher> watchers_;
-  /// The Sentinels have named the master since a link to it last went down.
+  /// The Sentinels have named the master since a link last went down, or a switch was announced.
   bool confirmed_ = false;
   /// The last attempt to connect to it failed.
   bool master_failed_ = false;
