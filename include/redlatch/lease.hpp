@@ -139,8 +139,7 @@ class [[nodiscard]] lease {
     if (!handle_) {
       return release_result::lost;
     }
-    const release_result result = client_->release(handle_);
-    handle_.reset();
+    const release_result result = client_->release(std::move(handle_));
     client_.reset();
     return result;
   }

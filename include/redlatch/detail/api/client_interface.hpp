@@ -90,7 +90,7 @@ class client_interface {
   virtual operation<std::uint64_t> fence(const hold_ptr& hold) = 0;
   /// With no `ttl` it is `verify`.
   virtual operation<bool> extend(const hold_ptr& hold, std::optional<clock::duration> ttl) = 0;
-  virtual release_result release(const hold_ptr& hold) noexcept = 0;
+  virtual release_result release(hold_ptr hold) noexcept = 0;
   virtual operation<release_result> async_release(lease& given) = 0;
   /// The destructor of a lease, whose share of this client is `self`.
   virtual void drop(client_ptr self, hold_ptr hold) noexcept = 0;

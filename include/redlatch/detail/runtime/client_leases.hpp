@@ -49,16 +49,17 @@ class client_leases : public client_locks {
   }
 
   // NOLINTNEXTLINE(bugprone-exception-escape): a release never ends in an error
-  release_result release(const hold_ptr& hold) noexcept override {
+  release_result release(hold_ptr hold) noexcept override {
     if (runtime.forked()) {
       return release_result::lost;
     }
     order_before_release();
-    const auto start = [this, &hold, who = this_thread_owner()](completion<release_result> done) {
+    const owner who = this_thread_owner();
+    return runtime.wait_for_release([&](completion<release_result> done) {
       core_.holds.report_if_moved(*hold, who);
       start_release(core_, hold, std::move(done));
-    };
-    return runtime.wait<release_result>(start, {}, &hold);
+      return std::move(hold);
+    });
   }
 
   operation<release_result> async_release(lease& given) override {
@@ -72,7 +73,7 @@ class client_leases : public client_locks {
 
   void drop(client_ptr self, hold_ptr hold) noexcept override {
     if (hold->wait_for_release) {
-      release(hold);
+      release(std::move(hold));
     } else if (!runtime.forked()) {
       order_before_release();
       runtime.post_release([this, dropped = std::move(hold),

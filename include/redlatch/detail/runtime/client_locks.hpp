@@ -226,12 +226,13 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
     }
     order_before_release();
     const owner who = this_thread_owner();
-    hold_ptr hold;
-    const auto start = [&](completion<release_result> done) {
-      hold = start_unlock(core_, spec, who, destroyed, std::move(done));
-    };
-    runtime.wait<release_result>(start, {}, &hold);
-    return hold != nullptr;
+    bool had_lock = false;
+    runtime.wait_for_release([&](completion<release_result> done) {
+      hold_ptr hold = start_unlock(core_, spec, who, destroyed, std::move(done));
+      had_lock = hold != nullptr;
+      return hold;
+    });
+    return had_lock;
   }
 };
 

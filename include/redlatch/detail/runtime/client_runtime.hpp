@@ -78,7 +78,9 @@ class client_runtime {
                                    call.result = std::move(result);
                                    driver.finish(call);
                                  }});
-        if (stop.stop_requested()) {
+        if (!on_stop) {
+          call.handle.reset();  // Or the caller's thread would free the operation.
+        } else if (stop.stop_requested()) {
           cancel(call.handle);
         }
       } catch (...) {
@@ -87,6 +89,21 @@ class client_runtime {
       }
     });
     return conclude(call);
+  }
+
+  /// Runs a release to its end. `start` returns the hold, or null if there is none. If that turns
+  /// out to be lost, its stop token has fired on return.
+  template <class Start>
+  release_result wait_for_release(Start start) {
+    // Without a stop token the hold is not kept here, so that the driver frees it.
+    hold_ptr with_token;
+    return wait<release_result>(
+        [&](completion<release_result> done) {
+          if (hold_ptr released = start(std::move(done)); released && released->signal) {
+            with_token = std::move(released);
+          }
+        },
+        {}, &with_token);
   }
 
   /// Has a release begun soon, and returns at once. `start` runs under the mutex. A normal exit

@@ -110,6 +110,7 @@ class core_task_base : protected queued_call {
     runtime().driver.begin_async();
     try {
       handle_ = begin();
+      context_.subject.reset();  // The operation has its own share, so the driver frees the hold.
       if (cancelled_) {
         detail::cancel(handle_);
       }
