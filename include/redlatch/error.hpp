@@ -143,8 +143,14 @@ inline bool operator==(errc code, std::errc other) noexcept {
 /// holds a password.
 class REDLATCH_SHARED error : public std::system_error {
  public:
-  error(errc code, const std::string& message) : system_error{make_error_code(code), message} {}
+  error(errc code, const std::string& message);
 };
+
+// Otherwise <redlatch/src.hpp> has it, since it would add 4% to the compile time of every file.
+#ifndef REDLATCH_COMPILED
+inline error::error(errc code, const std::string& message)
+    : system_error{make_error_code(code), message} {}
+#endif
 
 }  // namespace redlatch
 

@@ -6,6 +6,12 @@
 #include <redlatch/detail/net/open_url.hpp>
 #include <redlatch/detail/runtime/make_client.hpp>
 
+#ifdef REDLATCH_COMPILED
+// NOLINTNEXTLINE(misc-definitions-in-headers): only one file includes this
+redlatch::error::error(errc code, const std::string& message)
+    : system_error{make_error_code(code), message} {}
+#endif
+
 // These are declared in <redlatch/lease.hpp>.
 namespace redlatch::detail {
 template operation<bool> ready_operation<bool>(bool, std::exception_ptr);
