@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "sim/time.hpp"
@@ -34,8 +35,9 @@ class incidents {
   instant migration_ends = long_ago;
   /// The end of the migration before that. A slot can have gone away and come back since.
   instant earlier_migration_ends = long_ago;
-  /// When a timed-out link last lost the release that was to follow its late request.
-  instant following_release_lost = long_ago;
+  /// For each process, when a timed-out link last lost the release that was to follow its late
+  /// request.
+  std::map<std::size_t, instant> following_release_lost;
   /// Until then waiters may not have heard of a grant.
   instant messages_lost = long_ago;
   /// Until then a node of Redlock counts as recently restarted.

@@ -125,9 +125,10 @@ class key_checker {
     const instant calm = world_.incidents.calm_since(origin.by->number, path);
     // Only a repeat finds what a late request leaves, if the slot was away at the release or the
     // link lost that release.
+    const auto& lost = world_.incidents.following_release_lost;
     const bool needs_repeat =
         origin.drawn <= std::min(calm, world_.incidents.earlier_migration_ends) ||
-        origin.drawn <= world_.incidents.following_release_lost;
+        (lost.contains(origin.by->number) && origin.drawn <= lost.at(origin.by->number));
     const instant since = std::max(first_seen, calm) + (needs_repeat ? 10s : 0s);
     if (world_.now() - since > recovery_time(world_.plan) + 500ms) {
       throw violation{queued ? "stale_waiter" : "orphan",

@@ -157,7 +157,7 @@ class pipeline {
         write(each.link, batch.commands, true);
       }
       if (each.link->swallows.at(static_cast<std::size_t>(direction::to_server))) {
-        context_.world.incidents.following_release_lost = context_.world.now();
+        context_.world.incidents.following_release_lost[context_.process] = context_.world.now();
       }
     }
   }
