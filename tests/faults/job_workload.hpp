@@ -8,6 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include <redlatch/detail/store/keys.hpp>
+
 #include "faults/workload.hpp"
 
 namespace redlatch::faults {
@@ -59,6 +61,7 @@ class job_workload {
     list_ = list_of(job::tick, job_groups.back());
     const periodic ticks{shop_.locks, job_name(list_), 100ms, {.lock = {.ttl = 900ms}}};
     const auto attempt = [&](const tick& now) {
+      note_if_finished(now);
       const std::int64_t step = ((now.due.time_since_epoch() / 1ms) * steps_per_tick) + now.attempt;
       const auto write = [&](const std::vector<command>& commands, const std::string& /*call*/) {
         now.lease->execute(commands);
@@ -100,6 +103,15 @@ class job_workload {
     if (!is_explained(failure) && failure.code() != errc::timed_out &&
         failure.code() != errc::outcome_unknown) {
       std::cerr << failure.what() << '\n';
+    }
+  }
+
+  // A runner that was disturbed cannot tell whether its tick is finished, but the server can.
+  void note_if_finished(const tick& now) const {
+    const std::string record = detail::companion(job_name(list_), "record");
+    const auto read = detail::execute_own(*now.lease, {{"HGET", record, "finished"}}).get();
+    if (std::stoll(read.at(0).text) >= now.due.time_since_epoch() / 1ms) {
+      std::cerr << "a tick runs although the server has it as finished\n";
     }
   }
 
