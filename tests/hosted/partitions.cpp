@@ -86,32 +86,61 @@ TEST_F(after_a_failover, a_minority_does_not_undo_an_announced_one_that_has_skip
   ASSERT_TRUE(eventually(
       [&] { return message_of([&] { return mutex{own, "a"}.try_acquire(); }) != "no error"; }));
   first.call({"ACL", "SETUSER", "default", "+sentinel"});
+  EXPECT_TRUE(eventually([&] {
+    return message_of([&] { return mutex{own, "a"}.try_acquire(); }).find("was announced") !=
+           std::string::npos;
+  }));
+  behind.call({"ACL", "SETUSER", "default", "+sentinel"});
   const lease held = mutex{own, "a"}.acquire();
   EXPECT_THAT(newest.keys("a"), testing::SizeIs(1));
+  behind.call(deny);
   const long long asked = one.connections();
   first.call({"CLIENT", "KILL", "TYPE", "pubsub"});
   ASSERT_TRUE(eventually([&] { return one.connections() >= asked + 3; }));
   EXPECT_TRUE(held.verify());
 }
 
-TEST_F(after_a_failover, a_late_announcement_of_an_earlier_one_leads_to_no_connection) {
-  // It greets as a Sentinel and answers no query. The test publishes its announcements.
-  const server announcer;
-  const command_proxy late{[&](const words& line, command_proxy::session& session) {
+/// The client has found the master. A third Sentinel answers no query, and has yet to announce an
+/// earlier failover, away from that master.
+struct late_announcement : after_a_failover {
+  server announcer;
+  command_proxy late{[this](const words& line, command_proxy::session& session) {
     return session.forward(line[0] == "HELLO" ? first.port() : announcer.port(), line);
   }};
-  const client own{
+  client own{
       "redis+sentinel://" + one.address() + "," + two.address() + "," + late.address() + "/main",
       relaxed()};
-  ASSERT_TRUE(
-      eventually([&] { return locks_on_master(own) && announcer.info("pubsub_channels") == "1"; }));
+
+  void SetUp() override {
+    ASSERT_TRUE(eventually(
+        [this] { return locks_on_master(own) && announcer.info("pubsub_channels") == "1"; }));
+    master.reset_calls();
+  }
+
+  void announce() const {
+    announcer.call({"PUBLISH", "+switch-master",
+                    "main 127.0.0.1 " + std::to_string(master.port()) + " 127.0.0.1 " +
+                        std::to_string(deposed.port())});
+  }
+};
+
+TEST_F(late_announcement, leads_to_no_connection_before_the_others_have_answered) {
   one.delay_replies(50ms);
   two.delay_replies(50ms);
-  master.reset_calls();
-  announcer.call({"PUBLISH", "+switch-master",
-                  "main 127.0.0.1 " + std::to_string(master.port()) + " 127.0.0.1 " +
-                      std::to_string(deposed.port())});
+  announce();
   ASSERT_TRUE(eventually([&] { return locks_on_master(own) && master.calls("hello") > 0; }));
+  EXPECT_EQ(deposed.calls("hello"), 0);
+}
+
+TEST_F(late_announcement, leads_to_no_connection_while_only_a_minority_denies_it) {
+  two.refuse();
+  announce();
+  EXPECT_TRUE(eventually([&] {
+    return message_of([&] { return mutex{own, "a"}.try_acquire(); }).find("was announced") !=
+           std::string::npos;
+  }));
+  two.heal();
+  EXPECT_TRUE(eventually([&] { return locks_on_master(own); }));
   EXPECT_EQ(deposed.calls("hello"), 0);
 }
 

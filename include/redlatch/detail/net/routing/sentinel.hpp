@@ -145,7 +145,9 @@ class sentinel final : public router {
     if (!votes_.empty() && (query_.pending() == 0 || polls.now >= decide_at())) {
       decide(polls.now, notices);
     } else if (query_.running() && query_.pending() == 0) {
-      give_up(polls.now, notices);
+      const failure& cause = query_.last_failure();
+      give_up({cause.code, "no Sentinel gave the master's address: " + cause.text}, polls.now,
+              notices);
     }
   }
 
@@ -196,6 +198,16 @@ class sentinel final : public router {
     const master_vote best = best_vote(votes_, master_.server(), master_failed_);
     const bool majority = 2 * count_voters(votes_, [](const master_vote&) { return true; }) >
                           std::max(count_servers(query_.asked()), sentinels_.size());
+    const bool only_announced = least_epoch_ == unknown_epoch;
+    if (only_announced && !majority && best.master != master_.server()) {
+      // Either these Sentinels have missed that failover, or a later one has undone it.
+      give_up({errc::unavailable, master_.server().name() +
+                                      " was announced as master, but only a minority of the "
+                                      "Sentinels answers, and it names " +
+                                      best.master.name()},
+              now, notices);
+      return;
+    }
     stop_query();
     query_backoff_.reset();
     watch(query_.asked());
@@ -207,8 +219,7 @@ class sentinel final : public router {
     }
     // A minority may have missed a failover. If a majority is behind, it has been set up anew.
     const auto epoch = static_cast<std::uint64_t>(best.epoch.value_or(0));
-    const bool tells_epoch = least_epoch_ == unknown_epoch && best.master == master_.server();
-    const bool believed = majority || epoch >= least_epoch_ || tells_epoch;
+    const bool believed = majority || only_announced || epoch >= least_epoch_;
     least_epoch_ = believed ? epoch : least_epoch_;
     follow(believed ? best.master : master_.server(), notices);
   }
@@ -218,15 +229,13 @@ class sentinel final : public router {
                                                     settings_.deployment->random.draw());
   }
 
-  void give_up(clock::time_point now, std::vector<notice>& notices) {
+  void give_up(const failure& cause, clock::time_point now, std::vector<notice>& notices) {
     stop_query();
     ask_at_ = retry_time(now, query_backoff_, for_sentinels_);
     if (known() && ask_majority_at_ == never) {
       plan_to_ask_majority(now);
     }
     if (!confirmed_ && master_.requests.link().down()) {
-      const failure cause{query_.last_failure().code,
-                          "no Sentinel gave the master's address: " + query_.last_failure().text};
       master_.requests.link().set_down_reason(cause.text);
       master_.requests.fail_queued(cause, done_);
       master_.report_outage(cause.text, notices);
