@@ -15,6 +15,7 @@
 #include <vector>
 
 #include <redlatch/clock.hpp>
+#include <redlatch/detail/api/non_blocking_scope.hpp>
 #include <redlatch/detail/os/steady_condition.hpp>
 #include <redlatch/detail/os/thread.hpp>
 
@@ -90,6 +91,7 @@ class callback_pool {
   }
 
   /// To be called every millisecond or so while it returns true, which means that jobs are late.
+  /// If no thread can start and none is free, the caller fires the waiting stop tokens itself.
   bool grow_if_blocked() noexcept {
     std::unique_lock lock{shared_->mutex};
     const auto now = clock::now();
@@ -108,7 +110,8 @@ class callback_pool {
       for (; missing > 0; --missing) {
         add_thread();
       }
-    } catch (const error&) {  // NOLINT(bugprone-empty-catch): the next call tries again
+    } catch (const error&) {
+      fire_stop_tokens_here();  // The other jobs wait, and the next call tries again.
     }
     return waiting;
   }
@@ -155,6 +158,14 @@ class callback_pool {
       const auto found = std::ranges::find_if(queues, &queue::ready);  // NOLINT(*-qualified-auto)
       return found == queues.end() ? nullptr : &*found;
     }
+
+    [[nodiscard]] bool has_free_thread() const noexcept {
+      std::size_t busy = 0;
+      for (const queue& each : queues) {
+        busy += each.running;
+      }
+      return busy < threads.size();
+    }
   };
 
   void add_thread() {
@@ -163,6 +174,17 @@ class callback_pool {
         start_thread("redlatch-call", [shared = shared_](const std::stop_token&) { run(*shared); });
     shared_->threads.push_back(thread.get_id());
     thread.detach();
+  }
+
+  void fire_stop_tokens_here() noexcept {
+    // A callback may drop the last share of the client, whose end waits for this thread.
+    const non_blocking_scope scope;
+    std::unique_lock lock{shared_->mutex};
+    queue& tokens = shared_->queues.at(static_cast<std::size_t>(callback_queue::stop_tokens));
+    while (tokens.ready() && !shared_->has_free_thread()) {
+      run_first(tokens, lock);
+      ++shared_->jobs_ended;
+    }
   }
 
   static void run(state& shared) noexcept {

@@ -18,8 +18,8 @@
 namespace redlatch::detail {
 
 /// Has stop tokens fired and other user code run on time. Its thread keeps the `expiry_queue` and
-/// grows the `callback_pool`. It does no I/O, runs no user code and never takes the engine's mutex,
-/// so nothing can make it late.
+/// grows the `callback_pool`. It does no I/O and never takes the engine's mutex, so nothing can
+/// make it late. It runs user code only if a stop token needs a thread and none can start.
 class expiry_watcher final : public observer {
  public:
   /// It takes `on_event` out of the options.
