@@ -36,7 +36,8 @@ std::vector<named_script> all_scripts() {
           which != script_name::acquire_all && which != script_name::release_batch &&
           which != script_name::inspect && which != script_name::force_unlock &&
           which != script_name::find_receipt && which != script_name::claim &&
-          which != script_name::forget && which != script_name::check;
+          which != script_name::renew_record && which != script_name::forget &&
+          which != script_name::check;
       if (any_storage || stored_as == storage::string_key) {
         const bool distributed = variant % 2 == 1;
         all.push_back({concatenate({script_names[name], "_", std::to_string(variant)}),

@@ -1,8 +1,11 @@
 // Guarded commands through lost replies, server limits, failover and resharding.
 
+#include <algorithm>
 #include <atomic>
+#include <future>
 
 #include "jobs/fixture.hpp"
+#include "support/command_proxy.hpp"
 #include "support/proxy.hpp"
 
 namespace redlatch::test {
@@ -92,6 +95,28 @@ TEST_P(with_faults, repeats_of_a_finished_key_do_not_compete_for_its_lock) {
   pay.run("k", patience, [] { return "r"; });
   const lease other = mutex{alice, "pay#once:k"}.acquire();
   EXPECT_EQ(pay.begin("k", 0s).result(), "r");
+}
+
+TEST_P(with_faults, a_late_renewal_of_a_record_does_not_shorten_the_result_of_the_next_runner) {
+  const server redis;
+  std::atomic<bool> watching = false;
+  std::promise<words> renewal;
+  const command_proxy link{[&](const words& line, command_proxy::session& session) {
+    const auto is_record = [](const auto& word) { return word.find(":record:") != word.npos; };
+    if (std::ranges::any_of(line, is_record) && watching.exchange(false)) {
+      renewal.set_value(line);
+    }
+    return session.forward(redis.port(), line);
+  }};
+  claim slow =
+      once{connect("redis://" + link.address()), "pay", {.remember = 1min}}.begin("k", patience);
+  watching = true;
+  ASSERT_TRUE(slow.lease().extend(10min));
+  const words late = renewal.get_future().get();
+  slow = {};
+  once{connect(redis.url()), "pay", {.remember = 24h}}.run("k", patience, [] {});
+  static_cast<void>(redis.try_call(late));
+  EXPECT_GT(redis.call({"TTL", redis.keys("*:record:*").at(0)}).integer, 23 * 3600);
 }
 
 TEST_P(with_faults, a_tick_that_is_done_is_recorded_after_an_outage_under_its_own_hold) {

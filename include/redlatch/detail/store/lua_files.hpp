@@ -107,6 +107,9 @@ inline constexpr std::string_view release_batch =
 inline constexpr std::string_view renew =
 #include <redlatch/detail/store/lua/renew.lua>
 ;
+inline constexpr std::string_view renew_record =
+#include <redlatch/detail/store/lua/renew_record.lua>
+;
 inline constexpr std::string_view numbered_permits =
 #include <redlatch/detail/store/lua/storage/numbered_permits.lua>
 ;

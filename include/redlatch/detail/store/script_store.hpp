@@ -189,16 +189,8 @@ class script_store final : public store {
   }
 
   store_request find_receipt(const holder& who, std::uint64_t number) override {
-    // With one key it also runs while a slot migrates. But some proxies send a script to the server
-    // of its first key, and the receipt was written on the lock's.
-    const bool alone = settings().cluster;
-    store_request made =
-        start(script_name::find_receipt, storage::string_key, who.spec->key, alone ? 1 : 2);
-    if (!alone) {
-      append(made.commands.front(), who.spec->key);
-    }
-    append(made.commands.front(), receipt_key(who), std::to_string(number),
-           decimal(late_request_time));
+    store_request made = on_companion(script_name::find_receipt, *who.spec, receipt_key(who));
+    append(made.commands.front(), std::to_string(number), decimal(late_request_time));
     made.read_answer = read_receipt;
     made.replicated = true;
     return made;
@@ -229,13 +221,14 @@ class script_store final : public store {
     return made;
   }
 
-  /// Some proxies choose the server by the first key, and the record was written on the lock's.
+  store_request renew_record(const lock_spec& spec, std::chrono::milliseconds ttl) override {
+    store_request made = on_companion(script_name::renew_record, spec, record_key(spec));
+    append(made.commands.front(), decimal(ttl));
+    return made;
+  }
+
   store_request forget(const lock_spec& spec) override {
-    if (settings().cluster) {
-      return store::forget(spec);  // With one key it also runs while a slot migrates.
-    }
-    store_request made = start(script_name::forget, storage::string_key, spec.key, 2);
-    append(made.commands.front(), spec.key, record_key(spec));
+    store_request made = on_companion(script_name::forget, spec, record_key(spec));
     made.idempotent = false;
     made.replicated = true;
     return made;
@@ -351,6 +344,19 @@ class script_store final : public store {
     command& words = made.commands.emplace_back();
     words.reserve(8 + (3 * keys));
     append(words, "EVALSHA", code.sha, std::to_string(keys));
+    return made;
+  }
+
+  // For a script that needs only one other key of a lock, which is the last of its KEYS. With one
+  // key it also runs while a slot migrates. But some proxies send a script to the server of its
+  // first key, and that other key was written on the lock's.
+  store_request on_companion(script_name name, const lock_spec& spec, std::string key) {
+    const bool alone = settings().cluster;
+    store_request made = start(name, storage::string_key, spec.key, alone ? 1 : 2);
+    if (!alone) {
+      append(made.commands.front(), spec.key);
+    }
+    append(made.commands.front(), std::move(key));
     return made;
   }
 

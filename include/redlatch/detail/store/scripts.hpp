@@ -33,14 +33,15 @@ enum class script_name : std::uint8_t {
   guarded,
   find_receipt,
   claim,
+  renew_record,
   forget,
 };
 
 /// In the order of `script_name`.
-inline constexpr std::array<std::string_view, 15> script_names{
-    "acquire", "acquire_all", "keep_waiting", "release", "release_batch",
-    "renew",   "fence",       "downgrade",    "inspect", "force_unlock",
-    "check",   "guarded",     "find_receipt", "claim",   "forget"};
+inline constexpr std::array<std::string_view, 16> script_names{
+    "acquire",      "acquire_all", "keep_waiting", "release",      "release_batch", "renew",
+    "fence",        "downgrade",   "inspect",      "force_unlock", "check",         "guarded",
+    "find_receipt", "claim",       "renew_record", "forget"};
 
 /// What a script's text depends on, beside its name.
 struct script_variant {
@@ -132,6 +133,8 @@ inline std::string general_source(script_name name, script_variant variant) {
       return std::string{lua::find_receipt};
     case script_name::claim:
       return std::string{lua::claim};
+    case script_name::renew_record:
+      return std::string{lua::renew_record};
     case script_name::forget:
       return std::string{lua::forget};
     case script_name::force_unlock:

@@ -124,23 +124,13 @@ class store {
   virtual store_request claim(const holder& who, const holder* earlier,
                               const claim_arguments& arguments, bool replicated) = 0;
 
-  /// Sets the time to live of the record of a key of `once`.
-  [[nodiscard]] store_request renew_record(const lock_spec& spec,
-                                           std::chrono::milliseconds ttl) const {
-    return {.commands = {{"PEXPIRE", record_key(spec), decimal(ttl)}},
-            .slot = slot(spec.key),
-            .idempotent = false};
-  }
+  /// Makes the record of a key of `once` last at least `ttl`. It never shortens that, because it
+  /// may arrive after the next runner has stored a result.
+  virtual store_request renew_record(const lock_spec& spec, std::chrono::milliseconds ttl) = 0;
 
   /// Deletes the record of a key of `once`, and answers with 1 if there was one. If it were sent
   /// twice, the second sending could delete the result of a later run.
-  virtual store_request forget(const lock_spec& spec) {
-    return {.commands = {{"DEL", record_key(spec)}},
-            .read_answer = first_unless_queued,
-            .slot = slot(spec.key),
-            .idempotent = false,
-            .replicated = true};
-  }
+  virtual store_request forget(const lock_spec& spec) = 0;
 
  protected:
   [[nodiscard]] const store_settings& settings() const noexcept { return settings_; }

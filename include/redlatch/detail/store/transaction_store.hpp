@@ -90,6 +90,19 @@ class transaction_store final : public store {
     return made;
   }
 
+  store_request renew_record(const lock_spec& spec, std::chrono::milliseconds ttl) override {
+    return {.commands = {{"PEXPIRE", record_key(spec), decimal(ttl), "GT"}},
+            .slot = slot(spec.key)};
+  }
+
+  store_request forget(const lock_spec& spec) override {
+    return {.commands = {{"DEL", record_key(spec)}},
+            .read_answer = first_unless_queued,
+            .slot = slot(spec.key),
+            .idempotent = false,
+            .replicated = true};
+  }
+
  private:
   template <class Transaction>
   static store_request request_for(const std::shared_ptr<Transaction>& run, int slot) {
