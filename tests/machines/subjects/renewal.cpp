@@ -18,6 +18,26 @@ TEST_F(renewal, comes_at_a_third_of_the_ttl) {
   EXPECT_EQ(alice.core.metrics.snapshot().renewals, 360U);
 }
 
+TEST_F(renewal, forgets_the_holds_that_ran_out_before_their_threads_ended) {
+  const auto brief = alice.define("job", {.ttl = 1s, .auto_renew = false});
+  std::vector<std::weak_ptr<detail::hold>> all;
+  for (std::uint64_t id = 1; id <= 300; ++id) {
+    detail::owner thread{id};
+    auto& locked = finish(alice.start<hold_ptr>([&](auto done) {
+      detail::start_acquire(alice.core,
+                            {.spec = brief, .by = detail::owner_kind::thread, .who = thread},
+                            std::move(done));
+    }));
+    all.emplace_back(std::exchange(locked.value, nullptr));
+    run_for(2s);
+    if (id > 1) {
+      thread.end();
+    }
+  }
+  EXPECT_LE(std::ranges::count(all, false, &std::weak_ptr<detail::hold>::expired), 64);
+  EXPECT_FALSE(all.front().expired()) << "its thread may still unlock";
+}
+
 TEST_F(renewal, rides_out_an_outage_until_just_before_the_end) {
   const hold_ptr held = take(alice, alices);
   redis().down = true;

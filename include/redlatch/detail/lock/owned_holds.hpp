@@ -24,6 +24,9 @@ class owned_holds {
   };
 
   void add(const hold_ptr& hold, const lock_spec* lock_object) {
+    if (entries_.size() >= sweep_at_) {
+      sweep();
+    }
     for (const std::string& key : hold->spec->keys()) {
       entries_.emplace(hash(key, hold->owner.id()), entry{hold, lock_object});
     }
@@ -61,6 +64,23 @@ class owned_holds {
  private:
   using table = std::unordered_multimap<std::size_t, entry>;
 
+  static constexpr std::size_t first_sweep_at = 64;
+
+  // Drops the `lock()`s that nobody can unlock any more, because their thread has ended. The
+  // renewer does that for the holds that still stand. The table doubles between two sweeps, so the
+  // cost of an `add` stays constant on average.
+  void sweep() {
+    std::erase_if(entries_, [](const table::value_type& each) {
+      const auto& [hold, lock_object] = each.second;
+      if (lock_object == nullptr || hold->held() || !hold->owner.has_ended()) {
+        return false;
+      }
+      hold->locks = 0;
+      return true;
+    });
+    sweep_at_ = std::max(first_sweep_at, 2 * entries_.size());
+  }
+
   static std::size_t hash(std::string_view key, std::uint64_t owner_id) noexcept {
     return std::hash<std::string_view>{}(key) ^ std::hash<std::uint64_t>{}(owner_id);
   }
@@ -83,6 +103,7 @@ class owned_holds {
   }
 
   table entries_;
+  std::size_t sweep_at_ = first_sweep_at;
 };
 
 }  // namespace redlatch::detail
