@@ -177,13 +177,12 @@ class callback_pool {
   }
 
   void fire_stop_tokens_here() noexcept {
-    // A callback may drop the last share of the client, whose end waits for this thread.
+    // A callback may destroy the client, which joins this thread. So that must happen elsewhere.
     const non_blocking_scope scope;
     std::unique_lock lock{shared_->mutex};
     queue& tokens = shared_->queues.at(static_cast<std::size_t>(callback_queue::stop_tokens));
     while (tokens.ready() && !shared_->has_free_thread()) {
-      run_first(tokens, lock);
-      ++shared_->jobs_ended;
+      run_first(*shared_, tokens, lock);
     }
   }
 
@@ -194,8 +193,7 @@ class callback_pool {
       shared.work.wait_for(lock, last ? std::chrono::hours{1} : linger,
                            [&] { return shared.next_ready() != nullptr || shared.closing; });
       if (queue* const from = shared.next_ready()) {
-        run_first(*from, lock);
-        ++shared.jobs_ended;
+        run_first(shared, *from, lock);
       } else if (shared.closing || shared.threads.size() > 1) {
         break;
       }
@@ -204,7 +202,7 @@ class callback_pool {
     shared.ended.notify_one();
   }
 
-  static void run_first(queue& from, std::unique_lock<std::mutex>& lock) {
+  static void run_first(state& shared, queue& from, std::unique_lock<std::mutex>& lock) {
     job next = std::move(from.jobs.front().second);
     from.jobs.pop_front();
     ++from.running;
@@ -212,6 +210,7 @@ class callback_pool {
     lock.unlock();
     std::exchange(next, nullptr)();
     lock.lock();
+    ++shared.jobs_ended;
     if (--from.running == 0 && from.jobs.empty()) {
       from.allowed = 1;
     }
