@@ -18,8 +18,8 @@
 namespace redlatch::detail {
 
 /// Has stop tokens fired and other user code run on time. Its thread keeps the `expiry_queue` and
-/// grows the `callback_pool`. It does no I/O and never takes the engine's mutex, so nothing can
-/// make it late. It runs user code only if a stop token needs a thread and none can start.
+/// grows the `callback_pool`. It does no I/O and never takes the engine's mutex. Only a slow stop
+/// callback can delay it, and it runs those only if the pool has no free thread and cannot grow.
 class expiry_watcher final : public observer {
  public:
   /// It takes `on_event` out of the options.

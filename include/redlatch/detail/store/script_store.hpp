@@ -347,13 +347,12 @@ class script_store final : public store {
     return made;
   }
 
-  // For a script that needs only one other key of a lock, which is the last of its KEYS. With one
-  // key it also runs while a slot migrates. But some proxies send a script to the server of its
-  // first key, and that other key was written on the lock's.
+  // Starts a script that uses only `key`, a companion of the lock's key. On a Cluster that is its
+  // only key, so it also runs while the slot migrates. Elsewhere the lock's key comes first,
+  // because some proxies choose the server by the first key, and `key` is on the lock's server.
   store_request on_companion(script_name name, const lock_spec& spec, std::string key) {
-    const bool alone = settings().cluster;
-    store_request made = start(name, storage::string_key, spec.key, alone ? 1 : 2);
-    if (!alone) {
+    store_request made = start(name, storage::string_key, spec.key, settings().cluster ? 1 : 2);
+    if (!settings().cluster) {
       append(made.commands.front(), spec.key);
     }
     append(made.commands.front(), std::move(key));
