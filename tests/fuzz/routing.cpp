@@ -34,9 +34,8 @@ void check(const reply& answer) {
     }
   }
   check_address(net::parse_master_address(answer));
-  if (const auto change = net::parse_switch_master(answer.text, "main")) {
-    check_address(change->from);
-    check_address(change->to);
+  if (const auto announced = net::parse_switch_master(answer.text, "main")) {
+    check_address(*announced);
   }
 }
 

@@ -23,6 +23,22 @@ struct after_a_failover : testing::Test {
     const auto held = mutex{own, "probe"}.try_acquire_for(1s);
     return !master.keys("probe").empty();
   }
+
+  /// Tells a Sentinel of a failover in epoch 3, as another Sentinel would. It then announces that.
+  void tell_of_failover(const server& sentinel, const server& newest) const {
+    sentinel.call({"PUBLISH", "__sentinel__:hello",
+                   "127.0.0.1," + std::to_string(second.port()) + "," + std::string(40, 'a') +
+                       ",3,main,127.0.0.1," + std::to_string(newest.port()) + ",3"});
+  }
+
+  static bool has_listener(const server& sentinel) {
+    return sentinel.call({"CLIENT", "LIST"}).text.find(" sub=1 ") != std::string::npos;
+  }
+
+  static bool doubts_an_announcement(const client& own) {
+    return message_of([&] { return mutex{own, "a"}.try_acquire(); }).find("was announced") !=
+           std::string::npos;
+  }
 };
 
 TEST_F(after_a_failover, a_minority_does_not_lead_back_to_the_old_master) {
@@ -44,11 +60,7 @@ TEST_F(after_a_failover, a_client_that_followed_a_minority_asks_until_a_majority
   EXPECT_FALSE(locks_on_master(own));
   // A new subscription would make the client ask too, so all three must be there first.
   for (const server* each : {&first, &second, &behind}) {
-    wait_until("the client listens", [&] {
-      return !locks_on_master(own) &&
-             each->call({"CLIENT", "LIST", "TYPE", "pubsub"}).text.find("sub=1") !=
-                 std::string::npos;
-    });
+    wait_until("the client listens", [&] { return !locks_on_master(own) && has_listener(*each); });
   }
   const long long asked = one.connections();
   ASSERT_TRUE(eventually([&] { return one.connections() >= asked + 2; }));
@@ -74,22 +86,13 @@ TEST_F(after_a_failover, a_minority_does_not_undo_an_announced_one_that_has_skip
   first.call(deny);
   second.call(deny);
   const client own{url, relaxed()};
-  ASSERT_TRUE(eventually([&] {
-    return !locks_on_master(own) &&
-           behind.call({"CLIENT", "LIST"}).text.find(" sub=1 ") != std::string::npos;
-  }));
+  ASSERT_TRUE(eventually([&] { return !locks_on_master(own) && has_listener(behind); }));
   behind.call(deny);
-  // This is how another Sentinel tells of a failover in epoch 3.
-  behind.call({"PUBLISH", "__sentinel__:hello",
-               "127.0.0.1," + std::to_string(second.port()) + "," + std::string(40, 'a') +
-                   ",3,main,127.0.0.1," + std::to_string(newest.port()) + ",3"});
+  tell_of_failover(behind, newest);
   ASSERT_TRUE(eventually(
       [&] { return message_of([&] { return mutex{own, "a"}.try_acquire(); }) != "no error"; }));
   first.call({"ACL", "SETUSER", "default", "+sentinel"});
-  EXPECT_TRUE(eventually([&] {
-    return message_of([&] { return mutex{own, "a"}.try_acquire(); }).find("was announced") !=
-           std::string::npos;
-  }));
+  EXPECT_TRUE(eventually([&] { return doubts_an_announcement(own); }));
   behind.call({"ACL", "SETUSER", "default", "+sentinel"});
   const lease held = mutex{own, "a"}.acquire();
   EXPECT_THAT(newest.keys("a"), testing::SizeIs(1));
@@ -100,48 +103,88 @@ TEST_F(after_a_failover, a_minority_does_not_undo_an_announced_one_that_has_skip
   EXPECT_TRUE(held.verify());
 }
 
-/// The client has found the master. A third Sentinel answers no query, and has yet to announce an
-/// earlier failover, away from that master.
+TEST_F(after_a_failover, an_announced_one_waits_for_a_slow_majority_if_a_minority_denies_it) {
+  const server newest;
+  const client own{url, relaxed()};
+  ASSERT_TRUE(eventually([&] { return locks_on_master(own) && has_listener(first); }));
+  two.refuse();
+  one.delay_replies(250ms);  // More than the first answer usually waits for the others.
+  tell_of_failover(first, newest);
+  EXPECT_TRUE(eventually([&] { return newest.calls("hello") > 0; }));
+}
+
+TEST_F(after_a_failover, an_announced_one_waits_for_no_silent_sentinel_once_the_others_agree) {
+  const server newest;
+  const client own{url, {.connect_timeout = 4 * patience, .io_timeout = 4 * patience}};
+  ASSERT_TRUE(eventually(
+      [&] { return locks_on_master(own) && has_listener(first) && has_listener(behind); }));
+  second.freeze();
+  first.call({"ACL", "SETUSER", "default", "-sentinel"});
+  tell_of_failover(first, newest);
+  EXPECT_FALSE(eventually([&] { return newest.calls("hello") > 0; }, 300ms));
+  tell_of_failover(behind, newest);
+  EXPECT_TRUE(eventually([&] { return newest.calls("hello") > 0; }));
+}
+
+/// The client has found the master. A fourth Sentinel answers no query, and has yet to announce a
+/// failover.
 struct late_announcement : after_a_failover {
   server announcer;
   command_proxy late{[this](const words& line, command_proxy::session& session) {
     return session.forward(line[0] == "HELLO" ? first.port() : announcer.port(), line);
   }};
-  client own{
-      "redis+sentinel://" + one.address() + "," + two.address() + "," + late.address() + "/main",
-      relaxed()};
+  client own{"redis+sentinel://" + one.address() + "," + two.address() + "," + behind.address() +
+                 "," + late.address() + "/main",
+             relaxed()};
 
   void SetUp() override {
     ASSERT_TRUE(eventually(
         [this] { return locks_on_master(own) && announcer.info("pubsub_channels") == "1"; }));
     master.reset_calls();
+    deposed.reset_calls();
   }
 
-  void announce() const {
+  void announce(const server& from, const server& to) const {
     announcer.call({"PUBLISH", "+switch-master",
-                    "main 127.0.0.1 " + std::to_string(master.port()) + " 127.0.0.1 " +
-                        std::to_string(deposed.port())});
+                    "main 127.0.0.1 " + std::to_string(from.port()) + " 127.0.0.1 " +
+                        std::to_string(to.port())});
   }
 };
 
 TEST_F(late_announcement, leads_to_no_connection_before_the_others_have_answered) {
   one.delay_replies(50ms);
   two.delay_replies(50ms);
-  announce();
+  announce(master, deposed);
   ASSERT_TRUE(eventually([&] { return locks_on_master(own) && master.calls("hello") > 0; }));
   EXPECT_EQ(deposed.calls("hello"), 0);
 }
 
 TEST_F(late_announcement, leads_to_no_connection_while_only_a_minority_denies_it) {
   two.refuse();
-  announce();
-  EXPECT_TRUE(eventually([&] {
-    return message_of([&] { return mutex{own, "a"}.try_acquire(); }).find("was announced") !=
-           std::string::npos;
-  }));
+  announce(master, deposed);
+  EXPECT_TRUE(eventually([&] { return doubts_an_announcement(own); }));
   two.heal();
   EXPECT_TRUE(eventually([&] { return locks_on_master(own); }));
   EXPECT_EQ(deposed.calls("hello"), 0);
+}
+
+TEST_F(late_announcement, leads_to_no_connection_if_a_minority_confirms_it_with_an_older_epoch) {
+  one.refuse();
+  two.refuse();
+  announce(master, deposed);
+  EXPECT_TRUE(eventually([&] { return doubts_an_announcement(own); }));
+  one.heal();
+  two.heal();
+  EXPECT_TRUE(eventually([&] { return locks_on_master(own); }));
+  EXPECT_EQ(deposed.calls("hello"), 0);
+}
+
+TEST_F(late_announcement, ends_the_use_of_a_master_that_an_unheard_failover_has_replaced) {
+  const server between;
+  const server newest;
+  two.refuse();
+  announce(between, newest);
+  EXPECT_TRUE(eventually([&] { return doubts_an_announcement(own); }));
 }
 
 TEST_F(after_a_failover, one_that_was_not_heard_is_found_although_the_first_query_fails) {
@@ -151,16 +194,10 @@ TEST_F(after_a_failover, one_that_was_not_heard_is_found_although_the_first_quer
   one.refuse();
   master.call({"ACL", "SETUSER", "default", "-slaveof"});  // Or it would be demoted in the end.
   first.call({"ACL", "SETUSER", "default", "-sentinel"});
-  first.call({"PUBLISH", "__sentinel__:hello",
-              "127.0.0.1," + std::to_string(second.port()) + "," + std::string(40, 'a') +
-                  ",3,main,127.0.0.1," + std::to_string(newest.port()) + ",3"});
-  ASSERT_TRUE(eventually(
-      [&] { return first.call({"CLIENT", "LIST"}).text.find(" sub=1 ") == std::string::npos; }));
+  tell_of_failover(first, newest);
+  ASSERT_TRUE(eventually([&] { return !has_listener(first); }));
   one.heal();
-  ASSERT_TRUE(eventually([&] {
-    return locks_on_master(own) &&
-           first.call({"CLIENT", "LIST"}).text.find(" sub=1 ") != std::string::npos;
-  }));
+  ASSERT_TRUE(eventually([&] { return locks_on_master(own) && has_listener(first); }));
   EXPECT_FALSE(eventually([&] { return !locks_on_master(own); }, 300ms));
   first.call({"ACL", "SETUSER", "default", "+sentinel"});
   EXPECT_TRUE(eventually([&] {

@@ -260,8 +260,7 @@ TEST(net_routing, reads_slot_maps) {
 }
 
 TEST(net_routing, reads_switches_of_its_own_master_only) {
-  const auto change = parse_switch_master("main a 1 b 2", "main").value_or(master_switch{});
-  EXPECT_EQ(change.from.name() + " " + change.to.name(), "a:1 b:2");
+  EXPECT_EQ(parse_switch_master("main a 1 b 2", "main").value_or(endpoint{}).name(), "b:2");
   EXPECT_FALSE(parse_switch_master("main2 a 1 b 2", "main").has_value());
   EXPECT_FALSE(parse_switch_master("main b 2", "main").has_value());
 }

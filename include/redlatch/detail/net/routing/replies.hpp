@@ -154,14 +154,9 @@ inline std::optional<endpoint> parse_master_address(const reply& answer) {
   return make_endpoint(answer.elements[0].text, parse_port(answer.elements[1].text));
 }
 
-struct master_switch {
-  endpoint from{};
-  endpoint to{};
-};
-
-/// Parses `name old-host old-port new-host new-port`, if the message is about `name`.
-inline std::optional<master_switch> parse_switch_master(std::string_view message,
-                                                        std::string_view name) {
+/// The new master in `name old-host old-port new-host new-port`, if the message is about `name`.
+inline std::optional<endpoint> parse_switch_master(std::string_view message,
+                                                   std::string_view name) {
   const auto take_last = [&message] {
     const std::size_t space = message.rfind(' ');
     const bool found = space != std::string_view::npos;
@@ -175,10 +170,7 @@ inline std::optional<master_switch> parse_switch_master(std::string_view message
   };
   const auto to = take_endpoint();
   const auto from = take_endpoint();
-  if (message != name || !from || !to) {
-    return std::nullopt;
-  }
-  return master_switch{*from, *to};
+  return message == name && from ? to : std::nullopt;
 }
 
 }  // namespace redlatch::detail::net

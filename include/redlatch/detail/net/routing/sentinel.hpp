@@ -45,9 +45,7 @@ class sentinel final : public router {
     if (wants_query()) {
       polls.wake_by(ask_at_);
     }
-    if (!votes_.empty()) {
-      polls.wake_by(decide_at());
-    }
+    polls.wake_by(decide_at());
     polls.wake_by(ask_majority_at_);
   }
 
@@ -75,8 +73,6 @@ class sentinel final : public router {
   static constexpr std::chrono::seconds retry_interval{1};
   /// How long the first answer waits for the others, once half of them are in.
   static constexpr std::chrono::milliseconds straggler_time{200};
-  /// An announcement has no epoch, and may skip some.
-  static constexpr std::uint64_t unknown_epoch = UINT64_MAX;
 
   struct watcher : subscriber {
     using subscriber::subscriber;
@@ -109,18 +105,23 @@ class sentinel final : public router {
         source.listening = each.type == notice_type::subscribed;
         source.failed = false;
         recheck_ = true;
-      } else if (const auto change = parse_switch_master(each.text, name_);
-                 change && change->to != master_.server()) {
-        // The answers so far may be older than this. And this Sentinel may be behind the others.
-        stop_query();
-        recheck_ = true;
-        if (change->from == master_.server()) {
-          // A later failover may have undone it, so the client connects only after the query.
-          least_epoch_ = unknown_epoch;
-          confirmed_ = master_failed_ = false;
-          move_to(change->to, notices);
-        }
+      } else if (const auto announced = parse_switch_master(each.text, name_)) {
+        on_announcement(*announced, notices);
       }
+    }
+  }
+
+  // An announcement has no epoch, and a later failover may have undone it. So the client leaves its
+  // master at once, but connects to the new one only after a query.
+  void on_announcement(const endpoint& announced, std::vector<notice>& notices) {
+    if (announced != master_.server()) {
+      only_announced_ = true;
+      confirmed_ = master_failed_ = false;
+      move_to(announced, notices);
+    }
+    if (only_announced_) {
+      stop_query();  // Its answers may be older than this announcement.
+      recheck_ = true;
     }
   }
 
@@ -187,27 +188,50 @@ class sentinel final : public router {
     return std::nullopt;
   }
 
-  // A minority waits longer for the rest, but not so long that the request has no time left.
+  [[nodiscard]] master_vote best() const {
+    return best_vote(votes_, master_.server(), master_failed_);
+  }
+
+  [[nodiscard]] bool majority_answered() const {
+    return 2 * count_voters(votes_, [](const master_vote&) { return true; }) >
+           std::max(count_servers(query_.asked()), sentinels_.size());
+  }
+
+  // A minority may have missed a failover. If a majority is behind, it has been set up anew.
+  [[nodiscard]] bool is_believed(const master_vote& vote) const {
+    return majority_answered() || vote.epoch.value_or(0) >= least_epoch_;
+  }
+
+  // Either the Sentinels that have answered missed that failover, or a later one has undone it.
+  [[nodiscard]] bool announcement_in_doubt() const {
+    return only_announced_ && !majority_answered() &&
+           (best().master != master_.server() || !is_believed(best()));
+  }
+
+  // A minority waits longer for the rest, but not so long that the request has no time left. If its
+  // answers allow no connection, only those of the rest can help.
   [[nodiscard]] clock::time_point decide_at() const {
+    if (votes_.empty() || announcement_in_doubt()) {
+      return never;
+    }
     const auto longest = std::min(settings_.connect_timeout, settings_.io_timeout) / 3;
     return first_vote_at_ +
            (votes_.size() >= query_.pending() ? std::min(straggler_time, longest) : longest);
   }
 
   void decide(clock::time_point now, std::vector<notice>& notices) {
-    const master_vote best = best_vote(votes_, master_.server(), master_failed_);
-    const bool majority = 2 * count_voters(votes_, [](const master_vote&) { return true; }) >
-                          std::max(count_servers(query_.asked()), sentinels_.size());
-    const bool only_announced = least_epoch_ == unknown_epoch;
-    if (only_announced && !majority && best.master != master_.server()) {
-      // Either these Sentinels have missed that failover, or a later one has undone it.
+    const master_vote vote = best();
+    if (announcement_in_doubt()) {
       give_up({errc::unavailable, master_.server().name() +
                                       " was announced as master, but only a minority of the "
                                       "Sentinels answers, and it names " +
-                                      best.master.name()},
+                                      vote.master.name() +
+                                      (is_believed(vote) ? "" : " with an old epoch")},
               now, notices);
       return;
     }
+    const bool majority = majority_answered();
+    const bool believed = is_believed(vote);
     stop_query();
     query_backoff_.reset();
     watch(query_.asked());
@@ -217,11 +241,8 @@ class sentinel final : public router {
     } else if (ask_majority_at_ == never) {
       plan_to_ask_majority(now);
     }
-    // A minority may have missed a failover. If a majority is behind, it has been set up anew.
-    const auto epoch = static_cast<std::uint64_t>(best.epoch.value_or(0));
-    const bool believed = majority || only_announced || epoch >= least_epoch_;
-    least_epoch_ = believed ? epoch : least_epoch_;
-    follow(believed ? best.master : master_.server(), notices);
+    least_epoch_ = believed ? vote.epoch.value_or(0) : least_epoch_;
+    follow(believed ? vote.master : master_.server(), notices);
   }
 
   void plan_to_ask_majority(clock::time_point now) {
@@ -253,7 +274,7 @@ class sentinel final : public router {
 
   void follow(const endpoint& address, std::vector<notice>& notices) {
     confirmed_ = true;
-    master_failed_ = false;
+    only_announced_ = master_failed_ = false;
     if (address != master_.server()) {
       move_to(address, notices);
     }
@@ -282,11 +303,13 @@ class sentinel final : public router {
   std::list<watcher> watchers_;
   /// The Sentinels have named the master since a link last went down, or a switch was announced.
   bool confirmed_ = false;
+  /// The master's address is from an announcement, which no query has confirmed yet.
+  bool only_announced_ = false;
   /// The last attempt to connect to it failed.
   bool master_failed_ = false;
   bool recheck_ = false;
   /// A minority needs this epoch to move the client to another master.
-  std::uint64_t least_epoch_ = 0;
+  std::int64_t least_epoch_ = 0;
 
   discovery_query query_;
   std::vector<master_vote> votes_;
