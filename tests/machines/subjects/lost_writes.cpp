@@ -77,6 +77,34 @@ TEST_F(lost_writes, entries_of_waiters_that_left_go_while_the_lock_is_held) {
   EXPECT_EQ(now - released_at, round_trip);
 }
 
+TEST_F(lost_writes, entries_of_waiters_that_left_go_after_a_failover_even_far_from_the_head) {
+  engine& gone = connect();
+  const std::array clients{&alice, &connect(), &connect(), &connect()};
+  const hold_ptr held = take(bob, bobs);
+  for (engine* each : {clients[3], clients[2], clients[1], clients[0]}) {
+    for (int index = 0; index < 20; ++index) {
+      gone.acquire(gone.define("job"), 1s);
+    }
+    run_for(10ms);
+    each->acquire(each->define("job"), 1s);
+    run_for(10ms);
+  }
+  const reply saved = redis().call({"ZRANGE", queue, "0", "-1", "WITHSCORES"});
+  run_for(1s);
+  const auto& first_wait = alice.acquire(alices);
+  for (engine* each : std::span{clients}.subspan(1)) {
+    run_for(10ms);
+    each->acquire(each->define("job"));
+  }
+  run_for(10ms);
+  restore(saved);
+  std::ranges::for_each(redis().clients, &fake_node::subscribe_again);
+  run_for(3s);
+  bob.release(held);
+  run_for(round_trip);
+  EXPECT_TRUE(first_wait.value);
+}
+
 // Each wait keeps its client's entries alive, and ends before its first poll.
 TEST_F(lost_writes, entries_of_waiters_that_left_go_although_their_client_only_waits_briefly) {
   engine& carol = connect();

@@ -100,7 +100,8 @@ struct wait_list {
         .ticket = ticket,
         .record = concatenate({std::to_string(sent_at.time_since_epoch().count()),
                                subscription->nodes != 0 ? verb : " NONE ", subscription->channel}),
-        .abandoned_up_to = abandoned_up_to(ticket)};
+        .abandoned_up_to = abandoned_up_to(ticket),
+        .after_failover = sent_at < last_rejoin + poll_interval};
   }
 
   /// Up to which ticket this waiter's request removes the client's entries that are ahead of it. A

@@ -56,7 +56,8 @@ class script_store final : public store {
     append_acquire_arguments(words, who, spec.ttl);
     if (position != nullptr) {
       append(words, entry(who), std::to_string(position->ticket), settings().client_id,
-             position->record, takes ? "take" : "enqueue_only", abandoned_up_to(*position));
+             position->record, takes ? "take" : "enqueue_only", abandoned_up_to(*position),
+             position->after_failover ? "after_failover" : "");
     }
     made.during_migration =
         spec.traits().strict_order ? on_migration::wait : on_migration::first_key;

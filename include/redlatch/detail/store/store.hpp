@@ -37,6 +37,8 @@ struct queue_position {
   bool enqueue_only = false;
   /// The client's entries that are ahead of it, up to this ticket, belong to no waiter. Or 0.
   std::int64_t abandoned_up_to = 0;
+  /// There may just have been a failover, so the server searches further for such entries.
+  bool after_failover = false;
 };
 
 /// One key of a hold.

@@ -9,6 +9,7 @@ local permit_number, fence_retention = tonumber(ARGV[4]), ARGV[5]
 -- Only from a caller that will wait:
 local entry, old_ticket, client, record = queue and ARGV[6], ARGV[7], ARGV[8], ARGV[9]
 local enqueue_only, abandoned_up_to = ARGV[10] == 'enqueue_only', ARGV[11]
+local after_failover = ARGV[12] == 'after_failover'
 
 local ticket = 0
 local function refuse(place, newly_queued)
@@ -22,7 +23,8 @@ if entry and not holds(key, token) then
   local newly_queued
   ticket, newly_queued = enqueue(queue, waiters, entry, old_ticket, client, record)
   if abandoned_up_to ~= '' then
-    drop_abandoned_entries(queue, client, redis.call('ZRANK', queue, entry), abandoned_up_to)
+    local ahead = redis.call('ZRANK', queue, entry)
+    drop_abandoned_entries(queue, client, ahead, abandoned_up_to, after_failover)
   end
   if not enqueue_only then grant_to_waiters(key, queue, waiters, token) end
   local place = redis.call('ZRANK', queue, entry)
