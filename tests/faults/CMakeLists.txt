@@ -15,7 +15,8 @@ add_dependencies(fault_runner fault_worker)
 
 # One round each, in which every fault strikes. They are long, so they start first. A round has
 # dozens of threads and timeouts of 400 ms. With six rounds on two cores, every request can time out.
-foreach(deployment single tls replicas sentinel sentinel_wait cluster cluster_wait redlock)
+foreach(deployment single tls replicas sentinel sentinel_wait cluster cluster_wait redlock
+                   no_scripts cluster_no_scripts)
   add_test(NAME faults.${deployment} COMMAND fault_runner --deployment ${deployment} --seed 1
                                              --gap 500 --holds 0 --faults 0)
   set_tests_properties(faults.${deployment} PROPERTIES TIMEOUT 300 COST 200 PROCESSORS 3)

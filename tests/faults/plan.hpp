@@ -27,6 +27,8 @@ struct setup {
   /// Clients wait for every replica, which is the number that survives any failover.
   bool min_replicas = false;
   bool tls = false;
+  /// False leaves out the fences, and the kinds that need scripts.
+  bool scripting = true;
 
   [[nodiscard]] bool elects() const {
     return shape == topology::sentinel || shape == topology::cluster;
@@ -38,7 +40,7 @@ struct setup {
   [[nodiscard]] std::chrono::milliseconds longest_ttl() const { return elects() ? 5000ms : 900ms; }
 };
 
-inline constexpr std::array<setup, 8> setups{{
+inline constexpr std::array<setup, 10> setups{{
     {.name = "single"},
     {.name = "tls", .tls = true},
     {.name = "replicas", .replicas = 2, .min_replicas = true},
@@ -51,6 +53,13 @@ inline constexpr std::array<setup, 8> setups{{
      .replicas = 1,
      .min_replicas = true},
     {.name = "redlock", .shape = topology::redlock, .masters = 5},
+    {.name = "no_scripts", .scripting = false},
+    {.name = "cluster_no_scripts",
+     .shape = topology::cluster,
+     .masters = 3,
+     .replicas = 1,
+     .min_replicas = true,
+     .scripting = false},
 }};
 
 inline const setup& setup_named(std::string_view name) {
@@ -148,6 +157,9 @@ struct single_use_name {
 };
 
 inline std::vector<hold_kind> kinds_for(const setup& on) {
+  if (!on.scripting) {
+    return {hold_kind::mutex, hold_kind::recursive, hold_kind::striped};
+  }
   std::vector<hold_kind> kinds;
   for (std::size_t index = 0; index < kind_names.size(); ++index) {
     const auto kind = static_cast<hold_kind>(index);

@@ -23,8 +23,8 @@ namespace {
 constexpr std::string_view usage =
     R"(Runs workers against real servers under random faults, and checks what they recorded.
 
-  --deployment NAME  single, tls, replicas, sentinel, sentinel_wait, cluster, cluster_wait
-                     or redlock; may be repeated (default: all)
+  --deployment NAME  single, tls, replicas, sentinel, sentinel_wait, cluster, cluster_wait,
+                     redlock, no_scripts or cluster_no_scripts; may be repeated (default: all)
   --seed N           of each deployment's first round; later ones add one (default: random)
   --holds N          go on until this many holds have been checked (default: 1000000)
   --faults N         and until this many faults have struck (default: 1000)
@@ -108,7 +108,7 @@ struct totals {
 
 template <class... Cells>
 void print_row(std::string_view title, const Cells&... cells) {
-  std::cout << std::left << std::setw(14) << title << std::right;
+  std::cout << std::left << std::setw(18) << title << std::right;
   ((std::cout << std::setw(9) << cells), ...) << '\n';
 }
 

@@ -10,7 +10,7 @@ namespace redlatch::faults {
 
 /// While the faults last, takes locks on names that are never used again. Their ttl is longer than
 /// the round, so no expiry hides an orphan, or a grant to a waiter that has given up.
-inline void use_single_use_names(const client& locks, journal& book, dice luck) {
+inline void use_single_use_names(const setup& on, const client& locks, journal& book, dice luck) {
   const lock_options options{.ttl = 10min};
   const auto use = [&](leasable&& lock) {
     if (const auto held = lock.try_acquire_for(luck.one_in(2) ? 0us : luck.between(1ms, 500ms))) {
@@ -20,7 +20,7 @@ inline void use_single_use_names(const client& locks, journal& book, dice luck) 
   while (book.stage() == phase::storm) {
     const std::string name = single_use_name{::getpid(), clock::now()}.text();
     succeeds([&] {
-      switch (luck.below(5)) {
+      switch (on.scripting ? luck.below(5) : 0) {
         case 0:
           use(mutex{locks, name, options});
           break;

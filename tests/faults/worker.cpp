@@ -40,6 +40,7 @@ void work(const setup& on, const std::string& url, journal& book, std::uint8_t i
   client_options options{.io_timeout = 400ms,
                          .min_replicas = on.min_replicas ? on.replicas : 0,
                          .longest_ttl = on.longest_ttl()};
+  options.scripting = on.scripting;
   workshop shop{on, book, open_client(url, options)};
   // With the guard, a ttl of minutes would keep a restarted node out for the rest of the round.
   options.restart_guard = false;
@@ -63,7 +64,7 @@ void work(const setup& on, const std::string& url, journal& book, std::uint8_t i
       workload{shop, me, seed}.run();
     });
   }
-  start([&] { use_single_use_names(unguarded, book, {seed, thread_groups.size()}); });
+  start([&] { use_single_use_names(on, unguarded, book, {seed, thread_groups.size()}); });
   if (on.runs_jobs()) {
     const auto jobs = [&shop, index, seed](std::size_t thread) {
       return job_workload{

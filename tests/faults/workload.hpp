@@ -97,6 +97,7 @@ class workload {
 
  private:
   [[nodiscard]] bool storming() const { return shop_.book.stage() == phase::storm; }
+  [[nodiscard]] bool has_fence() const { return shop_.on.scripting && is_exclusive(me_.kind); }
   [[nodiscard]] name_set bit(role use) const { return just(name_index(group_, use)); }
   [[nodiscard]] const lock_name& name(role use) const { return names_[name_index(group_, use)]; }
 
@@ -115,7 +116,7 @@ class workload {
     group_ = group;
     options_ = {.ttl = name(role::first).ttl,
                 .auto_renew = !luck_.one_in(8),
-                .fenced = is_exclusive(kind) && luck_.one_in(3)};
+                .fenced = has_fence() && luck_.one_in(3)};
     const std::chrono::microseconds ttl = options_.ttl;
     const std::chrono::microseconds longest_wait = luck_.one_in(8) ? 3ms : 2 * ttl;
     patience_ = probe || luck_.one_in(8) ? 0us : luck_.between(1us, longest_wait);
@@ -248,7 +249,7 @@ class workload {
       return seen.record().ended;
     }
     was_valid_ = true;
-    if (is_exclusive(me_.kind) && (options_.fenced || luck_.one_in(4))) {
+    if (has_fence() && (options_.fenced || luck_.one_in(4))) {
       tolerate([&] { seen.begin_update(held); });
     }
     const std::stop_token alarm = luck_.one_in(2) ? held.stop_token() : std::stop_token{};
