@@ -31,6 +31,11 @@ struct after_a_failover : testing::Test {
                        ",3,main,127.0.0.1," + std::to_string(newest.port()) + ",3"});
   }
 
+  static std::string switch_message(const server& from, const server& to) {
+    return "main 127.0.0.1 " + std::to_string(from.port()) + " 127.0.0.1 " +
+           std::to_string(to.port());
+  }
+
   static bool has_listener(const server& sentinel) {
     return sentinel.call({"CLIENT", "LIST"}).text.find(" sub=1 ") != std::string::npos;
   }
@@ -145,9 +150,7 @@ struct late_announcement : after_a_failover {
   }
 
   void announce(const server& from, const server& to) const {
-    announcer.call({"PUBLISH", "+switch-master",
-                    "main 127.0.0.1 " + std::to_string(from.port()) + " 127.0.0.1 " +
-                        std::to_string(to.port())});
+    announcer.call({"PUBLISH", "+switch-master", switch_message(from, to)});
   }
 };
 
@@ -176,6 +179,52 @@ TEST_F(late_announcement, leads_to_no_connection_if_a_minority_confirms_it_with_
   one.heal();
   two.heal();
   EXPECT_TRUE(eventually([&] { return locks_on_master(own); }));
+  EXPECT_EQ(deposed.calls("hello"), 0);
+}
+
+// Nearly all of these announcements come in the pause before the next attempt to connect.
+TEST_F(late_announcement, leads_to_no_connection_during_an_outage_of_the_master) {
+  master.kill();
+  one.delay_replies(5ms);
+  two.delay_replies(5ms);
+  mutex lock{own, "a"};
+  const auto waiter = std::jthread{[&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      message_of([&] { return lock.try_acquire_for(patience, stop); });
+    }
+  }};
+  for (int round = 0; round < 5; ++round) {
+    const long long asked = one.connections();
+    ASSERT_TRUE(eventually([&] { return one.connections() >= asked + 2; }));
+    EXPECT_FALSE(eventually([&] { return deposed.calls("hello") > 0; }, 30ms));
+    announce(master, deposed);
+  }
+  EXPECT_FALSE(eventually([&] { return deposed.calls("hello") > 0; }, 30ms));
+}
+
+TEST_F(after_a_failover, an_answer_that_the_announcement_of_a_failback_overtakes_is_not_followed) {
+  const server announcer;
+  std::atomic<int> queries = 0;
+  std::atomic<bool> fails_back = false;
+  std::atomic<bool> was_overtaken = false;
+  const command_proxy wire{[&](const words& line, command_proxy::session& session) {
+    answer said = session.forward(line[0] == "SUBSCRIBE" ? announcer.port() : first.port(), line);
+    if (line[0] == "SENTINEL" && line[1] != "master") {
+      const int number = ++queries;
+      if (fails_back.exchange(false)) {
+        said.elements.at(1).text = std::to_string(deposed.port());
+        announcer.call({"PUBLISH", "+switch-master", switch_message(deposed, master)});
+        was_overtaken = eventually([&] { return queries > number; });
+      }
+    }
+    return std::optional{said};
+  }};
+  const client own{"redis+sentinel://" + wire.address() + "/main", relaxed()};
+  ASSERT_TRUE(
+      eventually([&] { return locks_on_master(own) && queries >= 2 && has_listener(announcer); }));
+  fails_back = true;
+  cut_connections(master);
+  EXPECT_TRUE(eventually([&] { return locks_on_master(own) && was_overtaken; }));
   EXPECT_EQ(deposed.calls("hello"), 0);
 }
 

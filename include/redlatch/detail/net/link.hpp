@@ -172,8 +172,11 @@ class server_link {
     }
   }
 
-  /// Only while it is down.
-  void set_endpoint(const endpoint& server) { connector_.set_endpoint(server); }
+  /// Only while it is down. An earlier `connect_soon` does not apply to the new address.
+  void set_endpoint(const endpoint& server) {
+    connector_.set_endpoint(server);
+    wanted_once_ = false;
+  }
 
   /// Gives `timeout_reason` a reason why the owner keeps it down.
   void set_down_reason(std::string text) { last_failure_ = {errc::unavailable, std::move(text)}; }

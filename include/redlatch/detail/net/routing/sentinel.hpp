@@ -114,14 +114,12 @@ class sentinel final : public router {
   // An announcement has no epoch, and a later failover may have undone it. So the client leaves its
   // master at once, but connects to the new one only after a query.
   void on_announcement(const endpoint& announced, std::vector<notice>& notices) {
+    stop_query();  // Its answers may be older than this announcement.
+    recheck_ = true;
     if (announced != master_.server()) {
       only_announced_ = true;
       confirmed_ = master_failed_ = false;
       move_to(announced, notices);
-    }
-    if (only_announced_) {
-      stop_query();  // Its answers may be older than this announcement.
-      recheck_ = true;
     }
   }
 
