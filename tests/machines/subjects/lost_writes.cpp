@@ -77,32 +77,52 @@ TEST_F(lost_writes, entries_of_waiters_that_left_go_while_the_lock_is_held) {
   EXPECT_EQ(now - released_at, round_trip);
 }
 
-TEST_F(lost_writes, entries_of_waiters_that_left_go_after_a_failover_even_far_from_the_head) {
-  engine& gone = connect();
-  const std::array clients{&alice, &connect(), &connect(), &connect()};
-  const hold_ptr held = take(bob, bobs);
-  for (engine* each : {clients[3], clients[2], clients[1], clients[0]}) {
-    for (int index = 0; index < 20; ++index) {
-      gone.acquire(gone.define("job"), 1s);
+/// A failover brings back an old entry of each waiting client, behind 20 of a client that has gone.
+struct entries_far_from_the_head : lost_writes {
+  entries_far_from_the_head() {
+    engine& gone = connect();
+    const std::array clients{&alice, &connect(), &connect(), &connect()};
+    held = take(bob, bobs);
+    for (engine* each : {clients[3], clients[2], clients[1], clients[0]}) {
+      for (int index = 0; index < 20; ++index) {
+        gone.acquire(gone.define("job"), 1s);
+      }
+      run_for(10ms);
+      each->acquire(each->define("job"), 1s);
+      run_for(10ms);
     }
-    run_for(10ms);
-    each->acquire(each->define("job"), 1s);
-    run_for(10ms);
+    saved = redis().call({"ZRANGE", queue, "0", "-1", "WITHSCORES"});
+    run_for(1s);
+    for (engine* each : clients) {
+      waits.push_back(&each->acquire(each->define("job")));
+      run_for(10ms);
+    }
   }
-  const reply saved = redis().call({"ZRANGE", queue, "0", "-1", "WITHSCORES"});
-  run_for(1s);
-  const auto& first_wait = alice.acquire(alices);
-  for (engine* each : std::span{clients}.subspan(1)) {
-    run_for(10ms);
-    each->acquire(each->define("job"));
+
+  void expect_no_idle_time() {
+    run_for(3s);
+    bob.release(held);
+    run_for(round_trip);
+    EXPECT_TRUE(waits.front()->value);
   }
-  run_for(10ms);
+
+  hold_ptr held;
+  reply saved;
+  std::vector<const pending<hold_ptr>*> waits;
+};
+
+TEST_F(entries_far_from_the_head, go_when_the_subscriptions_are_cut) {
   restore(saved);
   std::ranges::for_each(redis().clients, &fake_node::subscribe_again);
-  run_for(3s);
-  bob.release(held);
-  run_for(round_trip);
-  EXPECT_TRUE(first_wait.value);
+  expect_no_idle_time();
+}
+
+TEST_F(entries_far_from_the_head, go_after_an_outage) {
+  redis().down = true;
+  run_for(900ms);
+  restore(saved);
+  redis().down = false;
+  expect_no_idle_time();
 }
 
 // Each wait keeps its client's entries alive, and ends before its first poll.

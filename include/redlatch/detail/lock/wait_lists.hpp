@@ -215,6 +215,10 @@ class wait_lists {
         now >= list.last_rejoin + poll_interval) {
       list.rejoin_due = false;
       list.last_rejoin = now;
+      if (!list.waiters.empty()) {
+        // Even if it is asking now, because only a new request searches far for abandoned entries.
+        list.waiters.front()->poll();
+      }
       for (waiter* each : list.waiters) {
         each->rejoin();
       }
