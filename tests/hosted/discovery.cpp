@@ -1,5 +1,7 @@
 // Finding the right server, when names, Sentinels and slot maps mislead.
 
+#include <deque>
+
 #include "hosted/hosted.hpp"
 
 namespace redlatch::test {
@@ -38,6 +40,23 @@ TEST(one_name, leads_past_addresses_that_are_frozen_rude_or_replicas) {
       "redis.invalid",
       {frozen.port(), rude.port(), pair.servers()[1].port(), pair.servers()[0].port()}};
   expect_locks_on(pair.servers()[0], "redis://redis.invalid?connect_timeout=4s");
+}
+
+TEST(one_name, leads_to_a_server_that_is_slower_than_the_share_of_each_address) {
+  const server redis;
+  const server other;
+  proxy silent{other.port()};
+  silent.black_hole();
+  std::deque<proxy> slow;
+  std::vector<int> ports{silent.port()};
+  for (int index = 0; index < 7; ++index) {
+    slow.emplace_back(redis.port()).delay_replies(100ms);
+    ports.push_back(slow.back().port());
+  }
+  const host_name name{"redis.invalid", ports};
+  mutex lock{client{"redis://redis.invalid?connect_timeout=600ms&wait_for_server=true", relaxed()},
+             "a"};
+  EXPECT_TRUE(lock.try_acquire_for(patience));
 }
 
 // The client waits only 200 ms for the rest once half have answered. With five Sentinels, one is

@@ -35,6 +35,7 @@ class connector {
   }
 
   void start(clock::time_point now) {
+    dialer_.reset_shares(!attempt_.connected);
     attempt_ = {.deadline = now + settings_->connect_timeout};
     if (settings_->logins.fetched() && !login_) {
       login_.emplace(settings_->logins.of(server_.name()));
@@ -79,6 +80,7 @@ class connector {
       note_kind_of_server();
       report_warning();
       connected = std::move(stream_);
+      attempt_.connected = true;
       cancel();
       return std::nullopt;
     }
@@ -121,6 +123,7 @@ class connector {
     bool strict_proxy = false;
     bool login_was_refused = false;
     bool has_waited_for_login = false;
+    bool connected = false;
     /// From an address that connected. It says more than "cannot connect" from a later one.
     maybe_failure first_refusal{};
   };

@@ -12,6 +12,7 @@
 #include <redlatch/detail/net/endpoint.hpp>
 #include <redlatch/detail/net/resolver.hpp>
 #include <redlatch/detail/os/socket.hpp>
+#include <redlatch/detail/util/timeout.hpp>
 
 namespace redlatch::detail::net {
 
@@ -19,6 +20,13 @@ namespace redlatch::detail::net {
 /// earlier attempts come last.
 class dialer {
  public:
+  /// Comes before each attempt. If the last one failed after an address had used up its share, the
+  /// server may be too slow for any share. So then the next address gets all of the time.
+  void reset_shares(bool last_attempt_failed) noexcept {
+    shares_time_ = !(last_attempt_failed && share_ran_out_);
+    share_ran_out_ = false;
+  }
+
   /// Starts or continues an attempt, and sets `connected` when it succeeds. If that socket proves
   /// to be of no use, another call goes on with the next address. The caller enforces the deadline;
   /// here it is shared out, so that a silent address leaves time for the others.
@@ -42,6 +50,7 @@ class dialer {
       number = ETIMEDOUT;
     }
     while (has_next()) {
+      share_ran_out_ = share_ran_out_ || (next_ > 0 && polls.now >= move_on_at_);
       mark_failed();
       current_ = addresses_[next_++];
       restart_share(polls.now, deadline);
@@ -69,7 +78,8 @@ class dialer {
 
   /// Gives the present address its share of the time that is left.
   void restart_share(clock::time_point now, clock::time_point deadline) noexcept {
-    move_on_at_ = now + (deadline - now) / static_cast<clock::rep>(addresses_.size() - next_ + 1);
+    const auto shares = static_cast<clock::rep>(addresses_.size() - next_ + 1);
+    move_on_at_ = shares_time_ ? now + ((deadline - now) / shares) : never;
   }
 
   /// Makes the next `advance` try the address that has just connected once more.
@@ -108,6 +118,8 @@ class dialer {
   std::vector<raw_address> failed_;
   descriptor socket_;
   clock::time_point move_on_at_;
+  bool shares_time_ = true;
+  bool share_ran_out_ = false;
 };
 
 }  // namespace redlatch::detail::net
