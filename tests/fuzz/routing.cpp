@@ -34,9 +34,7 @@ void check(const reply& answer) {
     }
   }
   check_address(net::parse_master_address(answer));
-  if (const auto announced = net::parse_switch_master(answer.text, "main")) {
-    check_address(*announced);
-  }
+  check_address(net::parse_switch_master(answer.text, "main"));
 }
 
 }  // namespace
