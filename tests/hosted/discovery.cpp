@@ -42,7 +42,7 @@ TEST(one_name, leads_past_addresses_that_are_frozen_rude_or_replicas) {
   expect_locks_on(pair.servers()[0], "redis://redis.invalid?connect_timeout=4s");
 }
 
-TEST(one_name, leads_to_a_server_that_is_slower_than_the_share_of_each_address) {
+TEST(one_name, leads_to_a_slow_server_although_it_has_many_addresses) {
   const server redis;
   const server other;
   proxy silent{other.port()};
@@ -57,6 +57,33 @@ TEST(one_name, leads_to_a_server_that_is_slower_than_the_share_of_each_address) 
   mutex lock{client{"redis://redis.invalid?connect_timeout=600ms&wait_for_server=true", relaxed()},
              "a"};
   EXPECT_TRUE(lock.try_acquire_for(patience));
+}
+
+TEST(one_name, leads_to_a_slow_master_behind_a_slow_replica) {
+  deployment pair{{.replicas = 1}};
+  proxy master{pair.servers()[0].port()};
+  proxy replica{pair.servers()[1].port()};
+  master.delay_replies(600ms);
+  replica.delay_replies(600ms);
+  const host_name name{"redis.invalid", {replica.port(), master.port()}};
+  mutex lock{client{"redis://redis.invalid?connect_timeout=1s&wait_for_server=true", relaxed()},
+             "a"};
+  EXPECT_TRUE(lock.try_acquire_for(patience));
+}
+
+TEST(one_name, leads_past_silent_addresses_in_every_attempt) {
+  const server redis;
+  proxy silent{redis.port()};
+  proxy live{redis.port()};
+  silent.black_hole();
+  const host_name name{"redis.invalid", {silent.port(), live.port()}};
+  mutex lock{
+      client{"redis://redis.invalid", {.connect_timeout = 4 * patience, .io_timeout = patience}},
+      "a"};
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_TRUE(lock.try_acquire_for(patience));
+    live.cut();
+  }
 }
 
 // The client waits only 200 ms for the rest once half have answered. With five Sentinels, one is

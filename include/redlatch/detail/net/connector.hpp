@@ -1,23 +1,22 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include <redlatch/clock.hpp>
 #include <redlatch/connection.hpp>
-#include <redlatch/detail/net/dialer.hpp>
-#include <redlatch/detail/net/handshake.hpp>
-#include <redlatch/detail/net/settings.hpp>
-#include <redlatch/detail/net/stream.hpp>
+#include <redlatch/detail/net/address_attempt.hpp>
+#include <redlatch/detail/net/address_list.hpp>
 
 namespace redlatch::detail::net {
 
-/// Makes connections to one server, within `connect_timeout` each. For every address in turn it
-/// connects, gets the login and runs the handshake. Any failure moves on to the next address.
+/// Makes connections to one server, within `connect_timeout` each. It tries the next address when
+/// one fails or is slow. A slow one keeps its chance, and the first good handshake wins.
 class connector {
  public:
   connector(connection_settings& settings, endpoint server, bool check_eviction)
@@ -35,236 +34,114 @@ class connector {
   }
 
   void start(clock::time_point now) {
-    dialer_.reset_shares(!attempt_.connected);
-    attempt_ = {.deadline = now + settings_->connect_timeout};
+    deadline_ = now + settings_->connect_timeout;
+    next_at_ = {};
+    preferred_.clear();
+    refusal_.reset();
     if (settings_->logins.fetched() && !login_) {
       login_.emplace(settings_->logins.of(server_.name()));
     }
   }
 
   void cancel() noexcept {
-    close();
-    dialer_.cancel();
+    open_.clear();
+    addresses_.clear();
   }
 
-  /// Makes the next attempt prefer another address than the last one.
-  void mark_failed() { dialer_.mark_failed(); }
+  /// Makes the next attempt prefer another address than the last one did.
+  void mark_failed() {
+    if (!preferred_.empty()) {
+      addresses_.mark_failed(std::exchange(preferred_, {}));
+    }
+  }
 
   void prepare(poll_set& polls) {
     polls.busy = true;
-    polls.wake_by(attempt_.deadline);
-    if (!stream_) {
-      dialer_.watch(polls);
-      return;
+    polls.wake_by(deadline_);
+    if (addresses_.resolving()) {
+      addresses_.watch(polls);
+    } else if (addresses_.left() > 0) {
+      polls.wake_by(next_at_);
     }
-    stream_->flush();
-    stream_->watch(polls);
-    if (handshake_) {
-      polls.wake_by(dialer_.move_on_at());
-    } else if (polls.now < speak_at_) {
-      polls.wake_by(speak_at_);
-    } else if (login_) {
-      login_->watch_fetch(polls);
-      polls.wake_by(attempt_.has_waited_for_login ? never : login_wait_ends());
-    } else {
-      polls.wake_by(polls.now);
+    for (address_attempt& each : open_) {
+      each.prepare(polls);
     }
   }
 
   /// Continues the attempt. It ends by setting `connected`, or with a failure.
   maybe_failure advance(const poll_set& polls, std::unique_ptr<stream>& connected) {
-    maybe_failure found = stream_ ? talk(polls) : std::nullopt;
-    if (found) {
-      found = try_again(std::move(*found));
-    } else if (handshake_ && handshake_->done()) {
-      note_kind_of_server();
-      report_warning();
-      connected = std::move(stream_);
-      attempt_.connected = true;
-      cancel();
+    if (maybe_failure found = addresses_.resolving() ? addresses_.resolve(server_) : std::nullopt) {
+      return found;
+    }
+    open_.remove_if([&](address_attempt& each) { return !advance(each, polls); });
+    if (const auto winner = std::ranges::find_if(open_, &address_attempt::has_succeeded);
+        winner != open_.end()) {
+      connected = finish(winner);
       return std::nullopt;
     }
-    if (!found && !stream_) {
-      found = dial(polls);
+    while (addresses_.left() > 0 && polls.now >= next_at_) {
+      try_next_address(polls);
     }
-    if (!found && polls.now >= attempt_.deadline) {
-      found = failure{errc::unavailable, timeout_reason()};
+    if (open_.empty() && !addresses_.resolving()) {
+      return refusal_.value_or(last_failure_);
     }
-    return found && attempt_.first_refusal ? attempt_.first_refusal : found;
+    if (polls.now >= deadline_) {
+      return refusal_.value_or(failure{errc::unavailable, timeout_reason()});
+    }
+    return std::nullopt;
   }
 
   /// What the attempt is waiting for.
   [[nodiscard]] const char* timeout_reason() const noexcept {
-    if (!stream_) {
-      return dialer_.resolving() ? "timed out resolving the host name" : "timed out connecting";
+    if (open_.empty()) {
+      return "timed out resolving the host name";
     }
-    if (stream_->securing()) {
-      return "timed out in the TLS handshake; if the server does not speak TLS, use redis:// "
-             "instead of rediss://";
-    }
-    return !handshake_ && login_ ? "timed out waiting for credentials or password_file"
-                                 : "accepted the connection but timed out answering";
+    const auto connected = std::ranges::find_if(open_, &address_attempt::is_connected);
+    return (connected != open_.end() ? *connected : open_.front()).timeout_reason();
   }
 
  private:
-  /// A balancer with no server hangs up within this time. A TLS port waits for our first bytes.
-  static constexpr std::chrono::milliseconds hang_up_time{40};
-  /// A renewal may be waiting for the connection, so a slow fetch of the login gets only this long.
-  static constexpr std::chrono::milliseconds login_wait{20};
+  /// How long an address is tried alone, if there is time for that.
+  static constexpr clock::duration head_start = std::chrono::milliseconds{250};
 
-  /// How often in a row a server must answer `PING` and then hang up, to count as a strict proxy.
-  static constexpr int hang_ups_of_a_proxy = 2;
-
-  struct attempt {
-    clock::time_point deadline{};
-    clock::time_point needs_login_since = never;
-    int hang_ups_after_ping = 0;
-    bool ping_first = false;
-    bool strict_proxy = false;
-    bool login_was_refused = false;
-    bool has_waited_for_login = false;
-    bool connected = false;
-    /// From an address that connected. It says more than "cannot connect" from a later one.
-    maybe_failure first_refusal{};
-  };
-
-  [[nodiscard]] std::vector<notice>& notices() const { return settings_->deployment->notices; }
-
-  /// After this, an earlier login that has not expired is better than a wait for the next.
-  [[nodiscard]] clock::time_point login_wait_ends() const noexcept {
-    const clock::duration wait = std::min(settings_->connect_timeout / 4, login_wait);
-    return attempt_.login_was_refused ? never : deadline_after(attempt_.needs_login_since, wait);
+  void try_next_address(const poll_set& polls) {
+    const auto share = (deadline_ - polls.now) / static_cast<clock::rep>(addresses_.left());
+    next_at_ = polls.now + std::min(share, head_start);
+    const endpoint target{server_.host, server_.port, addresses_.take_next()};
+    preferred_ = preferred_.empty() ? target.address : preferred_;
+    if (!advance(open_.emplace_back(*settings_, target, login_, check_eviction_), polls)) {
+      open_.pop_back();
+    }
   }
 
-  void close() noexcept {
-    handshake_.reset();
-    stream_.reset();
-  }
-
-  maybe_failure dial(const poll_set& polls) {
-    descriptor socket;
-    maybe_failure found = dialer_.advance(server_, polls, attempt_.deadline, socket);
-    if (!socket) {
-      return found;
-    }
-    std::unique_ptr<tls_session> session;
-    if (auto& tls = settings_->tls) {
-      if (const maybe_failure unusable = tls->reload_if_changed()) {
-        notices().push_back({notice_type::error, server_.name(), unusable->text});
-      }
-      session = tls->start(server_.host);
-      if (!session) {
-        return openssl_has_ended();
-      }
-    }
-    stream_ = std::make_unique<stream>(std::move(socket), std::move(session));
-    speak_at_ = attempt_.ping_first && may_be_tls_port() ? polls.now + hang_up_time : polls.now;
-    return start_handshake(polls.now);
-  }
-
-  [[nodiscard]] bool may_be_tls_port() const noexcept {
-    return !settings_->tls && !settings_->deployment->answered;
-  }
-
-  // Does nothing while the login is being fetched.
-  maybe_failure start_handshake(clock::time_point now) {
-    if (now < speak_at_) {
-      return std::nullopt;
-    }
-    attempt_.needs_login_since = std::min(attempt_.needs_login_since, now);
-    attempt_.has_waited_for_login = now >= login_wait_ends();
-    auto got = login_ ? login_->for_new_connection(now, attempt_.has_waited_for_login, notices())
-                      : fetched_login{settings_->logins.fixed()};
-    if (!got || got->error) {
-      return got ? got->error : std::nullopt;
-    }
-    handshake_.emplace(*settings_,
-                       handshake::plan{std::move(got->login), attempt_.ping_first,
-                                       attempt_.strict_proxy, check_eviction_},
-                       *stream_);
-    dialer_.restart_share(now, attempt_.deadline);
-    return std::nullopt;
-  }
-
-  maybe_failure talk(const poll_set& polls) {
-    std::vector<reply> replies;
-    maybe_failure ended = stream_->read(polls, replies);
-    hung_up_ = false;
-    for (const reply& each : replies) {
-      settings_->deployment->answered = true;
-      if (!handshake_ || handshake_->done()) {
-        // A full server says so without being asked.
-        return each.type == reply_type::error
-                   ? classify_error(each.text)
-                   : failure{errc::protocol, "sent a reply to no command"};
-      }
-      if (maybe_failure refused = handshake_->accept(each)) {
-        return refused;
-      }
-    }
-    if (ended) {
-      hung_up_ = ended->transient();
-      return ended;
-    }
-    if (!handshake_) {
-      return start_handshake(polls.now);
-    }
-    const bool silent = !handshake_->done() && polls.now >= dialer_.move_on_at();
-    return silent ? failure{errc::unavailable, timeout_reason()} : maybe_failure{};
-  }
-
-  // Sets the dialer up for the same address or the next. Returns a failure if there is none left.
-  maybe_failure try_again(failure cause) {
-    const bool same_address = handshake_ && adapt(*handshake_, cause);
-    if (hung_up_ && handshake_ && may_be_tls_port()) {
-      // A TLS port hangs up on plain text without a word.
-      cause.text += "; if the server expects TLS, use rediss:// instead of redis://";
-    }
-    close();
-    if (same_address) {
-      dialer_.repeat();
-      return std::nullopt;
-    }
-    maybe_failure& first = attempt_.first_refusal;
-    if (!first || (first->transient() && !cause.transient())) {
-      first = std::move(cause);
-    }
-    return dialer_.has_next() ? std::nullopt : first;
-  }
-
-  // Returns whether the failed handshake can be run in another way.
-  bool adapt(const handshake& failed, const failure& cause) {
-    if (cause.code == errc::authentication) {
-      return login_ && !std::exchange(attempt_.login_was_refused, true);
-    }
-    if (!hung_up_ || attempt_.strict_proxy) {
-      return false;
-    }
-    if (!std::exchange(attempt_.ping_first, true)) {
-      attempt_.strict_proxy = settings_->strict_proxy;
+  // False if it has failed.
+  bool advance(address_attempt& attempt, const poll_set& polls) {
+    const maybe_failure found = attempt.advance(polls);
+    if (!found) {
       return true;
     }
-    // Cut connections must not make us skip the checks, so a proxy has to show what it is.
-    const bool may_be_proxy = settings_->role == server_role::single &&
-                              !settings_->answered_handshake && failed.awaits_optional_reply();
-    attempt_.strict_proxy = may_be_proxy && ++attempt_.hang_ups_after_ping == hang_ups_of_a_proxy;
-    return may_be_proxy;
-  }
-
-  // Every attempt begins with the whole handshake, so a wrong guess lasts for one connection.
-  void note_kind_of_server() {
-    // Only a link that checks eviction sends every command of the handshake.
-    settings_->answered_handshake =
-        settings_->answered_handshake || (check_eviction_ && !attempt_.strict_proxy);
-    settings_->strict_proxy =
-        !settings_->answered_handshake && (settings_->strict_proxy || attempt_.strict_proxy);
-  }
-
-  void report_warning() {
-    if (handshake_ && !handshake_->warning().empty() && handshake_->warning() != warning_) {
-      warning_ = handshake_->warning();
-      notices().push_back({notice_type::warning, server_.name(), warning_});
+    last_failure_ = *found;
+    if (attempt.is_connected() && (!refusal_ || (refusal_->transient() && !found->transient()))) {
+      refusal_ = found;
     }
+    login_ = attempt.login();
+    addresses_.mark_failed(attempt.address());
+    next_at_ = {};
+    return false;
+  }
+
+  std::unique_ptr<stream> finish(std::list<address_attempt>::iterator winner) {
+    std::for_each(open_.begin(), winner,
+                  [this](const address_attempt& each) { addresses_.mark_failed(each.address()); });
+    preferred_ = winner->address();
+    login_ = winner->login();
+    if (std::string warning = winner->warning(); !warning.empty() && warning != warning_) {
+      warning_ = std::move(warning);
+      settings_->deployment->notices.push_back({notice_type::warning, server_.name(), warning_});
+    }
+    auto connected = winner->finish();
+    cancel();
+    return connected;
   }
 
   connection_settings* settings_;
@@ -273,13 +150,16 @@ class connector {
   std::optional<link_login> login_;
   /// The last one that was reported.
   std::string warning_;
-  attempt attempt_;
-  dialer dialer_;
-  std::unique_ptr<stream> stream_;
-  std::optional<handshake> handshake_;
-  clock::time_point speak_at_;
-  /// The last failure was the peer closing the connection.
-  bool hung_up_ = false;
+  address_list addresses_;
+  /// The address that was tried first, and then the one that has won.
+  raw_address preferred_;
+  std::list<address_attempt> open_;
+  clock::time_point deadline_;
+  /// When to try the next address.
+  clock::time_point next_at_;
+  failure last_failure_;
+  /// The failure of an address that had connected. It says more than "cannot connect" does.
+  maybe_failure refusal_;
 };
 
 }  // namespace redlatch::detail::net
