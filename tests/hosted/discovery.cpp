@@ -71,19 +71,29 @@ TEST(one_name, leads_to_a_slow_master_behind_a_slow_replica) {
   EXPECT_TRUE(lock.try_acquire_for(patience));
 }
 
-TEST(one_name, leads_past_silent_addresses_in_every_attempt) {
+// An address that has failed goes last, and may pass the handshake although it cannot serve.
+TEST(one_name, leads_to_a_later_address_only_when_the_earlier_has_had_its_share) {
   const server redis;
+  proxy far{redis.port()};
+  const proxy near{redis.port()};
+  far.delay_replies(400ms);
+  const host_name name{"redis.invalid", {far.port(), near.port()}};
+  expect_locks_on(redis, "redis://redis.invalid");
+  EXPECT_EQ(near.connections(), 0);
+}
+
+TEST(one_name, with_a_silent_address_does_not_hide_a_wrong_password) {
+  const server redis;
+  redis.call({"ACL", "SETUSER", "app", "on", ">right"});
   proxy silent{redis.port()};
-  proxy live{redis.port()};
   silent.black_hole();
-  const host_name name{"redis.invalid", {silent.port(), live.port()}};
-  mutex lock{
-      client{"redis://redis.invalid", {.connect_timeout = 4 * patience, .io_timeout = patience}},
-      "a"};
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    EXPECT_TRUE(lock.try_acquire_for(patience));
-    live.cut();
-  }
+  std::vector<int> ports(20, redis.port());
+  ports.front() = silent.port();
+  const host_name name{"redis.invalid", ports};
+  mutex lock{client{"redis://app:wrong@redis.invalid",
+                    {.connect_timeout = patience, .io_timeout = patience / 2}},
+             "a"};
+  EXPECT_THAT([&] { return lock.try_acquire(); }, fails_with(errc::authentication, ""));
 }
 
 // The client waits only 200 ms for the rest once half have answered. With five Sentinels, one is

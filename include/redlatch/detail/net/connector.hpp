@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
+#include <iterator>
 #include <list>
 #include <memory>
 #include <optional>
@@ -16,7 +16,8 @@
 namespace redlatch::detail::net {
 
 /// Makes connections to one server, within `connect_timeout` each. It tries the next address when
-/// one fails or is slow. A slow one keeps its chance, and the first good handshake wins.
+/// one fails or has had its share of that time. A slow one stays open meanwhile, and the first good
+/// handshake wins.
 class connector {
  public:
   connector(connection_settings& settings, endpoint server, bool check_eviction)
@@ -73,11 +74,16 @@ class connector {
     if (maybe_failure found = addresses_.resolving() ? addresses_.resolve(server_) : std::nullopt) {
       return found;
     }
-    open_.remove_if([&](address_attempt& each) { return !advance(each, polls); });
-    if (const auto winner = std::ranges::find_if(open_, &address_attempt::has_succeeded);
-        winner != open_.end()) {
-      connected = finish(winner);
-      return std::nullopt;
+    for (auto each = open_.begin(); each != open_.end();) {
+      if (!advance(*each, polls)) {
+        // An earlier address that is silent must not hide an error such as a wrong password.
+        each = open_.erase(last_failure_.transient() ? each : open_.begin(), std::next(each));
+      } else if (each->has_succeeded()) {
+        connected = finish(each);
+        return std::nullopt;
+      } else {
+        ++each;
+      }
     }
     while (addresses_.left() > 0 && polls.now >= next_at_) {
       try_next_address(polls);
@@ -101,12 +107,10 @@ class connector {
   }
 
  private:
-  /// How long an address is tried alone, if there is time for that.
-  static constexpr clock::duration head_start = std::chrono::milliseconds{250};
-
+  // An address may be last because it passes the handshake but cannot serve. If it started before
+  // the others had had their shares, it could win every attempt.
   void try_next_address(const poll_set& polls) {
-    const auto share = (deadline_ - polls.now) / static_cast<clock::rep>(addresses_.left());
-    next_at_ = polls.now + std::min(share, head_start);
+    next_at_ = polls.now + ((deadline_ - polls.now) / static_cast<clock::rep>(addresses_.left()));
     const endpoint target{server_.host, server_.port, addresses_.take_next()};
     preferred_ = preferred_.empty() ? target.address : preferred_;
     if (!advance(open_.emplace_back(*settings_, target, login_, check_eviction_), polls)) {
