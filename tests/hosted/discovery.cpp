@@ -82,6 +82,22 @@ TEST(one_name, leads_to_a_later_address_only_when_the_earlier_has_had_its_share)
   EXPECT_EQ(near.connections(), 0);
 }
 
+TEST(one_name, leads_to_an_address_that_is_back_while_another_is_silent) {
+  const server redis;
+  proxy silent{redis.port()};
+  proxy back{redis.port()};
+  silent.black_hole();
+  back.refuse();
+  const host_name name{"redis.invalid", {back.port(), silent.port()}};
+  mutex lock{
+      client{"redis://redis.invalid", {.connect_timeout = 4 * patience, .io_timeout = patience}},
+      "a"};
+  auto waiter = wait_for(lock);
+  ASSERT_TRUE(eventually([&] { return silent.connections() > 0; }));
+  back.heal();
+  EXPECT_TRUE(waiter.get());
+}
+
 TEST(one_name, with_a_silent_address_does_not_hide_a_wrong_password) {
   const server redis;
   redis.call({"ACL", "SETUSER", "app", "on", ">right"});

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <iterator>
 #include <list>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <redlatch/clock.hpp>
 #include <redlatch/connection.hpp>
@@ -46,6 +48,7 @@ class connector {
 
   void cancel() noexcept {
     open_.clear();
+    to_retry_.clear();
     addresses_.clear();
   }
 
@@ -63,6 +66,8 @@ class connector {
       addresses_.watch(polls);
     } else if (addresses_.left() > 0) {
       polls.wake_by(next_at_);
+    } else if (!to_retry_.empty()) {
+      polls.wake_by(retry_at_);
     }
     for (address_attempt& each : open_) {
       each.prepare(polls);
@@ -94,6 +99,12 @@ class connector {
     if (polls.now >= deadline_) {
       return refusal_.value_or(failure{errc::unavailable, timeout_reason()});
     }
+    // The open addresses may stay silent until the deadline, while one that has failed is back.
+    if (addresses_.left() == 0 && polls.now >= retry_at_) {
+      for (const raw_address& each : std::exchange(to_retry_, {})) {
+        try_address(each, polls);
+      }
+    }
     return std::nullopt;
   }
 
@@ -107,12 +118,19 @@ class connector {
   }
 
  private:
+  static constexpr std::chrono::milliseconds retry_pause{250};
+
   // An address may be last because it passes the handshake but cannot serve. If it started before
   // the others had had their shares, it could win every attempt.
   void try_next_address(const poll_set& polls) {
     next_at_ = polls.now + ((deadline_ - polls.now) / static_cast<clock::rep>(addresses_.left()));
-    const endpoint target{server_.host, server_.port, addresses_.take_next()};
-    preferred_ = preferred_.empty() ? target.address : preferred_;
+    const raw_address& address = addresses_.take_next();
+    preferred_ = preferred_.empty() ? address : preferred_;
+    try_address(address, polls);
+  }
+
+  void try_address(const raw_address& address, const poll_set& polls) {
+    const endpoint target{server_.host, server_.port, address};
     if (!advance(open_.emplace_back(*settings_, target, login_, check_eviction_), polls)) {
       open_.pop_back();
     }
@@ -131,6 +149,10 @@ class connector {
     login_ = attempt.login();
     addresses_.mark_failed(attempt.address());
     next_at_ = {};
+    if (found->transient()) {
+      retry_at_ = to_retry_.empty() ? polls.now + retry_pause : retry_at_;
+      to_retry_.push_back(attempt.address());
+    }
     return false;
   }
 
@@ -161,6 +183,9 @@ class connector {
   clock::time_point deadline_;
   /// When to try the next address.
   clock::time_point next_at_;
+  /// The addresses that have failed in this attempt, and may come back.
+  std::vector<raw_address> to_retry_;
+  clock::time_point retry_at_;
   failure last_failure_;
   /// The failure of an address that had connected. It says more than "cannot connect" does.
   maybe_failure refusal_;
