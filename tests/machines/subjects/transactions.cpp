@@ -91,6 +91,58 @@ TEST_F(renewal_without_scripts, runs_again_after_it_has_ended_a_transaction_that
   EXPECT_EQ(answer_after("NOPERM", error_reply("EXECABORT")).value_or(reply{}).text, "NOPERM");
 }
 
+/// The client has `lost` and `kept`, which began together.
+struct busy_key_without_scripts : fixture {
+  /// Makes a rival take and free `lost` before every transaction on that server.
+  static void keep_busy(fake_server& server) {
+    server.call({"DEL", "lost"});
+    server.intercept = [&server](const command& words) {
+      if (words.front() == "MULTI" && !server.has("lost")) {
+        server.call({"SET", "lost", "rival"});
+        server.call({"DEL", "lost"});
+      }
+      return std::optional<reply>{};
+    };
+  }
+
+  void take_both(std::size_t nodes) {
+    client = &connect({.scripting = false}, nodes);
+    auto& first = client->acquire(client->define("kept", {.ttl = 3s}));
+    auto& second = client->acquire(client->define("lost", {.ttl = 3s}));
+    kept = finish(first).value;
+    lost = finish(second).value;
+  }
+
+  engine* client = nullptr;
+  hold_ptr kept;
+  hold_ptr lost;
+};
+
+TEST_F(busy_key_without_scripts, does_not_stop_the_renewal_of_its_batch) {
+  take_both(1);
+  keep_busy(redis());
+  run_for(1500ms);
+  EXPECT_FALSE(stands(lost));
+  run_for(3s);
+  EXPECT_TRUE(stands(kept));
+}
+
+TEST_F(busy_key_without_scripts, does_not_stop_the_release_of_its_batch) {
+  take_both(1);
+  keep_busy(redis());
+  client->release(lost);
+  EXPECT_EQ(finish(client->release(kept)).value, release_result::released);
+  EXPECT_FALSE(redis().has("kept"));
+}
+
+TEST_F(busy_key_without_scripts, is_written_back_to_a_redlock_node) {
+  take_both(3);
+  finish(client->release(kept));
+  keep_busy(servers[2]);
+  run_for(1500ms);
+  EXPECT_EQ(servers[2].get("lost"), client->token(lost));
+}
+
 using guarded_without_scripts = fixture;
 
 TEST_F(guarded_without_scripts, fail_with_an_error_only_if_none_can_have_run) {

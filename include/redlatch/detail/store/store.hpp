@@ -73,14 +73,16 @@ class store {
   }
 
   /// The whole of an uncontended acquire.
-  [[nodiscard]] store_request set_nx(const holder& who) const {
+  [[nodiscard]] store_request set_nx(const holder& who) const { return set_nx(who, who.spec->ttl); }
+
+  [[nodiscard]] store_request set_nx(const holder& who, std::chrono::milliseconds ttl) const {
     store_request made{.read_answer = first_unless_queued,
                        .slot = slot(who.spec->key),
                        .idempotent = false,
                        .replicated = true,
                        .creates_holder = true};
     append(made.commands.emplace_back(), "SET", who.spec->key, token(who), "NX", "PX",
-           decimal(who.spec->ttl));
+           decimal(ttl));
     return made;
   }
 

@@ -110,8 +110,11 @@ class transaction {
     }
     if (in_multi) {
       const reply& executed = written[1 + count];
+      if (executed.type == reply_type::error) {
+        return executed;
+      }
       if (executed.type != reply_type::array) {
-        return executed.type == reply_type::error ? std::optional{executed} : std::nullopt;
+        return count == items_.size() ? std::nullopt : std::optional{stopped_by_other_key()};
       }
       // On older servers, a watched key that expires does not always stop the transaction.
       if (std::ranges::any_of(executed.elements, wrote_nothing)) {
@@ -127,6 +130,12 @@ class transaction {
   static constexpr std::size_t watch_at = empty_transaction_size;
 
   static constexpr std::size_t get_at(std::size_t item) { return watch_at + 1 + (2 * item); }
+
+  // Rivals can change a key that is not ours again and again. After an error, the keys of a batch
+  // are sent one by one, so that it cannot stop the others.
+  static reply stopped_by_other_key() {
+    return {.type = reply_type::error, .text = "ERR another key of the same transaction changed"};
+  }
 
   static bool wrote_nothing(const reply& write) {
     return write.type == reply_type::nil ||

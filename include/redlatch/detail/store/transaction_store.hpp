@@ -20,14 +20,14 @@ class transaction_store final : public store {
   using store::store;
 
   store_request acquire(const holder& who, const queue_position* /*position*/) override {
-    return repair({&who, &who.spec->key, who.spec->ttl});
-  }
-
-  store_request repair(const held_key& item) override {
+    const held_key item{&who, &who.spec->key, who.spec->ttl};
     store_request made = start(transaction::action::acquire, {&item, 1});
     made.replicated = made.creates_holder = true;
     return made;
   }
+
+  /// A transaction would fail whenever a waiter took the node during its round trip.
+  store_request repair(const held_key& item) override { return set_nx(*item.who, item.ttl); }
 
   store_request renew(std::span<const held_key> items) override {
     store_request made = start(transaction::action::renew, items);
