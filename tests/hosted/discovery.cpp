@@ -82,6 +82,37 @@ TEST(one_name, leads_to_a_later_address_only_when_the_earlier_has_had_its_share)
   EXPECT_EQ(near.connections(), 0);
 }
 
+TEST(one_name, leaves_an_address_its_share_although_an_earlier_one_fails) {
+  const server redis;
+  proxy first{redis.port()};
+  proxy second{redis.port()};
+  const proxy third{redis.port()};
+  first.black_hole();
+  second.delay_replies(400ms);
+  const host_name name{"redis.invalid", {first.port(), second.port(), third.port()}};
+  mutex lock{client{"redis://redis.invalid?connect_timeout=9s", relaxed()}, "a"};
+  auto waiter = wait_for(lock);
+  ASSERT_TRUE(eventually([&] { return second.connections() > 0; }));
+  first.refuse();
+  EXPECT_TRUE(waiter.get());
+  EXPECT_EQ(third.connections(), 0);
+}
+
+TEST(one_name, leaves_an_address_its_share_although_a_retry_of_another_is_refused_for_good) {
+  const server redis;
+  const server other{{.password = "secret"}};
+  proxy first{other.port()};
+  proxy second{redis.port()};
+  first.refuse();
+  second.delay_replies(1s);
+  const host_name name{"redis.invalid", {first.port(), second.port()}};
+  mutex lock{client{"redis://redis.invalid", relaxed()}, "a"};
+  auto waiter = wait_for(lock);
+  ASSERT_TRUE(eventually([&] { return second.connections() > 0; }));
+  first.heal();
+  EXPECT_TRUE(waiter.get());
+}
+
 TEST(one_name, leads_to_an_address_that_is_back_while_another_is_silent) {
   const server redis;
   proxy silent{redis.port()};

@@ -48,6 +48,7 @@ class connector {
 
   void cancel() noexcept {
     open_.clear();
+    newest_ = nullptr;
     to_retry_.clear();
     addresses_.clear();
   }
@@ -81,8 +82,7 @@ class connector {
     }
     for (auto each = open_.begin(); each != open_.end();) {
       if (!advance(*each, polls)) {
-        // An earlier address that is silent must not hide an error such as a wrong password.
-        each = open_.erase(last_failure_.transient() ? each : open_.begin(), std::next(each));
+        each = remove_failed(each);
       } else if (each->has_succeeded()) {
         connected = finish(each);
         return std::nullopt;
@@ -102,7 +102,8 @@ class connector {
     // The open addresses may stay silent until the deadline, while one that has failed is back.
     if (addresses_.left() == 0 && polls.now >= retry_at_) {
       for (const raw_address& each : std::exchange(to_retry_, {})) {
-        try_address(each, polls);
+        add_attempt(each);
+        begin_last_attempt(polls);
       }
     }
     return std::nullopt;
@@ -118,6 +119,8 @@ class connector {
   }
 
  private:
+  using position = std::list<address_attempt>::iterator;
+
   static constexpr std::chrono::milliseconds retry_pause{250};
 
   // An address may be last because it passes the handshake but cannot serve. If it started before
@@ -126,14 +129,31 @@ class connector {
     next_at_ = polls.now + ((deadline_ - polls.now) / static_cast<clock::rep>(addresses_.left()));
     const raw_address& address = addresses_.take_next();
     preferred_ = preferred_.empty() ? address : preferred_;
-    try_address(address, polls);
+    newest_ = &add_attempt(address);
+    begin_last_attempt(polls);
   }
 
-  void try_address(const raw_address& address, const poll_set& polls) {
-    const endpoint target{server_.host, server_.port, address};
-    if (!advance(open_.emplace_back(*settings_, target, login_, check_eviction_), polls)) {
-      open_.pop_back();
+  address_attempt& add_attempt(const raw_address& address) {
+    return open_.emplace_back(*settings_, endpoint{server_.host, server_.port, address}, login_,
+                              check_eviction_);
+  }
+
+  void begin_last_attempt(const poll_set& polls) {
+    if (!advance(open_.back(), polls)) {
+      remove_failed(std::prev(open_.end()));
     }
+  }
+
+  // Returns the attempt after it.
+  position remove_failed(position failed) {
+    if (&*failed != newest_) {
+      return open_.erase(failed);
+    }
+    newest_ = nullptr;
+    next_at_ = {};
+    // The earlier addresses have had their shares. If they are silent, they must not hide an error
+    // such as a wrong password.
+    return open_.erase(last_failure_.transient() ? failed : open_.begin(), std::next(failed));
   }
 
   // False if it has failed.
@@ -148,7 +168,6 @@ class connector {
     }
     login_ = attempt.login();
     addresses_.mark_failed(attempt.address());
-    next_at_ = {};
     if (found->transient()) {
       retry_at_ = to_retry_.empty() ? polls.now + retry_pause : retry_at_;
       to_retry_.push_back(attempt.address());
@@ -156,7 +175,7 @@ class connector {
     return false;
   }
 
-  std::unique_ptr<stream> finish(std::list<address_attempt>::iterator winner) {
+  std::unique_ptr<stream> finish(position winner) {
     std::for_each(open_.begin(), winner,
                   [this](const address_attempt& each) { addresses_.mark_failed(each.address()); });
     preferred_ = winner->address();
@@ -180,6 +199,8 @@ class connector {
   /// The address that was tried first, and then the one that has won.
   raw_address preferred_;
   std::list<address_attempt> open_;
+  /// The one that `try_next_address` started last, while it is open.
+  const address_attempt* newest_ = nullptr;
   clock::time_point deadline_;
   /// When to try the next address.
   clock::time_point next_at_;
