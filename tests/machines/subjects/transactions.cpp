@@ -137,10 +137,11 @@ TEST_F(busy_key_without_scripts, does_not_stop_the_release_of_its_batch) {
 
 TEST_F(busy_key_without_scripts, is_written_back_to_a_redlock_node) {
   take_both(3);
-  finish(client->release(kept));
   keep_busy(servers[2]);
   run_for(1500ms);
   EXPECT_EQ(servers[2].get("lost"), client->token(lost));
+  run_for(2s);
+  EXPECT_EQ(servers[2].get("kept"), client->token(kept));
 }
 
 using guarded_without_scripts = fixture;

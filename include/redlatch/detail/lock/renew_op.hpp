@@ -185,7 +185,9 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
       const bool was_granted = key.count.granted();
       const hold_ptr& hold = holds_[key.hold_index].hold;
       releaser_.on_renewal(hold, result);
-      if (result.error) {
+      // Without scripts, the error of a batch can name the keys that the node lacks.
+      const bool named_by_error = refused[place] && result.answer.type == reply_type::error;
+      if (result.error && !named_by_error) {
         ++key.count.failed;
         if (may_concern_one_key(result, result.error->code)) {
           note_refusal(*hold, true);

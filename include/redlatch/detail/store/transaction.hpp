@@ -114,7 +114,7 @@ class transaction {
         return executed;
       }
       if (executed.type != reply_type::array) {
-        return count == items_.size() ? std::nullopt : std::optional{stopped_by_other_key()};
+        return count == items_.size() ? std::nullopt : std::optional{stopped_by(refused)};
       }
       // On older servers, a watched key that expires does not always stop the transaction.
       if (std::ranges::any_of(executed.elements, wrote_nothing)) {
@@ -131,10 +131,12 @@ class transaction {
 
   static constexpr std::size_t get_at(std::size_t item) { return watch_at + 1 + (2 * item); }
 
-  // Rivals can change a key that is not ours again and again. After an error, the keys of a batch
-  // are sent one by one, so that it cannot stop the others.
-  static reply stopped_by_other_key() {
-    return {.type = reply_type::error, .text = "ERR another key of the same transaction changed"};
+  // Rivals can change a key that is not ours again and again, so a repeat may never succeed. This
+  // error is a no for such keys, and has the others sent without them.
+  static reply stopped_by(const reply& refused) {
+    return {.type = reply_type::error,
+            .text = "ERR another key of the same transaction changed",
+            .elements = refused.elements};
   }
 
   static bool wrote_nothing(const reply& write) {
