@@ -57,6 +57,12 @@ inline std::future<bool> wait_for(leasable& lock) {
                     [&lock] { return lock.try_acquire_for(patience).has_value(); });
 }
 
+/// A new client of `url` takes its locks on `master`.
+inline void expect_locks_on(const server& master, const std::string& url) {
+  const auto held = mutex{client{url, relaxed()}, "a"}.try_acquire();
+  EXPECT_EQ(master.keys("a").size(), 1U) << url;
+}
+
 inline void cut_connections(const server& redis) {
   redis.call({"CLIENT", "KILL", "TYPE", "normal"});
   redis.call({"CLIENT", "KILL", "TYPE", "pubsub"});

@@ -2,6 +2,7 @@
 
 // NOLINTBEGIN(bugprone-suspicious-include): a folder is one unit, so its headers compile once
 #include "hosted/acl.cpp"
+#include "hosted/addresses.cpp"
 #include "hosted/check.cpp"
 #include "hosted/discovery.cpp"
 #include "hosted/example_url.cpp"
