@@ -100,6 +100,37 @@ TEST(one_name, leaves_an_address_its_share_although_a_retry_of_another_is_refuse
   EXPECT_TRUE(waiter.get());
 }
 
+TEST(one_name, leads_back_to_a_slow_server_although_another_address_refuses_for_good) {
+  const server redis;
+  const server other{{.password = "secret"}};
+  proxy good{redis.port()};
+  proxy silent{redis.port()};
+  silent.black_hole();
+  const host_name name{"redis.invalid", {good.port()}};
+  const lease held =
+      mutex{client{"redis://redis.invalid?connect_timeout=1500ms", relaxed()}, "a"}.acquire();
+  name.point_to({good.port(), other.port(), silent.port()});
+  good.delay_replies(1100ms);
+  good.cut();
+  EXPECT_TRUE(eventually([&] { return message_of([&] { return held.verify(); }) == "no error"; }));
+}
+
+TEST(one_name, gives_an_address_a_new_share_for_its_handshake) {
+  const server redis;
+  proxy first{redis.port()};
+  const proxy second{redis.port()};
+  client_options options = relaxed();
+  options.credentials = [](std::string_view /*server*/) {
+    std::this_thread::sleep_for(3s);  // Its slowness is what is tested.
+    return credentials{};
+  };
+  first.delay_replies(1200ms);
+  const host_name name{"redis.invalid", {first.port(), second.port()}};
+  const client own{"redis://redis.invalid?connect_timeout=8s", options};
+  EXPECT_TRUE(mutex(own, "a").try_acquire());
+  EXPECT_EQ(second.connections(), 0);
+}
+
 TEST(one_name, leads_to_an_address_that_is_back_while_another_is_silent) {
   const server redis;
   proxy silent{redis.port()};

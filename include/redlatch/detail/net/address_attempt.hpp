@@ -34,6 +34,7 @@ class address_attempt {
   [[nodiscard]] const std::optional<link_login>& login() const noexcept { return login_; }
   /// The address has accepted the connection.
   [[nodiscard]] bool is_connected() const noexcept { return stream_ != nullptr; }
+  [[nodiscard]] bool has_begun_handshake() const noexcept { return handshake_.has_value(); }
   [[nodiscard]] bool has_succeeded() const noexcept { return handshake_ && handshake_->done(); }
   /// What the handshake found unsafe about the server's settings, or nothing.
   [[nodiscard]] std::string warning() const { return handshake_ ? handshake_->warning() : ""; }

@@ -126,11 +126,17 @@ class connector {
   // An address may be last because it passes the handshake but cannot serve. If it started before
   // the others had had their shares, it could win every attempt.
   void try_next_address(const poll_set& polls) {
-    next_at_ = polls.now + ((deadline_ - polls.now) / static_cast<clock::rep>(addresses_.left()));
     const raw_address& address = addresses_.take_next();
+    begin_share(polls.now);
     preferred_ = preferred_.empty() ? address : preferred_;
     newest_ = &add_attempt(address);
     begin_last_attempt(polls);
+  }
+
+  // The newest address gets a share of the time that is left to connect, and another for its
+  // handshake.
+  void begin_share(clock::time_point now) noexcept {
+    next_at_ = now + ((deadline_ - now) / static_cast<clock::rep>(addresses_.left() + 1));
   }
 
   address_attempt& add_attempt(const raw_address& address) {
@@ -152,14 +158,19 @@ class connector {
     newest_ = nullptr;
     next_at_ = {};
     // The earlier addresses have had their shares. If they are silent, they must not hide an error
-    // such as a wrong password.
-    return open_.erase(last_failure_.transient() ? failed : open_.begin(), std::next(failed));
+    // such as a wrong password. But once the settings have worked, a slow one may be the right one.
+    const bool shows_mistake = !last_failure_.transient() && settings_->links == 0;
+    return open_.erase(shows_mistake ? open_.begin() : failed, std::next(failed));
   }
 
   // False if it has failed.
   bool advance(address_attempt& attempt, const poll_set& polls) {
+    const bool had_begun = attempt.has_begun_handshake();
     const maybe_failure found = attempt.advance(polls);
     if (!found) {
+      if (&attempt == newest_ && !had_begun && attempt.has_begun_handshake()) {
+        begin_share(polls.now);
+      }
       return true;
     }
     last_failure_ = *found;
