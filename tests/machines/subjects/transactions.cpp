@@ -127,6 +127,17 @@ TEST_F(busy_key_without_scripts, does_not_stop_the_renewal_of_its_batch) {
   EXPECT_TRUE(stands(kept));
 }
 
+TEST_F(busy_key_without_scripts, does_not_split_the_rest_of_its_batch) {
+  take_both(1);
+  for (int index = 0; index < 50; ++index) {
+    client->acquire(client->define(std::to_string(index), {.ttl = 3s}));
+  }
+  run_for(10ms);
+  keep_busy(redis());
+  EXPECT_LT(requests_during([this] { run_for(1500ms); }), 10U);
+  EXPECT_EQ(client->lost_at.size(), 1U);
+}
+
 TEST_F(busy_key_without_scripts, does_not_stop_the_release_of_its_batch) {
   take_both(1);
   keep_busy(redis());

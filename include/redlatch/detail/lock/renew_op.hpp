@@ -156,10 +156,19 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     });
   }
 
+  // Without scripts, the error of a batch can name the keys that the node lacks.
+  static bool names_missing_keys(const node_result& result) noexcept {
+    return result.answer.type == reply_type::error && !result.answer.elements.empty();
+  }
+
   // One key can fail a whole batch: it has migrated, the ACL denies it, or a proxy cannot reach its
   // server. Those keys are next sent alone. After other failures the batches stay, since many more
   // requests would cost holds.
-  static bool may_concern_one_key(const node_result& result, errc code) {
+  [[nodiscard]] bool may_concern_one_key(const node_result& result, errc code) const {
+    // The holds that such an error names are lost, so the next batch is without them.
+    if (names_missing_keys(result) && !nodes_.is_redlock()) {
+      return false;
+    }
     return result.met_migration || result.failed_behind_proxy ||
            (result.answer.answered() && code != errc::unavailable && code != errc::authentication &&
             code != errc::out_of_memory);
@@ -185,9 +194,7 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
       const bool was_granted = key.count.granted();
       const hold_ptr& hold = holds_[key.hold_index].hold;
       releaser_.on_renewal(hold, result);
-      // Without scripts, the error of a batch can name the keys that the node lacks.
-      const bool named_by_error = refused[place] && result.answer.type == reply_type::error;
-      if (result.error && !named_by_error) {
+      if (result.error && !(names_missing_keys(result) && refused[place])) {
         ++key.count.failed;
         if (may_concern_one_key(result, result.error->code)) {
           note_refusal(*hold, true);

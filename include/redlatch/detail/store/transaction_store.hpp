@@ -27,7 +27,12 @@ class transaction_store final : public store {
   }
 
   /// A transaction would fail whenever a waiter took the node during its round trip.
-  store_request repair(const held_key& item) override { return set_nx(*item.who, item.ttl); }
+  store_request repair(const held_key& item) override {
+    store_request made = set_nx(*item.who, item.ttl);
+    made.idempotent =
+        true;  // If a repeat finds its own key, that only brings the next renewal forward.
+    return made;
+  }
 
   store_request renew(std::span<const held_key> items) override {
     store_request made = start(transaction::action::renew, items);
