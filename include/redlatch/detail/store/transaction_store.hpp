@@ -29,8 +29,8 @@ class transaction_store final : public store {
   /// A transaction would fail whenever a waiter took the node during its round trip.
   store_request repair(const held_key& item) override {
     store_request made = set_nx(*item.who, item.ttl);
-    made.idempotent =
-        true;  // If a repeat finds its own key, that only brings the next renewal forward.
+    // If a repeat finds its own key, that only brings the next renewal forward.
+    made.idempotent = true;
     return made;
   }
 
