@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <stdexcept>
+#include <thread>
 
 #include "support/eventually.hpp"
 
@@ -229,6 +230,12 @@ void deployment::promote(const server& old_master) {
     if (!old_master.up()) {
       command.emplace_back("FORCE");
     }
+    // Until its last election has timed out, Redis 7.0 counts the votes of that one again. The
+    // replica would then be master in an old epoch, which no other node accepts.
+    if (const auto elected = elected_at_.find(replicas.front()); elected != elected_at_.end()) {
+      const auto timeout = std::max(2 * options_.failure_timeout, std::chrono::milliseconds{2000});
+      std::this_thread::sleep_until(elected->second + timeout);
+    }
     replicas.front()->call(command);
   } else {
     chosen_master_ = replicas.front();
@@ -254,6 +261,7 @@ server& deployment::failover(const std::string& key) {
     }
     return master != nullptr && master != old_master;
   });
+  elected_at_[master] = std::chrono::steady_clock::now();
   return *master;
 }
 

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -124,6 +125,8 @@ class deployment {
   std::deque<server> servers_;
   std::deque<server> sentinels_;
   server* chosen_master_ = nullptr;  // Where nobody else decides.
+  /// When each server last took over in `failover`.
+  std::map<const server*, std::chrono::steady_clock::time_point> elected_at_;
 };
 
 }  // namespace redlatch::test
