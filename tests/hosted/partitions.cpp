@@ -36,10 +36,6 @@ struct after_a_failover : testing::Test {
            std::to_string(to.port());
   }
 
-  static bool has_listener(const server& sentinel) {
-    return sentinel.call({"CLIENT", "LIST"}).text.find(" sub=1 ") != std::string::npos;
-  }
-
   static bool doubts_an_announcement(const client& own) {
     return message_of([&] { return mutex{own, "a"}.try_acquire(); }).find("was announced") !=
            std::string::npos;

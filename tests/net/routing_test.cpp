@@ -20,10 +20,6 @@ server lone_sentinel(const server& master, const std::string& password = {}) {
        .mode = server_mode::sentinel}};
 }
 
-bool has_listener(const server& sentinel) {
-  return sentinel.call({"CLIENT", "LIST"}).text.find(" sub=1 ") != std::string::npos;
-}
-
 TEST(net_sentinel, says_what_to_use_instead) {
   const server master;
   const server sentinel = lone_sentinel(master);

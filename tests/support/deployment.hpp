@@ -129,4 +129,9 @@ class deployment {
   std::map<const server*, std::chrono::steady_clock::time_point> elected_at_;
 };
 
+/// Whether a client listens to the announcements of this Sentinel.
+inline bool has_listener(const server& sentinel) {
+  return sentinel.call({"CLIENT", "LIST"}).text.find(" sub=1 ") != std::string::npos;
+}
+
 }  // namespace redlatch::test

@@ -17,6 +17,10 @@
 
 namespace redlatch::detail::net {
 
+/// The shortest and the longest time between two attempts to connect.
+inline constexpr std::chrono::milliseconds min_reconnect_pause{8};
+inline constexpr std::chrono::milliseconds max_reconnect_pause{250};
+
 /// Makes connections to one server, within `connect_timeout` each. It tries the next address when
 /// one fails or has had its share of that time. A slow one stays open meanwhile, and the first good
 /// handshake wins.
@@ -81,7 +85,7 @@ class connector {
       return found;
     }
     for (auto each = open_.begin(); each != open_.end();) {
-      if (!advance(*each, polls)) {
+      if (!advance_attempt(*each, polls)) {
         each = remove_failed(each);
       } else if (each->has_succeeded()) {
         connected = finish(each);
@@ -121,8 +125,6 @@ class connector {
  private:
   using position = std::list<address_attempt>::iterator;
 
-  static constexpr std::chrono::milliseconds retry_pause{250};
-
   // An address may be last because it passes the handshake but cannot serve. If it started before
   // the others had had their shares, it could win every attempt.
   void try_next_address(const poll_set& polls) {
@@ -145,7 +147,7 @@ class connector {
   }
 
   void begin_last_attempt(const poll_set& polls) {
-    if (!advance(open_.back(), polls)) {
+    if (!advance_attempt(open_.back(), polls)) {
       remove_failed(std::prev(open_.end()));
     }
   }
@@ -164,7 +166,7 @@ class connector {
   }
 
   // False if it has failed.
-  bool advance(address_attempt& attempt, const poll_set& polls) {
+  bool advance_attempt(address_attempt& attempt, const poll_set& polls) {
     const bool had_begun = attempt.has_begun_handshake();
     const maybe_failure found = attempt.advance(polls);
     if (!found) {
@@ -180,7 +182,7 @@ class connector {
     login_ = attempt.login();
     addresses_.mark_failed(attempt.address());
     if (found->transient()) {
-      retry_at_ = to_retry_.empty() ? polls.now + retry_pause : retry_at_;
+      retry_at_ = to_retry_.empty() ? polls.now + max_reconnect_pause : retry_at_;
       to_retry_.push_back(attempt.address());
     }
     return false;

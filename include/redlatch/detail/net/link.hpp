@@ -15,10 +15,6 @@
 
 namespace redlatch::detail::net {
 
-/// The shortest and the longest time between two attempts to connect.
-inline constexpr std::chrono::milliseconds min_reconnect_pause{8};
-inline constexpr std::chrono::milliseconds max_reconnect_pause{250};
-
 /// When to try again after one more failure in a row.
 inline clock::time_point retry_time(clock::time_point now, backoff& pauses,
                                     const connection_settings& settings) {
