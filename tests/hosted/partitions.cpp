@@ -24,11 +24,12 @@ struct after_a_failover : testing::Test {
     return !master.keys("probe").empty();
   }
 
-  /// Tells a Sentinel of a failover in epoch 3, as another Sentinel would. It then announces that.
-  void tell_of_failover(const server& sentinel, const server& newest) const {
+  /// Tells a Sentinel of a failover, as another Sentinel would. It then announces that.
+  void tell_of_failover(const server& sentinel, const server& newest, int epoch = 3) const {
     sentinel.call({"PUBLISH", "__sentinel__:hello",
                    "127.0.0.1," + std::to_string(second.port()) + "," + std::string(40, 'a') +
-                       ",3,main,127.0.0.1," + std::to_string(newest.port()) + ",3"});
+                       ",3,main,127.0.0.1," + std::to_string(newest.port()) + "," +
+                       std::to_string(epoch)});
   }
 
   static std::string switch_message(const server& from, const server& to) {
@@ -127,6 +128,24 @@ TEST_F(after_a_failover, an_announced_one_waits_for_no_silent_sentinel_once_the_
   EXPECT_TRUE(eventually([&] { return newest.calls("hello") > 0; }));
 }
 
+TEST_F(after_a_failover, a_stale_announcement_costs_no_hold_if_only_its_sentinel_answers) {
+  const server oldest;
+  const server lagging = sentinel_for(oldest, 0);
+  const client own{
+      "redis+sentinel://" + one.address() + "," + two.address() + "," + lagging.address() + "/main",
+      relaxed()};
+  ASSERT_TRUE(eventually([&] { return locks_on_master(own) && has_listener(lagging); }));
+  const lease held = mutex{own, "a"}.acquire();
+  one.refuse();
+  two.refuse();
+  master.reset_calls();
+  tell_of_failover(lagging, deposed, 1);
+  lagging.call({"ACL", "SETUSER", "default", "-publish"});  // Or the others would soon correct it.
+  ASSERT_TRUE(eventually([&] { return master.calls("hello") > 0; }));
+  EXPECT_TRUE(eventually([&] { return held.verify(); }));
+  EXPECT_THAT(deposed.keys(), IsEmpty());
+}
+
 /// The client has found the master. A fourth Sentinel answers no query, and has yet to announce a
 /// failover.
 struct late_announcement : after_a_failover {
@@ -165,6 +184,21 @@ TEST_F(late_announcement, leads_to_no_connection_while_only_a_minority_denies_it
   two.heal();
   EXPECT_TRUE(eventually([&] { return locks_on_master(own); }));
   EXPECT_EQ(deposed.calls("hello"), 0);
+}
+
+TEST_F(late_announcement, stays_in_doubt_although_the_sentinel_of_another_one_answers) {
+  const server between;
+  const server newest;
+  ASSERT_TRUE(eventually([&] { return has_listener(behind); }));
+  one.refuse();
+  two.refuse();
+  behind.call({"ACL", "SETUSER", "default", "-sentinel"});
+  tell_of_failover(behind, between);
+  ASSERT_TRUE(eventually(
+      [&] { return message_of([&] { return mutex{own, "a"}.try_acquire(); }) != "no error"; }));
+  announce(between, newest);
+  behind.call({"ACL", "SETUSER", "default", "+sentinel"});
+  EXPECT_TRUE(eventually([&] { return doubts_an_announcement(own); }));
 }
 
 TEST_F(late_announcement, leads_to_no_connection_if_a_minority_confirms_it_with_an_older_epoch) {

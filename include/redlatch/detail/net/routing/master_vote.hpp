@@ -51,12 +51,15 @@ std::size_t count_voters(const std::vector<master_vote>& votes, Predicate counts
   return count_servers(sources);
 }
 
+inline bool all_have_epochs(const std::vector<master_vote>& votes) {
+  return std::ranges::all_of(votes, [](const master_vote& each) { return each.epoch.has_value(); });
+}
+
 /// The vote with the newest epoch, and among equals one for the master that most Sentinels name. In
 /// a tie the client keeps its `current` master, unless that has failed. There must be a vote.
 inline master_vote best_vote(const std::vector<master_vote>& votes, const endpoint& current,
                              bool current_failed) {
-  const bool by_epoch =
-      std::ranges::all_of(votes, [](const master_vote& each) { return each.epoch.has_value(); });
+  const bool by_epoch = all_have_epochs(votes);
   const auto rank = [&](const master_vote& vote) {
     const std::size_t supporters = count_voters(votes, [&](const master_vote& each) {
       return each.master == vote.master && (!by_epoch || each.epoch == vote.epoch);

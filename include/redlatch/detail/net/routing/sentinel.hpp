@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
-#include <cstdint>
 #include <list>
 #include <string>
 #include <utility>
@@ -106,18 +105,22 @@ class sentinel final : public router {
         source.failed = false;
         recheck_ = true;
       } else if (const auto announced = parse_switch_master(each.text, name_)) {
-        on_announcement(*announced, notices);
+        on_announcement(source.link().server(), *announced, notices);
       }
     }
   }
 
   // An announcement has no epoch, and a later failover may have undone it. So the client leaves its
   // master at once, but connects to the new one only after a query.
-  void on_announcement(const endpoint& announced, std::vector<notice>& notices) {
+  void on_announcement(const endpoint& source, const endpoint& announced,
+                       std::vector<notice>& notices) {
     stop_query();  // Its answers may be older than this announcement.
     recheck_ = true;
+    if (announced != master_.server() || !announcers_.empty()) {
+      std::erase(announcers_, source);
+      announcers_.push_back(source);
+    }
     if (announced != master_.server()) {
-      only_announced_ = true;
       confirmed_ = master_failed_ = false;
       move_to(announced, notices);
     }
@@ -197,12 +200,20 @@ class sentinel final : public router {
 
   // A minority may have missed a failover. If a majority is behind, it has been set up anew.
   [[nodiscard]] bool is_believed(const master_vote& vote) const {
-    return majority_answered() || vote.epoch.value_or(0) >= least_epoch_;
+    return majority_answered() || vote.epoch.value_or(0) >= believed_.epoch.value_or(0);
+  }
+
+  // A Sentinel's answer is at least as new as its announcement, and it has an epoch.
+  [[nodiscard]] bool announcers_have_answered() const {
+    return all_have_epochs(votes_) &&
+           std::ranges::all_of(announcers_, [this](const endpoint& each) {
+             return std::ranges::find(votes_, each, &master_vote::source) != votes_.end();
+           });
   }
 
   // Either the Sentinels that have answered missed that failover, or a later one has undone it.
   [[nodiscard]] bool announcement_in_doubt() const {
-    return only_announced_ && !majority_answered() &&
+    return !announcers_.empty() && !majority_answered() && !announcers_have_answered() &&
            (best().master != master_.server() || !is_believed(best()));
   }
 
@@ -239,8 +250,10 @@ class sentinel final : public router {
     } else if (ask_majority_at_ == never) {
       plan_to_ask_majority(now);
     }
-    least_epoch_ = believed ? vote.epoch.value_or(0) : least_epoch_;
-    follow(believed ? vote.master : master_.server(), notices);
+    if (believed) {
+      believed_ = vote;
+    }
+    follow(believed_.master, notices);
   }
 
   void plan_to_ask_majority(clock::time_point now) {
@@ -272,7 +285,8 @@ class sentinel final : public router {
 
   void follow(const endpoint& address, std::vector<notice>& notices) {
     confirmed_ = true;
-    only_announced_ = master_failed_ = false;
+    master_failed_ = false;
+    announcers_.clear();
     if (address != master_.server()) {
       move_to(address, notices);
     }
@@ -301,13 +315,13 @@ class sentinel final : public router {
   std::list<watcher> watchers_;
   /// The Sentinels have named the master since a link last went down, or a switch was announced.
   bool confirmed_ = false;
-  /// The master's address is from an announcement, which no query has confirmed yet.
-  bool only_announced_ = false;
-  /// The last attempt to connect to it failed.
+  /// The last attempt to connect to the master failed.
   bool master_failed_ = false;
   bool recheck_ = false;
-  /// A minority needs this epoch to move the client to another master.
-  std::int64_t least_epoch_ = 0;
+  /// The answer that the client follows. A minority needs its epoch to move the client elsewhere.
+  master_vote believed_;
+  /// The Sentinels that have announced a switch since the last query was decided.
+  std::vector<endpoint> announcers_;
 
   discovery_query query_;
   std::vector<master_vote> votes_;
