@@ -147,6 +147,23 @@ TEST_F(quorum, an_acquire_that_too_few_replicas_confirm_is_given_back) {
   EXPECT_FALSE(redis().has("job"));
 }
 
+TEST_F(quorum, a_batch_that_too_few_replicas_confirm_still_shows_which_holds_are_lost) {
+  for (const bool scripting : {true, false}) {
+    const std::string prefix = scripting ? "a" : "b";
+    engine& client = connect({.key_prefix = prefix, .min_replicas = 1, .scripting = scripting});
+    answer_wait_with(redis(), 1);
+    const std::vector holds{take(client, client.define("kept")),
+                            take(client, client.define("lost"))};
+    const auto end = holds[0]->validity.end();
+    answer_wait_with(redis(), 0);
+    redis().call({"DEL", prefix + "lost"});
+    run_for(11s);
+    EXPECT_TRUE(stands(holds[0])) << scripting;
+    EXPECT_EQ(holds[0]->validity.end(), end) << scripting;
+    EXPECT_FALSE(stands(holds[1])) << scripting;
+  }
+}
+
 // A rival has the key for as long as its own `WAIT` takes, so the answers are "busy" in between.
 struct without_replicas : fixture {
   engine& client = connect({.outage_timeout = 3s, .min_replicas = 1});

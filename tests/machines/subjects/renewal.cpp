@@ -82,6 +82,27 @@ TEST_F(renewal, a_deleted_key_is_found_by_the_next_one) {
   EXPECT_THAT(alice.lost_at, ElementsAre(sent + 10s + round_trip));
 }
 
+TEST_F(renewal, finds_a_deleted_key_although_the_other_name_of_its_hold_fails_first) {
+  redis().sharded = true;
+  engine& client = connect();
+  const spec_ptr both = client.define_all({"a", "b"});
+  for (const bool verifies : {false, true}) {
+    redis().intercept = nullptr;
+    const hold_ptr held = take(client, both);
+    redis().call({"DEL", "b"});
+    redis().intercept = [](const command& words) {
+      const bool renews_a = words[0].starts_with("EVAL") && words[3] == "a";
+      return renews_a ? std::optional{error_reply("NOREPLICAS")} : std::nullopt;
+    };
+    if (verifies) {
+      client.start<bool>([&](auto done) { start_extend(client.core, held, 0ms, std::move(done)); });
+    }
+    run_for(verifies ? 1s : 11s);
+    EXPECT_FALSE(stands(held)) << verifies;
+    redis().call({"DEL", "a"});
+  }
+}
+
 struct many_renewals : fixture {
   void take_many(engine& client, const std::string& name = "lock ") {
     for (int index = 0; index < 300; ++index) {

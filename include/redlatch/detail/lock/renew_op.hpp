@@ -68,7 +68,9 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
 
   struct hold_state {
     hold_ptr hold;
-    std::size_t unconfirmed_keys;
+    std::size_t undecided_keys;
+    /// Why one of its keys was not confirmed.
+    std::optional<failure> error{};
     bool reported = false;
   };
 
@@ -156,17 +158,13 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     });
   }
 
-  // Without scripts, the error of a batch can name the keys that the node lacks.
-  static bool names_missing_keys(const node_result& result) noexcept {
-    return result.answer.type == reply_type::error && !result.answer.elements.empty();
-  }
-
   // One key can fail a whole batch: it has migrated, the ACL denies it, or a proxy cannot reach its
   // server. Those keys are next sent alone. After other failures the batches stay, since many more
   // requests would cost holds.
   [[nodiscard]] bool may_concern_one_key(const node_result& result, errc code) const {
-    // The holds that such an error names are lost, so the next batch is without them.
-    if (names_missing_keys(result) && !nodes_.is_redlock()) {
+    // A failed batch can name the keys that the node lacks. Their holds are lost, so the next batch
+    // is without them.
+    if (!result.answer.elements.empty() && !nodes_.is_redlock()) {
       return false;
     }
     return result.met_migration || result.failed_behind_proxy ||
@@ -191,10 +189,11 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
     const std::vector<bool> refused = refused_keys(result.answer, batch.size());
     for (std::size_t place = 0; place < batch.size(); ++place) {
       key_state& key = keys_[batch[place]];
-      const bool was_granted = key.count.granted();
+      const bool was_decided = key.count.decided();
       const hold_ptr& hold = holds_[key.hold_index].hold;
       releaser_.on_renewal(hold, result);
-      if (result.error && !(names_missing_keys(result) && refused[place])) {
+      // A no counts even if the rest of its batch has failed.
+      if (result.error && !refused[place]) {
         ++key.count.failed;
         if (may_concern_one_key(result, result.error->code)) {
           note_refusal(*hold, true);
@@ -210,27 +209,33 @@ class renew_op : public std::enable_shared_from_this<renew_op> {
         ++key.count.no;
         key.lacking |= only(result.node);
       }
-      update_key_status(key, was_granted);
+      update_key_status(key, was_decided);
     }
   }
 
-  void update_key_status(key_state& key, bool was_granted) {
+  void update_key_status(key_state& key, bool was_decided) {
     hold_state& whole = holds_[key.hold_index];
-    if (key.count.granted()) {
-      if (!was_granted && --whole.unconfirmed_keys == 0) {
-        const auto end = valid_until(sent_at_, ttl_of(*whole.hold), nodes_.options.clock_offset);
-        report(whole, {whole.hold->validity.prolong(end, nodes_.now())});
-      }
-    } else if (key.count.denied()) {
+    if (key.count.denied()) {
       report(whole, {});
-    } else if (key.count.decided()) {
-      report(whole, {.error = error_});
+    } else if (key.count.decided() && !was_decided) {
+      if (!key.count.granted()) {
+        whole.error = error_;
+      }
+      // An error waits for the hold's other keys, or it would hide a no.
+      if (--whole.undecided_keys == 0) {
+        report(whole, whole.error ? hold_status{.error = whole.error} : prolong(*whole.hold));
+      }
     }
     // While a hold is valid nobody else has one, so it may be written to any node that is free.
     // If that needed a majority to say yes, one more failed node would lose the hold.
     if (key.count.decided() && key.count.majority_replied() && !key.count.denied()) {
       repair(whole.hold, key);
     }
+  }
+
+  [[nodiscard]] hold_status prolong(hold& hold) const {
+    const auto end = valid_until(sent_at_, ttl_of(hold), nodes_.options.clock_offset);
+    return {hold.validity.prolong(end, nodes_.now())};
   }
 
   void report(hold_state& whole, const hold_status& status) {
