@@ -128,6 +128,30 @@ TEST_F(not_blocking, the_next_acquire_never_finds_the_key_that_the_client_has_ju
   });
 }
 
+// The unlock waits behind the other calls, and a renewal may become due meanwhile.
+TEST_F(not_blocking, an_unlock_counts_although_its_thread_ends_before_it_has_started) {
+  std::atomic<int> misuses = 0;
+  {
+    const client own{redis.url(), {.on_event = [&](const event& what) {
+                       misuses += what.type == event_type::misuse ? 1 : 0;
+                     }}};
+    for (int round = 0; round < 20; ++round) {
+      mutex brief{own, "brief", {.ttl = 50ms, .wait_for_release = false}};
+      std::vector<pending<std::optional<lease>>> tries(1500);
+      std::jthread{[&] {
+        const std::lock_guard guard{brief};
+        for (std::size_t index = 0; index < tries.size(); ++index) {
+          tries[index] = started(mutex{own, std::to_string(index)}.async_try_acquire());
+        }
+      }}.join();
+      for (auto& each : tries) {
+        each.get();
+      }
+    }
+  }
+  EXPECT_EQ(misuses, 0);
+}
+
 // Releases that are ready together share a request. Each must still get its own result.
 TEST_F(not_blocking, a_batch_of_releases_spares_a_successor_and_hands_over_to_a_waiter) {
   for (const char* mget : {"+mget", "-mget"}) {

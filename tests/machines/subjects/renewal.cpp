@@ -22,7 +22,7 @@ TEST_F(renewal, forgets_the_holds_that_ran_out_before_their_threads_ended) {
   const auto brief = alice.define("job", {.ttl = 1s, .auto_renew = false});
   std::vector<std::weak_ptr<detail::hold>> all;
   for (std::uint64_t id = 1; id <= 300; ++id) {
-    detail::owner thread{id};
+    const detail::owner thread{id};
     auto& locked = finish(alice.start<hold_ptr>([&](auto done) {
       detail::start_acquire(alice.core,
                             {.spec = brief, .by = detail::owner_kind::thread, .who = thread},

@@ -20,16 +20,19 @@ class owner {
   [[nodiscard]] std::uint64_t id() const noexcept { return shared_ ? shared_->id : 0; }
 
   /// Tells all copies that it will unlock nothing more. Any thread may call it.
-  void end() noexcept { shared_->ended = true; }
+  void end() const noexcept { --shared_->ends_left; }
 
-  [[nodiscard]] bool has_ended() const noexcept { return shared_ && shared_->ended; }
+  /// For an unlock that has yet to start. The owner now ends only with one more `end`.
+  void postpone_end() const noexcept { ++shared_->ends_left; }
+
+  [[nodiscard]] bool has_ended() const noexcept { return shared_ && shared_->ends_left == 0; }
 
  private:
   struct state {
     explicit state(std::uint64_t given) noexcept : id{given} {}
 
     std::uint64_t id;
-    std::atomic<bool> ended = false;
+    std::atomic<std::uint32_t> ends_left = 1;
   };
 
   std::shared_ptr<state> shared_;

@@ -133,10 +133,12 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
       unlock_and_wait(*spec, false);
     } else if (!runtime.forked()) {
       order_before_release();
-      runtime.post_release(
-          [this, spec, who = this_thread_owner()](completion<release_result> done) {
-            start_unlock(core_, *spec, who, false, std::move(done), not_awaited);
-          });
+      owner caller = this_thread_owner();
+      caller.postpone_end();
+      runtime.post_release([this, spec, who = std::move(caller)](completion<release_result> done) {
+        start_unlock(core_, *spec, who, false, std::move(done), not_awaited);
+        who.end();
+      });
     }
     drop_without_blocking(self);
   }
