@@ -114,6 +114,30 @@ void one_ms_away(benchmark::State& state) {
 }
 SCENARIO(one_ms_away);
 
+// Calls can be made faster than the event loop starts them.
+void behind_a_burst(benchmark::State& state) {
+  constexpr auto deadline = 500ms;  // Longer than a first attempt may take.
+  const server redis;
+  while (state.KeepRunning()) {
+    const redlatch::client client = connect(redis.url());
+    redlatch::mutex lock{client, "busy"};
+    const redlatch::lease held = lock.acquire();
+    for (int call = 0; call < 300'000; ++call) {
+      lock.async_acquire().start([](const std::exception_ptr&, const redlatch::lease&) {});
+    }
+    const auto began = std::chrono::steady_clock::now();
+    if (lock.try_acquire_for(deadline)) {
+      throw std::runtime_error{"a held lock was free"};
+    }
+    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - began;
+    record(state, "ratio",
+           {"A wait that begins after 300,000 others, against its deadline", took.count(), "ms",
+            deadline.count(), at_most(1.1)});
+    client.close();
+  }
+}
+SCENARIO(behind_a_burst);
+
 void threads_not_waiting(benchmark::State& state) {
   const server redis;
   while (state.KeepRunning()) {

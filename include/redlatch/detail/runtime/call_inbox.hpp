@@ -26,11 +26,13 @@ class queued_call {
 /// Where threads leave calls for the driver, so that they need not wait for the mutex.
 class call_inbox {
  public:
-  /// Any thread may call this.
-  void push(queued_call& call) noexcept {
+  /// Any thread may call this. Returns how many calls are waiting now.
+  std::size_t push(queued_call& call) noexcept {
+    const std::size_t size = size_.fetch_add(1, std::memory_order_relaxed) + 1;
     call.next_ = last_.load(std::memory_order_relaxed);
     while (!last_.compare_exchange_weak(call.next_, &call)) {
     }
+    return size;
   }
 
   // The others need the mutex.
@@ -44,6 +46,9 @@ class call_inbox {
         taken_ = std::exchange(each, earlier);
       }
       started += start_taken(limit - started);
+    }
+    if (started > 0) {
+      size_.fetch_sub(started, std::memory_order_relaxed);
     }
     return started;
   }
@@ -64,6 +69,7 @@ class call_inbox {
 
   std::atomic<queued_call*> last_{nullptr};  // The newest first.
   queued_call* taken_ = nullptr;             // The oldest first.
+  std::atomic<std::size_t> size_ = 0;
 };
 
 }  // namespace redlatch::detail

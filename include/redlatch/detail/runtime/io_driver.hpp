@@ -70,9 +70,9 @@ class io_driver {
 
   /// Has a call started soon, in order. It never waits for I/O.
   void post(queued_call& call) noexcept {
-    inbox_.push(call);
+    const bool is_full = inbox_.push(call) > inbox_limit;
     // The driver empties the inbox after it clears this, so one of the two sees the other.
-    if (!short_polls_) {
+    if (!short_polls_ || is_full) {
       locked([] {});
     }
   }
@@ -133,6 +133,9 @@ class io_driver {
 
   // Timed waits stand still during suspend, so none is longer than this.
   static constexpr std::chrono::seconds longest_sleep{1};
+  // A call's deadline begins when it leaves the inbox, and no renewal is sent while the inbox is
+  // emptied. So a thread that finds more calls than this there starts them itself.
+  static constexpr std::size_t inbox_limit = 2000;
 
   [[nodiscard]] bool busy() const noexcept { return loop_.open_requests() > 0 || polls_.busy; }
   [[nodiscard]] bool calls_wait() const noexcept { return !sleepers_.empty() || async_calls_ > 0; }
