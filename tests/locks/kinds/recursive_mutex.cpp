@@ -82,6 +82,7 @@ TEST_P(recursive_rules, a_level_outlives_its_object_and_a_new_object_at_that_add
   lock.lock();
   alice.open<recursive_mutex>("job").lock();
   static_cast<void>(alice.open<mutex>("job"));
+  EXPECT_FALSE(alice.open<recursive_mutex>("job", {.reentrant = false}).try_lock());
   lock.unlock();
   EXPECT_TRUE(lock.held_by_this_thread());
   lock.unlock();

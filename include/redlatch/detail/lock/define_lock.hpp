@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -64,11 +65,13 @@ inline bool uses_queue(const client_options& options, const kind_traits& traits)
 }
 
 /// Checks what a lock is made with against the limits and the client, and records it. The caller
-/// sets the `group`. It reads only what never changes, so any thread may call it.
+/// sets the `group`. Any thread may call it, without the engine's mutex.
 inline std::shared_ptr<lock_spec> define_lock(const node_group& nodes, kind which,
                                               std::span<const std::string_view> names,
                                               const lock_options& options, std::int64_t permits) {
+  static std::atomic<std::uint64_t> last_id = 0;
   auto spec = std::make_shared<lock_spec>();
+  spec->id = last_id.fetch_add(1, std::memory_order_relaxed) + 1;
   spec->kind = which;
   set_keys(*spec, nodes.options.key_prefix, names);
   check(options);

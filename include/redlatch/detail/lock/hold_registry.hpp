@@ -89,9 +89,8 @@ class hold_registry {
   hold_ptr drop_lock_ref(const lock_spec& spec, const owner& who, bool this_object) {
     const auto through = [&](bool exactly) {
       const auto fits = [&](const owned_holds::entry& each) {
-        // The address of a lock object that is gone may have passed to another lock.
-        return (exactly ? each.lock_object == &spec : each.lock_object != nullptr) &&
-               same_lock(*each.hold->spec, spec);
+        return exactly ? each.lock_object == spec.id
+                       : each.lock_object != 0 && same_lock(*each.hold->spec, spec);
       };
       // A thread can have a lost hold and a new one, unless the lock is reentrant. The new one
       // goes.
@@ -125,7 +124,7 @@ class hold_registry {
 
   /// Takes away one lease of a hold.
   void drop_lease_ref(hold& hold) {
-    owned_.remove(hold, nullptr);
+    owned_.remove(hold, 0);
     --hold.leases;
   }
 
@@ -200,7 +199,7 @@ class hold_registry {
   void add_ref(const hold_ptr& hold, const lock_spec& lock_object, owner_kind by) {
     ++(by == owner_kind::thread ? hold->locks : hold->leases);
     if (is_owned(by)) {
-      owned_.add(hold, by == owner_kind::thread ? &lock_object : nullptr);
+      owned_.add(hold, by == owner_kind::thread ? lock_object.id : 0);
     }
   }
 

@@ -18,12 +18,11 @@ class owned_holds {
  public:
   struct entry {
     hold_ptr hold;
-    /// The spec of a `lock()`'s lock object, or null for a lease. It may be gone, so it is only
-    /// ever compared.
-    const lock_spec* lock_object;
+    /// The `lock_spec::id` of a `lock()`'s lock object, which may be gone. It is 0 for a lease.
+    std::uint64_t lock_object;
   };
 
-  void add(const hold_ptr& hold, const lock_spec* lock_object) {
+  void add(const hold_ptr& hold, std::uint64_t lock_object) {
     if (entries_.size() >= sweep_at_) {
       sweep();
     }
@@ -40,7 +39,7 @@ class owned_holds {
   }
 
   /// Undoes one `add`. The caller keeps the hold alive.
-  void remove(const hold& hold, const lock_spec* lock_object) {
+  void remove(const hold& hold, std::uint64_t lock_object) {
     for (const std::string& key : hold.spec->keys()) {
       const auto found = locate(key, hold.owner.id(), [&](const entry& each) {
         return each.hold.get() == &hold && each.lock_object == lock_object;
@@ -54,7 +53,7 @@ class owned_holds {
   /// Undoes the `add` of every `lock()` of a hold.
   void remove_locks(const hold& hold) {
     const auto is_lock = [&](const entry& each) {
-      return each.hold.get() == &hold && each.lock_object != nullptr;
+      return each.hold.get() == &hold && each.lock_object != 0;
     };
     while (const entry* found = find(hold.spec->key, hold.owner, is_lock)) {
       remove(hold, found->lock_object);
@@ -72,7 +71,7 @@ class owned_holds {
   void sweep() {
     std::erase_if(entries_, [](const table::value_type& each) {
       const auto& [hold, lock_object] = each.second;
-      if (lock_object == nullptr || hold->held() || !hold->owner.has_ended()) {
+      if (lock_object == 0 || hold->held() || !hold->owner.has_ended()) {
         return false;
       }
       hold->locks = 0;

@@ -51,6 +51,8 @@ struct retry_delays {
 
 /// What a lock object was made with.
 struct lock_spec {
+  /// Unlike its address, this never passes to a later lock object. It is 0 for a placeholder.
+  std::uint64_t id = 0;
   std::string key;
   /// For several names. `key` is the first of them.
   std::unique_ptr<const key_set> all_keys;
