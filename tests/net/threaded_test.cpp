@@ -66,11 +66,13 @@ TEST_F(net_blocking, a_request_with_little_time_left_fails_no_other) {
 
 TEST_F(net_blocking, begins_no_transaction_that_has_too_little_time_left) {
   submit(patience, true);
-  const request& hopeless = submit(1100ms, true);
+  const request& hopeless = submit(1400ms, true);
   const request& last = submit(patience, true);
   ASSERT_TRUE(all_finish());
   EXPECT_EQ(hopeless.replies.at(0).type, reply_type::not_sent);
   EXPECT_TRUE(last.replies.at(1).answered());
+  EXPECT_EQ(results.finished.at(1), &hopeless) << "it does not wait for its deadline";
+  EXPECT_EQ(results.notices.size(), 1U) << "it is no outage";
 }
 
 using texts = std::vector<std::string>;

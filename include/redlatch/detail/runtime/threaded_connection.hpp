@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -75,11 +76,13 @@ class threaded_connection final : public node {
   // admits, or a renewal would queue behind several of those waits.
   static constexpr std::size_t batch_limit = 2 * acquire_window::most_open;
 
+  /// A job is `skipped` if it has too little time left when its turn comes.
+  enum class stage : std::uint8_t { queued, skipped, running, done };
+
   struct job {
     request copy;
     request* original;
-    bool taken = false;
-    bool done = false;
+    stage at = stage::queued;
   };
   using job_ptr = std::shared_ptr<job>;
 
@@ -94,19 +97,20 @@ class threaded_connection final : public node {
 
   bool finish(job& each, clock::time_point now, progress& results) {
     request& batch = *each.original;
-    if (each.done) {
+    if (each.at == stage::done) {
       batch.replies = std::move(each.copy.replies);
-    } else if (now >= batch.deadline) {
-      batch.replies.assign(batch.commands.size(),
-                           {.type = each.taken ? reply_type::unknown : reply_type::not_sent,
-                            .text = "no answer in time"});
+    } else if (each.at == stage::skipped || now >= batch.deadline) {
+      batch.replies.assign(
+          batch.commands.size(),
+          {.type = each.at == stage::running ? reply_type::unknown : reply_type::not_sent,
+           .text = "no answer in time"});
     } else {
       next_deadline_ = std::min(next_deadline_, batch.deadline);
       return false;
     }
     const reply& last = batch.replies.back();
     const auto state = last.answered() ? notice_type::connected : notice_type::disconnected;
-    if (std::exchange(state_, state) != state) {
+    if (each.at != stage::skipped && std::exchange(state_, state) != state) {
       results.notices.push_back({state, address_, last.answered() ? "" : last.text});
     }
     results.finished.push_back(std::exchange(each.original, nullptr));
@@ -121,11 +125,13 @@ class threaded_connection final : public node {
       std::vector<job_ptr> jobs;
       while (!shared.inbox.empty() && jobs.size() < batch_limit &&
              (jobs.empty() || !jobs.back()->copy.follow_up)) {
-        // One that is not taken ends as `not_sent` at its deadline.
         const job_ptr& next = shared.inbox.front();
-        next->taken = runner.can_finish(next->copy);
-        if (next->taken) {
+        if (runner.can_finish(next->copy)) {
+          next->at = stage::running;
           jobs.push_back(next);
+        } else {
+          next->at = stage::skipped;
+          shared.wakeup.signal();
         }
         shared.inbox.pop_front();
       }
@@ -141,7 +147,7 @@ class threaded_connection final : public node {
       lock.lock();
       shared.running = false;
       for (const job_ptr& each : jobs) {
-        each->done = true;
+        each->at = stage::done;
       }
       shared.wakeup.signal();
     }
