@@ -70,6 +70,13 @@ TEST_F(after_a_failover, a_client_that_followed_a_minority_asks_until_a_majority
   EXPECT_TRUE(eventually([&] { return locks_on_master(own); }));
 }
 
+TEST_F(after_a_failover, a_dead_sentinel_does_not_shorten_the_wait_for_a_slow_one) {
+  one.delay_replies(250ms);  // More than the first answer waits once half have answered.
+  two.refuse();
+  const lease held = mutex{client{url, relaxed()}, "a"}.acquire();
+  EXPECT_EQ(deposed.calls("set"), 0);
+}
+
 TEST_F(after_a_failover, a_silent_sentinel_does_not_keep_the_others_from_being_asked_again) {
   behind.freeze();
   one.refuse();

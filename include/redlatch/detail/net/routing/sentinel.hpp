@@ -193,9 +193,26 @@ class sentinel final : public router {
     return best_vote(votes_, master_.server(), master_failed_);
   }
 
+  [[nodiscard]] bool has_answered(const endpoint& source) const {
+    return std::ranges::any_of(
+        votes_, [&](const master_vote& each) { return each.source.address == source.address; });
+  }
+
+  [[nodiscard]] std::size_t group_size() const {
+    return std::max(count_servers(query_.asked()), sentinels_.size());
+  }
+
   [[nodiscard]] bool majority_answered() const {
-    return 2 * count_voters(votes_, [](const master_vote&) { return true; }) >
-           std::max(count_servers(query_.asked()), sentinels_.size());
+    return 2 * count_voters(votes_, [](const master_vote&) { return true; }) > group_size();
+  }
+
+  [[nodiscard]] bool half_answered_or_announced() const {
+    std::vector<endpoint> sources = announcers_;
+    std::erase_if(sources, [this](const endpoint& each) { return has_answered(each); });
+    for (const master_vote& each : votes_) {
+      sources.push_back(each.source);
+    }
+    return 2 * count_servers(sources) >= group_size();
   }
 
   // A minority may have missed a failover. If a majority is behind, it has been set up anew.
@@ -206,9 +223,8 @@ class sentinel final : public router {
   // A Sentinel's answer is at least as new as its announcement, and it has an epoch.
   [[nodiscard]] bool announcers_have_answered() const {
     return all_have_epochs(votes_) &&
-           std::ranges::all_of(announcers_, [this](const endpoint& each) {
-             return std::ranges::find(votes_, each, &master_vote::source) != votes_.end();
-           });
+           std::ranges::all_of(announcers_,
+                               [this](const endpoint& each) { return has_answered(each); });
   }
 
   // Either the Sentinels that have answered missed that failover, or a later one has undone it.
@@ -225,7 +241,7 @@ class sentinel final : public router {
     }
     const auto longest = std::min(settings_.connect_timeout, settings_.io_timeout) / 3;
     return first_vote_at_ +
-           (votes_.size() >= query_.pending() ? std::min(straggler_time, longest) : longest);
+           (half_answered_or_announced() ? std::min(straggler_time, longest) : longest);
   }
 
   void decide(clock::time_point now, std::vector<notice>& notices) {
