@@ -147,23 +147,6 @@ TEST(one_name, leads_to_an_address_that_is_back_while_another_is_silent) {
   EXPECT_TRUE(waiter.get());
 }
 
-TEST(one_name, leads_away_from_a_proxy_that_cannot_reach_its_server) {
-  const server redis;
-  proxy good{redis.port()};
-  std::atomic<int> refusals = 0;
-  const command_proxy cut_off{[&](const words& line, command_proxy::session& session) {
-    const bool is_script = line[0].starts_with("EVAL");
-    refusals += is_script ? 1 : 0;
-    return is_script ? error_answer("no upstream host") : session.forward(redis.port(), line);
-  }};
-  const host_name name{"redis.invalid", {good.port(), cut_off.port()}};
-  const lease held = mutex{client{"redis://redis.invalid", relaxed()}, "a"}.acquire();
-  good.cut();
-  const auto verifies = [&] { return message_of([&] { return held.verify(); }) == "no error"; };
-  EXPECT_TRUE(eventually([&] { return verifies() && refusals > 0; }));
-  EXPECT_TRUE(held.valid());
-}
-
 TEST(one_name, with_a_silent_address_does_not_hide_a_wrong_password) {
   const server redis;
   redis.call({"ACL", "SETUSER", "app", "on", ">right"});

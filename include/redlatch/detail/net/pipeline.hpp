@@ -14,7 +14,6 @@
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/job.hpp>
 #include <redlatch/detail/net/link.hpp>
-#include <redlatch/detail/net/proxy_health.hpp>
 #include <redlatch/detail/net/reply_times.hpp>
 #include <redlatch/detail/net/routing/replies.hpp>
 #include <redlatch/detail/net/shared_wait.hpp>
@@ -100,10 +99,6 @@ class pipeline {
         break;
       }
     }
-    // Nothing is written meanwhile, so that leaving it costs no request its reply.
-    if (proxy_.is_cut_off() && link_.up() && !awaits_replies()) {
-      change = link_.drop({errc::unavailable, "is a proxy that cannot reach its server"});
-    }
     if (change == link_change::lost) {
       fail_written(done);
     } else if (change == link_change::failed) {
@@ -151,8 +146,7 @@ class pipeline {
   using purpose = entry::purpose;
 
   [[nodiscard]] bool can_write(clock::time_point now) const noexcept {
-    return has_queued() && link_.up() && !exclusive_ && !proxy_.is_cut_off() &&
-           unwritten_->deadline->first > now;
+    return has_queued() && link_.up() && !exclusive_ && unwritten_->deadline->first > now;
   }
 
   // All that the socket takes is written in this turn, since a caller may be woken after it who
@@ -228,9 +222,6 @@ class pipeline {
       follow_up(item, done);
     }
     if (item.awaited == 0) {
-      if (item.work.batch) {
-        proxy_.on_answered(item.work.batch->replies, now);
-      }
       finish_first(done);
     }
     return std::nullopt;
@@ -341,7 +332,6 @@ class pipeline {
   void fail_written(std::vector<job>& done) {
     exclusive_ = false;
     wait_ = {};
-    proxy_ = {};
     entries_.splice(entries_.begin(), replicating_);
     failure cause = link_.last_failure();
     while (awaits_replies()) {
@@ -382,7 +372,6 @@ class pipeline {
   std::list<entry> replicating_;
   entry::deadline_index deadlines_;
   shared_wait wait_;
-  proxy_health proxy_;
   timed_out_connection timed_out_;
   reply_times times_{link_.settings().io_timeout};
   /// Since when the server has owed a reply without a pause.
