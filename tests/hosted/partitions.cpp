@@ -135,21 +135,40 @@ TEST_F(after_a_failover, an_announced_one_waits_for_no_silent_sentinel_once_the_
   EXPECT_TRUE(eventually([&] { return newest.calls("hello") > 0; }));
 }
 
-TEST_F(after_a_failover, a_stale_announcement_costs_no_hold_if_only_its_sentinel_answers) {
-  const server oldest;
-  const server lagging = sentinel_for(oldest, 0);
-  const client own{
-      "redis+sentinel://" + one.address() + "," + two.address() + "," + lagging.address() + "/main",
-      relaxed()};
-  ASSERT_TRUE(eventually([&] { return locks_on_master(own) && has_listener(lagging); }));
+/// Of five Sentinels, two are dead. One is two failovers behind, and announces the first of them.
+struct stale_announcement : after_a_failover {
+  server oldest;
+  server lagging = sentinel_for(oldest, 0);
+  std::array<reserved_port, 2> dead;
+  client own{"redis+sentinel://" + one.address() + "," + two.address() + "," + lagging.address() +
+                 "," + dead[0].address() + "," + dead[1].address() + "/main",
+             relaxed()};
+
+  void SetUp() override {
+    ASSERT_TRUE(eventually([this] { return locks_on_master(own) && has_listener(lagging); }));
+    two.refuse();
+    master.reset_calls();
+  }
+
+  void announce() const {
+    tell_of_failover(lagging, deposed, 1);
+    lagging.call({"ACL", "SETUSER", "default", "-publish"});  // Or the others would correct it.
+  }
+};
+
+TEST_F(stale_announcement, costs_no_hold_if_its_sentinel_and_one_that_knows_answer) {
   const lease held = mutex{own, "a"}.acquire();
-  one.refuse();
-  two.refuse();
-  master.reset_calls();
-  tell_of_failover(lagging, deposed, 1);
-  lagging.call({"ACL", "SETUSER", "default", "-publish"});  // Or the others would soon correct it.
+  announce();
   ASSERT_TRUE(eventually([&] { return master.calls("hello") > 0; }));
   EXPECT_TRUE(eventually([&] { return held.verify(); }));
+  EXPECT_THAT(deposed.keys(), IsEmpty());
+}
+
+// To the client, this is also how a failover looks after the Sentinels have been set up anew.
+TEST_F(stale_announcement, stays_in_doubt_if_only_its_sentinel_answers) {
+  one.refuse();
+  announce();
+  EXPECT_TRUE(eventually([&] { return doubts_an_announcement(own); }));
   EXPECT_THAT(deposed.keys(), IsEmpty());
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <string>
 #include <utility>
@@ -217,7 +218,7 @@ class sentinel final : public router {
 
   // A minority may have missed a failover. If a majority is behind, it has been set up anew.
   [[nodiscard]] bool is_believed(const master_vote& vote) const {
-    return majority_answered() || vote.epoch.value_or(0) >= believed_.epoch.value_or(0);
+    return majority_answered() || vote.epoch.value_or(0) >= least_epoch_;
   }
 
   // A Sentinel's answer is at least as new as its announcement, and it has an epoch.
@@ -229,8 +230,9 @@ class sentinel final : public router {
 
   // Either the Sentinels that have answered missed that failover, or a later one has undone it.
   [[nodiscard]] bool announcement_in_doubt() const {
-    return !announcers_.empty() && !majority_answered() && !announcers_have_answered() &&
-           (best().master != master_.server() || !is_believed(best()));
+    return !announcers_.empty() && !majority_answered() &&
+           (!is_believed(best()) ||
+            (best().master != master_.server() && !announcers_have_answered()));
   }
 
   // A minority waits longer for the rest, but not so long that the request has no time left. If its
@@ -266,10 +268,8 @@ class sentinel final : public router {
     } else if (ask_majority_at_ == never) {
       plan_to_ask_majority(now);
     }
-    if (believed) {
-      believed_ = vote;
-    }
-    follow(believed_.master, notices);
+    least_epoch_ = believed ? vote.epoch.value_or(0) : least_epoch_;
+    follow(believed ? vote.master : master_.server(), notices);
   }
 
   void plan_to_ask_majority(clock::time_point now) {
@@ -334,8 +334,8 @@ class sentinel final : public router {
   /// The last attempt to connect to the master failed.
   bool master_failed_ = false;
   bool recheck_ = false;
-  /// The answer that the client follows. A minority needs its epoch to move the client elsewhere.
-  master_vote believed_;
+  /// A minority needs this epoch to move the client to another master.
+  std::int64_t least_epoch_ = 0;
   /// The Sentinels that have announced a switch since the last query was decided.
   std::vector<endpoint> announcers_;
 
