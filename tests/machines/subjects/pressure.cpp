@@ -155,6 +155,21 @@ TEST_F(pressure, requests_that_confirm_grants_go_first_but_are_limited_too) {
   EXPECT_THAT(order, ::testing::ElementsAre(granted, normal, background));
 }
 
+TEST_F(pressure, a_waiter_that_rejoins_gets_its_turn_although_others_always_wait) {
+  using enum detail::acquire_priority;
+  detail::acquire_window window{true};
+  while (window.admits(normal)) {
+    window.on_sent();
+  }
+  bool has_rejoined = false;
+  window.wait(background, std::make_shared<turn_taker>([&] { has_rejoined = true; }));
+  for (int answer = 0; answer < 100; ++answer) {
+    window.wait(normal, std::make_shared<turn_taker>([&] { window.on_sent(); }));
+    window.make_room();
+  }
+  EXPECT_TRUE(has_rejoined);
+}
+
 TEST_F(pressure, many_holds_that_have_just_been_handed_over_are_not_at_risk) {
   detail::expiry_queue queue{0s};
   for (int index = 0; index < 10'000; ++index) {

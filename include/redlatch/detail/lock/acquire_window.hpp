@@ -47,7 +47,7 @@ class acquire_window {
     return open_ < (level == acquire_priority::granted ? size_ : size_ / 2);
   }
 
-  /// Gives a waiter its turn when there is room, after all those with a higher priority.
+  /// Gives a waiter its turn when there is room. Those with a higher priority usually go first.
   void wait(acquire_priority level, std::shared_ptr<window_user> next) {
     waiting_.at(static_cast<std::size_t>(level)).push_back(std::move(next));
   }
@@ -83,19 +83,31 @@ class acquire_window {
   void make_room() {
     using enum acquire_priority;
     --open_;
-    for (const acquire_priority level : {granted, normal, background}) {
-      auto& queue = waiting_.at(static_cast<std::size_t>(level));
-      while (!queue.empty() && admits(level)) {
-        const auto next = std::move(queue.front());
-        queue.pop_front();
-        next->on_turn();
-      }
+    give_turns(granted);
+    if (++answers_ % background_share == 0) {
+      give_turns(background);
     }
+    give_turns(normal);
+    give_turns(background);
   }
 
  private:
+  // Background waiters go before normal ones after one answer in so many. Otherwise a lasting
+  // overload would keep them for ever.
+  static constexpr std::size_t background_share = 16;
+
+  void give_turns(acquire_priority level) {
+    auto& queue = waiting_.at(static_cast<std::size_t>(level));
+    while (!queue.empty() && admits(level)) {
+      const auto next = std::move(queue.front());
+      queue.pop_front();
+      next->on_turn();
+    }
+  }
+
   std::size_t size_;
   std::size_t open_ = 0;
+  std::size_t answers_ = 0;
   clock::time_point last_success_{};
   std::optional<failure> outage_;
   std::array<std::deque<std::shared_ptr<window_user>>, 3> waiting_;  // By priority.
