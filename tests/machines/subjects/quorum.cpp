@@ -123,6 +123,35 @@ TEST_F(quorum, a_slow_vote_is_repeated_once) {
   EXPECT_EQ(wait.took, 3s);
 }
 
+TEST_F(quorum, a_distant_node_gets_time_for_its_deciding_yes) {
+  for (const auto distance : {70ms, 400ms}) {
+    engine& client = connect({.key_prefix = std::to_string(distance.count())}, 3);
+    servers[2].latency = distance;
+    for (const spec_ptr& lock : {client.define("job"), client.define_all({"a", "b"})}) {
+      servers[1].call({"SET", lock->key, "a dead waiter", "PX", "30000"});
+      EXPECT_TRUE(finish(client.acquire(lock, 4s)).value) << lock->key;
+    }
+  }
+}
+
+TEST_F(quorum, a_semaphore_finds_the_one_number_that_a_majority_has_free) {
+  engine& client = connect({}, 3);
+  const spec_ptr permits = client.define("pool", {.auto_renew = false}, kind::semaphore, 3);
+  const std::vector holds{take(client, permits), take(client, permits), take(client, permits)};
+  const std::array<std::vector<std::size_t>, 3> nodes_that_lack_number{{{0, 2}, {1}, {0}}};
+  for (const hold_ptr& each : holds) {
+    for (const std::size_t node : nodes_that_lack_number.at(each->permit_number - 1)) {
+      servers[node].call({"ZREM", "pool", client.token(each), "#" + client.token(each)});
+    }
+  }
+  for (int round = 0; round < 10; ++round) {
+    const hold_ptr got = finish(client.acquire(permits, 1s)).value;
+    ASSERT_TRUE(got) << round;
+    EXPECT_EQ(got->permit_number, 1U);
+    finish(client.release(got));
+  }
+}
+
 TEST_F(quorum, a_script_that_the_node_has_forgotten_is_sent_in_full) {
   engine& client = connect();
   const spec_ptr lock = client.define("job");

@@ -30,8 +30,7 @@ struct acquire_reply {
   /// A semaphore has room, under this other permit number.
   std::uint32_t free_permit = 0;
 
-  static acquire_reply read(const node_group& nodes, const quorum_request& asked,
-                            const lock_spec& spec) {
+  static acquire_reply read(node_group& nodes, const quorum_request& asked, const lock_spec& spec) {
     const quorum_count& count = asked.count();
     acquire_reply reply{.partial = count.yes > 0};
     if (count.granted()) {
@@ -47,11 +46,18 @@ struct acquire_reply {
       reply.error = asked.cause();
     }
     quorum_count full{count.nodes};
+    std::uint64_t offers = 0;
     asked.for_each_result([&](const node_result& each) {
       reply.may_have_run = reply.may_have_run || each.may_have_run;
       if (each.no()) {
         reply.add_refusal(each);
-        full.no += each.field(free_permit_field) == 0 ? 1U : 0U;
+        // Each offer has the same chance. With a fixed rule, such as the largest, a waiter could go
+        // round numbers that only a minority has free.
+        const auto offered = static_cast<std::uint32_t>(each.field(free_permit_field));
+        full.no += offered == 0 ? 1U : 0U;
+        if (offered != 0 && nodes.random() % ++offers == 0) {
+          reply.free_permit = offered;
+        }
       }
     });
     reply.free_permit = full.denied() ? 0 : reply.free_permit;
@@ -84,12 +90,11 @@ struct acquire_reply {
     if (refusal.answer.elements.size() <= free_permit_field) {
       return;
     }
-    const auto offered = static_cast<std::uint32_t>(refusal.field(free_permit_field));
-    time_left = std::max(time_left, offered == 0 ? refusal.field(time_left_field) : -1);
+    const bool is_full = refusal.field(free_permit_field) == 0;
+    time_left = std::max(time_left, is_full ? refusal.field(time_left_field) : -1);
     ticket = std::max(ticket, refusal.field(ticket_field));
     place = std::max(place, refusal.field(place_field));
     newly_queued = newly_queued || refusal.field(newly_queued_field) != 0;
-    free_permit = std::max(free_permit, offered);
   }
 };
 

@@ -26,6 +26,8 @@ struct node_health {
   clock::time_point last_answer{};
   /// Near the shortest recent time for an answer. A pause of this process barely changes it.
   clock::duration round_trip{};
+  /// Near the longest recent time for an answer.
+  clock::duration slow_round_trip{};
   /// Its last request got no answer, or its connection has broken since.
   bool failed = false;
   /// It refused the last request that waited for replicas, or too few of them confirmed that.
@@ -38,9 +40,13 @@ struct node_health {
   /// The server started no later than this, if it has said.
   std::optional<clock::time_point> started{};
 
+  /// How long to wait for an answer that can decide a vote.
+  [[nodiscard]] clock::duration time_to_answer() const noexcept { return 2 * slow_round_trip; }
+
   /// Whether it is not worth waiting for.
   [[nodiscard]] bool probably_down(clock::time_point now) const noexcept {
-    return failed || (open > 0 && now - silent_since > long_silence);
+    return failed || (open > 0 && now - silent_since >
+                                      std::max<clock::duration>(long_silence, time_to_answer()));
   }
 
   void on_sent(clock::time_point now) noexcept { silent_since = open++ == 0 ? now : silent_since; }
@@ -57,6 +63,7 @@ struct node_health {
     round_trip =
         first ? now - sent
               : std::min(now - sent, round_trip + (round_trip / 8) + std::chrono::microseconds{1});
+    slow_round_trip = std::max(now - sent, slow_round_trip - (slow_round_trip / 8));
     silent_since = last_answer = now;
     failed = false;
     ever_answered = true;

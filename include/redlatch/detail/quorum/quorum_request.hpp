@@ -20,7 +20,8 @@ namespace redlatch::detail {
 enum class wait_for : std::uint8_t {
   /// Until their answers can change nothing.
   decision,
-  /// The same, but only briefly once a majority has answered and some said no.
+  /// The same, but once a majority has answered and some said no, only briefly, or for the time
+  /// that a distant node needs.
   stragglers_briefly,
   /// It makes that brief wait even if the result is certain to be no.
   all_briefly,
@@ -162,8 +163,12 @@ class quorum_request final : public indexed {
     if (std::ranges::none_of(per_node_, may_still_reply)) {
       decide();
     } else if (straggler_limit_.due() == never) {
-      const auto wait =
-          std::max<clock::duration>(4 * (now - sent_at_), std::chrono::milliseconds{50});
+      auto wait = std::max<clock::duration>(4 * (now - sent_at_), std::chrono::milliseconds{50});
+      for (const to_node& each : per_node_) {
+        if (may_still_reply(each) && !count_.denied()) {
+          wait = std::max(wait, nodes_.health[each.result.node].time_to_answer());
+        }
+      }
       nodes_.loop.set(straggler_limit_, std::min(now + wait, given_.deadline),
                       [this] { decide(); });
     }
