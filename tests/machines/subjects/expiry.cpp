@@ -38,13 +38,20 @@ TEST_F(expiry, one_hold_is_given_up_just_before_its_end) {
   EXPECT_THAT(firings(), ::testing::ElementsAre(end - 1ms));
 }
 
+TEST_F(expiry, nine_holds_leave_time_for_four_doublings_of_the_callback_threads) {
+  for (int index = 0; index < 9; ++index) {
+    watch();
+  }
+  EXPECT_EQ(firings().front(), end - 1ms - 8 * 250us - 4ms);
+}
+
 TEST_F(expiry, many_holds_are_spread_out_before_their_end) {
   for (int index = 0; index < 10'000; ++index) {
     watch();
   }
   const auto times = firings();
   ASSERT_EQ(times.size(), 10'000U);
-  EXPECT_EQ(times.front(), end - 1ms - 9'999 * 250us);
+  EXPECT_EQ(times.front(), end - 1ms - 9'999 * 250us - 14ms);
   EXPECT_EQ(times.back(), end - 1ms);
 }
 

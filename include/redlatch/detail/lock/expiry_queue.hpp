@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <utility>
@@ -21,6 +22,8 @@ class expiry_queue {
   /// Allows for the wake-up of two threads.
   static constexpr std::chrono::milliseconds least_margin{1};
   static constexpr std::chrono::microseconds margin_per_hold{250};
+  /// While callbacks block, the threads that run them double about this often.
+  static constexpr std::chrono::milliseconds margin_per_doubling{1};
 
   explicit expiry_queue(clock::duration clock_offset) : clock_offset_{clock_offset} {}
 
@@ -79,7 +82,8 @@ class expiry_queue {
  private:
   [[nodiscard]] clock::duration margin() const noexcept {
     const std::size_t others = at_risk_.size() - 1 + tokens_ahead_;
-    return least_margin + (margin_per_hold * static_cast<clock::rep>(others));
+    return least_margin + (margin_per_hold * static_cast<clock::rep>(others)) +
+           (margin_per_doubling * static_cast<clock::rep>(std::bit_width(others)));
   }
 
   [[nodiscard]] clock::time_point at_risk_from(const hold& hold) const noexcept {
