@@ -88,13 +88,13 @@ TEST_F(lost_holds, make_an_expiring_hold_end_earlier_until_their_callbacks_have_
   for (int index = 0; index < 8; ++index) {
     lose_one_whose_callback_waits();
   }
-  EXPECT_EQ(watcher.catch_up(), outside.time + 99ms - (8 * 250us));
+  EXPECT_EQ(watcher.catch_up(), outside.time + 99ms - (8 * 250us) - 4ms);
   let_callbacks_return();
   EXPECT_EQ(watcher.catch_up(), outside.time + 99ms);
 }
 
 TEST_F(lost_holds, never_queue_more_tokens_ahead_of_an_expiring_hold_than_it_has_time_for) {
-  const detail::hold_ptr expiring = hold_that_ends_in(2ms);
+  const detail::hold_ptr expiring = hold_that_ends_in(1ms + (4 * 250us) + 3ms);
   for (int index = 0; index < 4; ++index) {
     EXPECT_TRUE(expiring->validity.stands(outside.time));
     lose_one_whose_callback_waits();
@@ -104,11 +104,11 @@ TEST_F(lost_holds, never_queue_more_tokens_ahead_of_an_expiring_hold_than_it_has
 
 TEST_F(lost_holds, leave_the_time_for_a_token_that_they_have_fired_early) {
   hold_that_ends_in(100ms);
-  const detail::hold_ptr expiring = hold_that_ends_in(1500us);
+  const detail::hold_ptr expiring = hold_that_ends_in(1ms + (2 * 250us) + 2ms);
   add_callback_that_waits(expiring);
   lose_one_whose_callback_waits();
   ASSERT_FALSE(expiring->validity.stands(outside.time));
-  EXPECT_EQ(watcher.catch_up(), outside.time + 99ms - (2 * 250us));
+  EXPECT_EQ(watcher.catch_up(), outside.time + 99ms - (2 * 250us) - 2ms);
 }
 
 TEST_F(lost_holds, do_not_delay_a_token_that_is_first_asked_for_just_before_its_end) {
