@@ -274,5 +274,23 @@ TEST_F(late_requests, slow_answers_do_not_end_the_repeats_of_a_release_before_th
   }
 }
 
+// The server that a slot migrates to runs a script of several keys only if it has all of them.
+TEST_F(late_requests, a_waiter_wins_during_a_migration_although_its_queue_has_moved) {
+  take(bob, bob.define("job", {.ttl = 1s, .auto_renew = false}));
+  auto& wait = alice.acquire(alices, 10s);
+  run_for(10ms);
+  redis().intercept = [this](const command& words) -> std::optional<reply> {
+    const bool has_several_keys = words[0].starts_with("EVAL") && words[2] != "1";
+    const auto is_there = [this](const std::string& key) { return redis().has(key); };
+    if (has_several_keys &&
+        !std::ranges::all_of(std::span{words}.subspan(3, std::stoul(words[2])), is_there)) {
+      return reply{.type = reply_type::error, .text = "TRYAGAIN the slot is migrating"};
+    }
+    return std::nullopt;
+  };
+  EXPECT_TRUE(finish(wait).value);
+  EXPECT_LT(wait.took, 2s);
+}
+
 }  // namespace
 }  // namespace redlatch::machines

@@ -80,7 +80,8 @@ class acquire_identity {
     }
     const bool may_return = hold_->may_return();
     if (may_return) {
-      change_token(core, notify_via, ticket);
+      // If the queue is out of reach, a new entry would make the next win just as doubtful.
+      change_token(core, hold_->entry_left ? nullptr : notify_via, ticket);
     }
     return !may_return;
   }
