@@ -71,7 +71,7 @@ struct client_options {
   /// Redlock: distrust a node that restarted less than the longest ttl ago. Turn it off only if
   /// every node syncs every write to disk.
   bool restart_guard = true;
-  /// Redlock: the longest ttl that any process uses, if one name is used with several.
+  /// Redlock: the longest ttl that any process uses. Set it if a name is taken with different ttls.
   std::chrono::milliseconds longest_ttl{0};
   /// Gives the login for a server's address, in place of the URL's. Called off the I/O thread: for
   /// a new connection, before the last login expires, and once after a refusal.

@@ -80,7 +80,7 @@ class acquire_identity {
     }
     const bool may_return = hold_->may_return();
     if (may_return) {
-      // If the queue is out of reach, a new entry would make the next win just as doubtful.
+      // While the slot migrates, a new queue entry would force the next win to be given back too.
       change_token(core, hold_->entry_left ? nullptr : notify_via, ticket);
     }
     return !may_return;

@@ -84,7 +84,7 @@ class acquire_window {
     using enum acquire_priority;
     --open_;
     give_turns(granted);
-    if (++answers_ % background_share == 0) {
+    if (++answers_ % answers_per_background_turn == 0) {
       give_turns(background);
     }
     give_turns(normal);
@@ -92,9 +92,9 @@ class acquire_window {
   }
 
  private:
-  // Background waiters go before normal ones after one answer in so many. Otherwise a lasting
-  // overload would keep them for ever.
-  static constexpr std::size_t background_share = 16;
+  // Now and then background waiters go before normal ones. Otherwise they would never get a turn
+  // under a lasting overload.
+  static constexpr std::size_t answers_per_background_turn = 16;
 
   void give_turns(acquire_priority level) {
     auto& queue = waiting_.at(static_cast<std::size_t>(level));

@@ -19,10 +19,11 @@ class owner {
   /// 0 for nobody.
   [[nodiscard]] std::uint64_t id() const noexcept { return shared_ ? shared_->id : 0; }
 
-  /// Tells all copies that it will unlock nothing more. Any thread may call it.
+  /// Tells all copies that it will unlock nothing more. Any thread may call it. It takes effect
+  /// when it has been called once more than `postpone_end`.
   void end() const noexcept { --shared_->ends_left; }
 
-  /// For an unlock that has yet to start. The owner now ends only with one more `end`.
+  /// Keeps it from ending before an unlock that it has posted. Call `end` after that unlock.
   void postpone_end() const noexcept { ++shared_->ends_left; }
 
   [[nodiscard]] bool has_ended() const noexcept { return shared_ && shared_->ends_left == 0; }
