@@ -71,9 +71,9 @@ TEST(poll_policy, two_callers_are_concurrent_but_one_with_several_requests_is_no
 
 TEST(poll_policy, a_turn_starts_a_part_of_the_calls_within_limits) {
   poll_policy driver;
-  EXPECT_EQ(driver.calls_per_turn(), 32);
-  driver.observe({.other_calls = 150}, first_call);
-  EXPECT_EQ(driver.calls_per_turn(), 50);
+  EXPECT_EQ(driver.calls_per_turn(), 64);
+  driver.observe({.other_calls = 240}, first_call);
+  EXPECT_EQ(driver.calls_per_turn(), 80);
   driver.observe({.other_calls = 100'000}, first_call);
   EXPECT_EQ(driver.calls_per_turn(), 100);
 }

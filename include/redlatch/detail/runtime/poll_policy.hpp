@@ -154,7 +154,7 @@ class poll_policy {
 
  private:
   static constexpr std::size_t several_calls = 2;
-  static constexpr std::size_t fewest_per_turn = 32;
+  static constexpr std::size_t fewest_per_turn = 64;
   static constexpr std::size_t most_per_turn = 100;
   static constexpr std::size_t many_calls = 24;
   static constexpr std::chrono::milliseconds concurrency_time{1};
