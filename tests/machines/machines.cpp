@@ -6,6 +6,7 @@
 #include "subjects/admin.cpp"
 #include "subjects/claims.cpp"
 #include "subjects/deadlines.cpp"
+#include "subjects/event_loop.cpp"
 #include "subjects/expiry.cpp"
 #include "subjects/extended_holds.cpp"
 #include "subjects/fast_paths.cpp"

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -26,6 +28,24 @@ struct pending_request : request {
 /// calls `prepare`, waits as the `poll_set` says, calls `dispatch`, and starts over.
 class event_loop {
  public:
+  /// While it lives, `now` gives the time at which it was made. A lock cycle asks for the time
+  /// many times, and this makes that one read of the clock for a whole batch of events. All of
+  /// those events must have happened already. To their handlers it is then the same as a pause of
+  /// the process right after a read, which they must allow for anyway.
+  class fixed_time {
+   public:
+    explicit fixed_time(event_loop& loop) noexcept : time_{loop.fixed_time_} {
+      assert(!time_);
+      time_ = loop.environment_.now();
+    }
+    fixed_time(const fixed_time&) = delete;
+    fixed_time& operator=(const fixed_time&) = delete;
+    ~fixed_time() { time_.reset(); }
+
+   private:
+    std::optional<clock::time_point>& time_;
+  };
+
   event_loop(node_list nodes, const environment& outside)
       : nodes_{std::move(nodes)},
         environment_{outside},
@@ -35,7 +55,10 @@ class event_loop {
   /// Gets every notice, with the index of its node.
   std::function<void(std::size_t, const notice&)> on_notice;
 
-  [[nodiscard]] clock::time_point now() const noexcept { return environment_.now(); }
+  /// Only for the thread that has the loop. Others ask the `environment`.
+  [[nodiscard]] clock::time_point now() const noexcept {
+    return fixed_time_ ? *fixed_time_ : environment_.now();
+  }
   [[nodiscard]] const node_list& nodes() const noexcept { return nodes_; }
   /// Requests with no reply yet.
   [[nodiscard]] std::size_t open_requests() const noexcept { return open_; }
@@ -88,16 +111,7 @@ class event_loop {
       last_cuts_[index] = shows_cut(results_[index]) ? now() : last_cuts_[index];
     }
     for (std::size_t index = 0; index < nodes_.size(); ++index) {
-      progress& results = results_[index];
-      for (request* each : results.finished) {
-        --open_;
-        static_cast<pending_request*>(each)->on_replies();
-      }
-      for (const notice& each : results.notices) {
-        on_notice(index, each);
-      }
-      results.finished.clear();
-      results.notices.clear();
+      pass_on(index, results_[index]);
     }
     // A timer that is set for the present fires in the next turn, so that I/O comes between.
     take_due_timers(timers_, polls.now, due_);
@@ -109,6 +123,10 @@ class event_loop {
 
   /// `prepare` and `dispatch` do this too.
   void run_posted() {
+    if (posted_.empty()) {
+      return;
+    }
+    const fixed_time for_all{*this};
     running_.swap(posted_);
     for (const auto& action : running_) {
       action();
@@ -117,6 +135,22 @@ class event_loop {
   }
 
  private:
+  void pass_on(std::size_t node, progress& results) {
+    if (results.finished.empty() && results.notices.empty()) {
+      return;
+    }
+    const fixed_time for_all{*this};
+    for (request* each : results.finished) {
+      --open_;
+      static_cast<pending_request*>(each)->on_replies();
+    }
+    for (const notice& each : results.notices) {
+      on_notice(node, each);
+    }
+    results.finished.clear();
+    results.notices.clear();
+  }
+
   static bool shows_cut(const progress& results) {
     const auto unanswered = [](const request* each) {
       return !std::ranges::all_of(each->replies, &reply::answered);
@@ -127,6 +161,7 @@ class event_loop {
 
   node_list nodes_;
   const environment& environment_;
+  std::optional<clock::time_point> fixed_time_;
   timer_queue timers_;
   timer_queue due_;
   std::vector<std::function<void()>> posted_;

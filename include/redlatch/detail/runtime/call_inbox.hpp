@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include <redlatch/detail/quorum/event_loop.hpp>
+
 namespace redlatch::detail {
 
 /// A call that has yet to be started under the engine's mutex.
@@ -26,6 +28,8 @@ class queued_call {
 /// Where threads leave calls for the driver, so that they need not wait for the mutex.
 class call_inbox {
  public:
+  explicit call_inbox(event_loop& loop) noexcept : loop_{loop} {}
+
   /// Any thread may call this. Returns how many calls are waiting now.
   std::size_t push(queued_call& call) noexcept {
     const std::size_t size = size_.fetch_add(1, std::memory_order_relaxed) + 1;
@@ -60,6 +64,10 @@ class call_inbox {
 
  private:
   std::size_t start_taken(std::size_t limit) noexcept {
+    if (taken_ == nullptr) {
+      return 0;
+    }
+    const event_loop::fixed_time for_all{loop_};
     std::size_t started = 0;
     for (; taken_ != nullptr && started < limit; ++started) {
       std::exchange(taken_, taken_->next_)->start_locked();
@@ -67,8 +75,10 @@ class call_inbox {
     return started;
   }
 
-  std::atomic<queued_call*> last_{nullptr};  // The newest first.
-  queued_call* taken_ = nullptr;             // The oldest first.
+  event_loop& loop_;
+  queued_call* taken_ = nullptr;  // The oldest first.
+  // Callers write these, so they share no cache line with what the driver writes for each call.
+  alignas(64) std::atomic<queued_call*> last_{nullptr};  // The newest first.
   std::atomic<std::size_t> size_ = 0;
 };
 

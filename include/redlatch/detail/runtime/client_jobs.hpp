@@ -117,8 +117,6 @@ class client_jobs : public client_leases {
                                 });
   }
 
-  [[nodiscard]] clock::time_point now() const noexcept override { return core_.nodes.now(); }
-
   operation<void> sleep_until(clock::time_point time, std::stop_token stop) override {
     return make_operation<void>(
         context(std::move(stop)), [this, time](const task_context&, completion<nothing> done) {

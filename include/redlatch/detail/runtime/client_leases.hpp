@@ -16,7 +16,7 @@ class client_leases : public client_locks {
   using client_locks::client_locks;
 
   [[nodiscard]] clock::duration remaining(hold& hold) noexcept override {
-    return runtime.forked() ? clock::duration::zero() : hold.validity.remaining(core_.nodes.now());
+    return runtime.forked() ? clock::duration::zero() : hold.validity.remaining(now());
   }
 
   [[nodiscard]] std::stop_token stop_token(const hold_ptr& hold) override {

@@ -50,6 +50,8 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
 
   [[nodiscard]] std::string_view address() const noexcept override { return core_.nodes.address; }
 
+  [[nodiscard]] clock::time_point now() const noexcept override { return runtime.outside->now(); }
+
   [[nodiscard]] bool covers(const lock_spec& a, const lock_spec& b) const override {
     if (!a.traits().exclusive || !same_storage(a, b)) {
       return false;

@@ -331,7 +331,7 @@ class io_driver {
   clock::time_point poll_ends_at_{};
   blocked_call* driver_ = nullptr;
   blocked_calls sleepers_;
-  call_inbox inbox_;
+  call_inbox inbox_{loop_};
   std::size_t async_calls_ = 0;
   deliveries deliveries_;
   std::atomic<std::size_t> undelivered_ = 0;
