@@ -69,14 +69,7 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
 
   hold_ptr acquire(const spec_ptr& spec, clock::duration timeout, const std::stop_token& stop,
                    owner_kind by) override {
-    acquire_arguments arguments{spec, timeout, by, stop.stop_possible(), this_thread_owner()};
-    auto hold = runtime.wait<hold_ptr>(
-        [&](completion<hold_ptr> done) {
-          return start_acquire(core_, std::move(arguments), std::move(done), stop.stop_requested());
-        },
-        stop);
-    order_after_acquire();
-    return hold;
+    return acquire_and_wait<hold_ptr>(spec, timeout, stop, by);
   }
 
   operation<lease> async_acquire(const spec_ptr& spec) override {
@@ -117,11 +110,14 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
   }
 
   bool lock(const spec_ptr& spec, clock::duration timeout) override {
-    spec->ever_locked.store(true, std::memory_order_relaxed);
+    // A needless store would take the cache line from the driver.
+    if (!spec->ever_locked.load(std::memory_order_relaxed)) {
+      spec->ever_locked.store(true, std::memory_order_relaxed);
+    }
     if (timeout == forever && own_breaker().must_pause(spec.get())) {
       std::this_thread::sleep_for(own_breaker().next_pause(random()));
     }
-    if (!acquire(spec, timeout, {}, owner_kind::thread)) {
+    if (!acquire_and_wait<bool>(spec, timeout, {}, owner_kind::thread)) {
       own_breaker().try_failed(spec.get());
       return false;
     }
@@ -221,6 +217,21 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
                            std::move(done), task.stop.stop_requested());
     }
   };
+
+  // `Result` is the hold, or only whether there is one.
+  template <class Result>
+  Result acquire_and_wait(const spec_ptr& spec, clock::duration timeout,
+                          const std::stop_token& stop, owner_kind by) {
+    const owner who = this_thread_owner();
+    auto result = runtime.wait<hold_ptr, Result>(
+        [&, timeout, by](completion<hold_ptr> done) {
+          return start_acquire(core_, {spec, timeout, by, stop.stop_possible(), who},
+                               std::move(done), stop.stop_requested());
+        },
+        stop);
+    order_after_acquire();
+    return result;
+  }
 
   // Returns whether this thread had a `lock()` to undo.
   // NOLINTNEXTLINE(bugprone-exception-escape): a release never ends in an error

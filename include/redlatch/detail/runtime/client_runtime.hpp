@@ -61,11 +61,11 @@ class client_runtime {
   /// Runs an operation to its end, and returns its value or throws its error. `start` gets the
   /// completion and may return a `cancel_handle`. It runs under the mutex, perhaps on another
   /// thread. If the operation finds that `*subject` is lost, that hold's stop token has fired on
-  /// return.
-  template <class Value, class Start>
-  Value wait(Start start, const std::stop_token& stop = {}, const hold_ptr* subject = nullptr) {
+  /// return. With another `Result`, the value is converted to that under the mutex.
+  template <class Value, class Result = Value, class Start>
+  Result wait(Start start, const std::stop_token& stop = {}, const hold_ptr* subject = nullptr) {
     refuse_child();
-    waiting<Value> call;
+    waiting<Result> call;
     call.subject = subject;
     // If a forked child stops its copy of the token, the callback runs there too. This thread does
     // not exist there and its stack may be in other use, so the callback is on the heap.
@@ -75,7 +75,8 @@ class client_runtime {
     driver.perform(call, [&]() noexcept {
       try {
         call.handle = call_start(start, completion<Value>{[this, &call](outcome<Value> result) {
-                                   call.result = std::move(result);
+                                   call.result.value = static_cast<Result>(std::move(result.value));
+                                   call.result.error = std::move(result.error);
                                    driver.finish(call);
                                  }});
         if (!on_stop) {
