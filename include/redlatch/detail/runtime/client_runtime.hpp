@@ -13,7 +13,7 @@
 
 #include <redlatch/detail/lock/lock_core.hpp>
 #include <redlatch/detail/os/process.hpp>
-#include <redlatch/detail/runtime/exit_hook.hpp>
+#include <redlatch/detail/runtime/exit_delay.hpp>
 #include <redlatch/detail/runtime/expiry_watcher.hpp>
 #include <redlatch/detail/runtime/io_driver.hpp>
 
@@ -112,20 +112,19 @@ class client_runtime {
   template <class Start>
   void post_release(Start start) {
     struct posted final : queued_call {
-      posted(Start given, std::shared_ptr<void> kept)
-          : start{std::move(given)}, delay{std::move(kept)} {}
+      posted(Start given, exit_delay kept) : start{std::move(given)}, delay{std::move(kept)} {}
       void start_locked() noexcept override {
         const std::unique_ptr<posted> self{this};
         start([kept = std::move(delay)](const outcome<release_result>&) {});
       }
       Start start;
-      std::shared_ptr<void> delay;
+      exit_delay delay;
     };
     driver.post(*std::make_unique<posted>(std::move(start), delay_exit()).release());
   }
 
   /// A normal exit waits a moment for the result to be destroyed.
-  [[nodiscard]] std::shared_ptr<void> delay_exit() const { return exit_hook::delay(process_); }
+  [[nodiscard]] exit_delay delay_exit() const noexcept { return exit_delay{process_}; }
 
   std::shared_ptr<environment> outside;
   expiry_watcher watcher;

@@ -4,8 +4,8 @@
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
-#include <memory>
 #include <thread>
+#include <utility>
 
 #include <redlatch/clock.hpp>
 #include <redlatch/detail/os/process.hpp>
@@ -15,15 +15,15 @@ namespace redlatch::detail {
 /// The longest that the end of a client, or a normal exit, waits for releases.
 inline constexpr std::chrono::milliseconds closing_time{500};
 
-/// Makes a normal exit wait for the first answer to each release of `post_release`, and for the
-/// clients that are ending on a thread of their own.
-class exit_hook {
+/// A normal exit waits a moment until all of these have been destroyed. There is one for each
+/// release of `post_release` until its first answer, and for each client that is ending on a thread
+/// of its own.
+class exit_delay {
  public:
-  /// An exit waits until the result has been destroyed. `process` is the id of this process.
-  static std::shared_ptr<void> delay(std::int64_t process) {
-    // Otherwise threads that are still at work would keep the exit waiting.
-    if (state_ == state::waiting) {
-      return nullptr;
+  /// `process` is the id of this process.
+  explicit exit_delay(std::int64_t process) noexcept {
+    if (!is_counted_) {
+      return;
     }
     count_for(process);
     ++delays_;
@@ -31,7 +31,20 @@ class exit_hook {
     if (state_ == expected && state_.compare_exchange_strong(expected, state::registered)) {
       static_cast<void>(std::atexit(wait));  // If that fails, the keys expire.
     }
-    return {nullptr, [](void*) { --delays_; }};
+  }
+
+  exit_delay(const exit_delay& other) noexcept : is_counted_{other.is_counted_} {
+    delays_ += is_counted_ ? 1 : 0;
+  }
+
+  exit_delay(exit_delay&& other) noexcept : is_counted_{std::exchange(other.is_counted_, false)} {}
+  exit_delay& operator=(const exit_delay&) = delete;
+  exit_delay& operator=(exit_delay&&) = delete;
+
+  ~exit_delay() {
+    if (is_counted_) {
+      --delays_;
+    }
   }
 
  private:
@@ -52,7 +65,7 @@ class exit_hook {
     while (delays_ > 0 && waited_ + (clock::now() - start) < closing_time) {
       std::this_thread::sleep_for(std::chrono::milliseconds{1});
     }
-    // A global lease may be destroyed after this. The hook then runs again, for the time that is
+    // A global lease may be destroyed after this. This then runs again, for the time that is
     // left.
     waited_ += clock::now() - start;
     state_ = state::unregistered;
@@ -62,6 +75,9 @@ class exit_hook {
   static inline std::atomic<std::int64_t> process_ = 0;  // Whose delays those are.
   static inline std::atomic<state> state_ = state::unregistered;
   static inline clock::duration waited_{};
+
+  // Otherwise threads that are still at work would keep the exit waiting.
+  bool is_counted_ = state_ != state::waiting;
 };
 
 }  // namespace redlatch::detail
