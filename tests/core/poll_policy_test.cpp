@@ -78,6 +78,37 @@ TEST(poll_policy, a_turn_starts_a_part_of_the_calls_within_limits) {
   EXPECT_EQ(driver.calls_per_turn(), 100);
 }
 
+// How many of `turns` waits have the timer of `batching_time`, if a reply ends each.
+int timed_waits(poll_policy& driver, int turns) {
+  int timed = 0;
+  for (int turn = 0; turn < turns; ++turn) {
+    const clock::duration longest = driver.longest_short_poll();
+    timed += longest == poll_policy::batching_time ? 1 : 0;
+    driver.wait(longest, [](clock::duration) { return true; });
+  }
+  return timed;
+}
+
+TEST(poll_policy, few_waits_set_a_near_timer_while_replies_come_before_it) {
+  poll_policy driver;
+  driver.observe({.fresh = true, .open = 64, .other_calls = 64}, first_call);
+  EXPECT_EQ(timed_waits(driver, 256), 256);
+  EXPECT_EQ(timed_waits(driver, 1600), 100);
+  driver.wait(driver.longest_short_poll(), [](clock::duration) { return false; });
+  EXPECT_EQ(timed_waits(driver, 256), 256);
+}
+
+TEST(poll_policy, a_turn_that_has_not_just_sent_many_calls_always_sets_the_near_timer) {
+  poll_policy driver;
+  driver.observe({.fresh = true, .open = 64, .other_calls = 64}, first_call);
+  timed_waits(driver, 1000);
+  ASSERT_GT(driver.longest_short_poll(), poll_policy::batching_time);
+  driver.observe({.open = 64, .other_calls = 64}, first_call);
+  EXPECT_EQ(timed_waits(driver, 100), 100);
+  driver.observe({.fresh = true, .open = 8, .other_calls = 64}, first_call);
+  EXPECT_EQ(timed_waits(driver, 100), 100);
+}
+
 TEST(poll_policy, the_driver_of_many_calls_does_not_yield) {
   poll_policy driver;
   driver.observe({.fresh = true, .open = 64, .other_calls = 64, .round_trip = 50us}, first_call);

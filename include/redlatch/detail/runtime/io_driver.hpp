@@ -272,8 +272,7 @@ class io_driver {
   // Finished calls are woken only after `prepare`, so what they left to send is written by then.
   void run_once(lock_type& held, const blocked_call& me) {
     prepare(polls_);
-    const clock::duration longest =
-        short_polls_ ? clock::duration{poll_policy::batching_time} : longest_sleep;
+    const clock::duration longest = short_polls_ ? policy_.longest_short_poll() : longest_sleep;
     const auto timeout = me.done || inbox_.has_backlog()
                              ? clock::duration::zero()
                              : std::min({time_until(polls_.wake_at, polls_.now),

@@ -103,9 +103,18 @@ class poll_policy {
     return server_is_close_ ? patience::until_reply : patience::some_turns;
   }
 
-  /// More calls are likely before the reply, so no wait is longer than `batching_time`.
+  /// More calls are likely before the reply, so no wait is longer than `longest_short_poll`.
   [[nodiscard]] constexpr bool short_polls() const noexcept {
     return high_concurrency_ || (sending() && seen_.other_calls > 0);
+  }
+
+  /// On a virtual machine, a timer as near as `batching_time` costs as much as several calls. So
+  /// while each reply to many calls comes before that timer, most turns wait only for the reply.
+  /// The other turns notice when this changes.
+  [[nodiscard]] constexpr clock::duration longest_short_poll() const noexcept {
+    const bool timer_is_useless = sending_many() && replies_in_a_row_ >= enough_replies;
+    return timer_is_useless && replies_in_a_row_ % turns_per_check != 0 ? longer_than_a_tick
+                                                                        : batching_time;
   }
 
   /// Whether to yield instead of sleeping. With many calls open, that would put the driver behind
@@ -132,7 +141,10 @@ class poll_policy {
       spun(caught);
     }
     if (!caught) {
-      poll(timeout);
+      const bool ready = poll(timeout);
+      if (sending_many() && timeout >= batching_time) {
+        replies_in_a_row_ = ready ? replies_in_a_row_ + 1 : 0;
+      }
     }
   }
 
@@ -161,13 +173,21 @@ class poll_policy {
   static constexpr clock::duration close_round_trip = std::chrono::microseconds{300};
   static constexpr clock::duration yield_time = std::chrono::microseconds{500};
   static constexpr int most_skips = 256;
+  static constexpr unsigned enough_replies = 256;
+  static constexpr unsigned turns_per_check = 16;
+  // The kernel need not set the hardware's timer for this, since its own tick comes first.
+  static constexpr clock::duration longer_than_a_tick = std::chrono::milliseconds{5};
 
   [[nodiscard]] constexpr bool sending() const noexcept { return seen_.fresh && seen_.open > 0; }
+  [[nodiscard]] constexpr bool sending_many() const noexcept {
+    return seen_.fresh && seen_.open >= many_calls && high_concurrency_;
+  }
 
   load seen_{};
   clock::time_point sent_at_{};
   clock::time_point close_until_{};
   clock::time_point concurrent_until_{};
+  unsigned replies_in_a_row_ = 0;  // That have ended a wait after `sending_many`.
   int skips_ = 0;
   int skips_left_ = 0;
   bool high_concurrency_ = false;
