@@ -1,3 +1,3 @@
-redlatch_add_test(core_tests SOURCES callbacks_test.cpp keys_test.cpp poll_policy_test.cpp text_test.cpp
-                                     time_test.cpp votes_test.cpp
+redlatch_add_test(core_tests SOURCES callbacks_test.cpp keys_test.cpp poll_policy_test.cpp
+                                     spare_commands_test.cpp text_test.cpp time_test.cpp votes_test.cpp
                   LIBRARIES redlatch::core)
