@@ -78,6 +78,34 @@ TEST(poll_policy, a_turn_starts_a_part_of_the_calls_within_limits) {
   EXPECT_EQ(driver.calls_per_turn(), 100);
 }
 
+constexpr poll_policy::load four_busy_threads{
+    .fresh = true, .open = 4, .other_calls = 4, .round_trip = 50us};
+
+TEST(poll_policy, queued_calls_wait_until_the_threads_that_were_woken_are_back) {
+  poll_policy driver;
+  driver.observe(four_busy_threads, first_call);
+  EXPECT_FALSE(driver.waits_for_callers(1, 0, first_call));
+  EXPECT_TRUE(driver.waits_for_callers(1, 2, first_call));
+  EXPECT_TRUE(driver.waits_for_callers(2, 1, first_call + 1us));
+  EXPECT_TRUE(driver.waits_for_callers(3, 0, first_call + 2us));
+  EXPECT_FALSE(driver.waits_for_callers(4, 0, first_call + 3us));
+  EXPECT_FALSE(driver.waits_for_callers(1, 0, first_call + 4us));
+}
+
+TEST(poll_policy, they_wait_only_for_a_moment_however_many_more_are_woken) {
+  poll_policy driver;
+  driver.observe(four_busy_threads, first_call);
+  EXPECT_TRUE(driver.waits_for_callers(1, 1, first_call));
+  EXPECT_TRUE(driver.waits_for_callers(1, 1, first_call + poll_policy::return_time - 1ns));
+  EXPECT_FALSE(driver.waits_for_callers(1, 1, first_call + poll_policy::return_time));
+}
+
+TEST(poll_policy, they_do_not_wait_if_the_driver_would_sleep_meanwhile) {
+  poll_policy driver;
+  driver.observe({.fresh = true, .open = 4, .other_calls = 4, .round_trip = 1ms}, first_call);
+  EXPECT_FALSE(driver.waits_for_callers(1, 3, first_call));
+}
+
 // How many of `turns` waits have the timer of `batching_time`, if a reply ends each.
 int timed_waits(poll_policy& driver, int turns) {
   int timed = 0;

@@ -59,6 +59,9 @@ class blocked_calls {
     return found;
   }
 
+  /// How many are marked to be woken.
+  [[nodiscard]] std::size_t to_wake() const noexcept { return woken_.size(); }
+
   /// Those to wake. That is best done without the mutex, on which they would only block.
   std::vector<blocked_call*> take_woken() noexcept { return std::exchange(woken_, {}); }
 

@@ -39,6 +39,9 @@ class call_inbox {
     return size;
   }
 
+  /// About how many calls are waiting.
+  [[nodiscard]] std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
+
   // The others need the mutex.
 
   /// Starts at most `limit` calls, in order of arrival. Returns how many.

@@ -16,6 +16,8 @@ class poll_policy {
  public:
   /// How long others' commands may wait for the reply in flight, so as to go out together.
   static constexpr std::chrono::microseconds batching_time{50};
+  /// How long queued calls may wait for the next calls of threads that have just been woken.
+  static constexpr std::chrono::microseconds return_time{10};
   /// How long a lone caller looks for its reply before it sleeps.
   static constexpr std::chrono::microseconds spin_time{75};
 
@@ -91,6 +93,21 @@ class poll_policy {
   /// the calls while this thread begins the next, and each part stays in the processor's cache.
   [[nodiscard]] constexpr std::size_t calls_per_turn() const noexcept {
     return std::clamp(seen_.other_calls / 3, fewest_per_turn, most_per_turn);
+  }
+
+  /// Whether to start none of the `queued` calls in this turn. `finished` threads are about to be
+  /// woken, and busy ones are back with their next calls at once. One write for all of those costs
+  /// the client and the server little more than a write for each.
+  [[nodiscard]] constexpr bool waits_for_callers(std::size_t queued, std::size_t finished,
+                                                 clock::time_point now) noexcept {
+    if (expected_calls_ == 0) {
+      expected_calls_ = queued;
+      callers_due_at_ = now + return_time;
+    }
+    expected_calls_ += finished;
+    const bool waits = yields() && queued < expected_calls_ && now < callers_due_at_;
+    expected_calls_ = waits ? expected_calls_ : 0;
+    return waits;
   }
 
   /// Several calls have been in flight at once, a moment ago.
@@ -187,7 +204,9 @@ class poll_policy {
   clock::time_point sent_at_{};
   clock::time_point close_until_{};
   clock::time_point concurrent_until_{};
-  unsigned replies_in_a_row_ = 0;  // That have ended a wait after `sending_many`.
+  clock::time_point callers_due_at_{};
+  std::size_t expected_calls_ = 0;  // Not 0 while it `waits_for_callers`.
+  unsigned replies_in_a_row_ = 0;   // That have ended a wait after `sending_many`.
   int skips_ = 0;
   int skips_left_ = 0;
   bool high_concurrency_ = false;
