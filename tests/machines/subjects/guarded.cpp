@@ -254,7 +254,7 @@ using sleeping = two_clients;
 TEST_F(sleeping, lasts_its_time_unless_the_client_closes) {
   const auto sleep = [&]() -> auto& {
     return alice.start<detail::nothing>(
-        [&](auto done) { detail::sleep_op::start(alice.core, 5min, std::move(done)); });
+        [&](auto done) { detail::sleep_op::start(alice.core, now + 5min, std::move(done)); });
   };
   EXPECT_EQ(finish(sleep()).took, 5min);
   auto& cut_short = sleep();

@@ -7,13 +7,14 @@
 
 namespace redlatch::detail {
 
-/// Waits for a time by the client's clock. It ends early if it is cancelled or the client closes.
+/// Waits until a time by the client's clock. It ends early if it is cancelled or the client closes.
 class sleep_op final : public cancellable {
  public:
-  static cancel_handle start(lock_core& core, clock::duration length, completion<nothing> on_done) {
+  static cancel_handle start(lock_core& core, clock::time_point until,
+                             completion<nothing> on_done) {
     const auto op = std::make_shared<sleep_op>(core, std::move(on_done));
     core.running.add(op);
-    core.nodes.loop.set(op->timer_, core.nodes.now() + (core.closed ? clock::duration{} : length),
+    core.nodes.loop.set(op->timer_, core.closed ? core.nodes.now() : until,
                         [self = op.get()] { self->finish(); });
     return op;
   }

@@ -118,10 +118,10 @@ class client_jobs : public client_leases {
   }
 
   operation<void> sleep_until(clock::time_point time, std::stop_token stop) override {
-    return make_operation<void>(
-        context(std::move(stop)), [this, time](const task_context&, completion<nothing> done) {
-          return sleep_op::start(core_, time_until(time, now()), std::move(done));
-        });
+    return make_operation<void>(context(std::move(stop)),
+                                [this, time](const task_context&, completion<nothing> done) {
+                                  return sleep_op::start(core_, time, std::move(done));
+                                });
   }
 
   [[nodiscard]] error job_error(const lock_spec& spec, errc code,
