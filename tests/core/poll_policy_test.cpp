@@ -84,57 +84,77 @@ constexpr poll_policy::load four_busy_threads{
 TEST(poll_policy, queued_calls_wait_until_the_threads_that_were_woken_are_back) {
   poll_policy driver;
   driver.observe(four_busy_threads, first_call);
-  EXPECT_FALSE(driver.waits_for_callers(1, 0, first_call));
-  EXPECT_TRUE(driver.waits_for_callers(1, 2, first_call));
-  EXPECT_TRUE(driver.waits_for_callers(2, 1, first_call + 1us));
-  EXPECT_TRUE(driver.waits_for_callers(3, 0, first_call + 2us));
-  EXPECT_FALSE(driver.waits_for_callers(4, 0, first_call + 3us));
-  EXPECT_FALSE(driver.waits_for_callers(1, 0, first_call + 4us));
+  EXPECT_FALSE(driver.wait_for_callers(1, 0, first_call));
+  EXPECT_TRUE(driver.wait_for_callers(1, 2, first_call));
+  EXPECT_TRUE(driver.wait_for_callers(2, 1, first_call + 1us));
+  EXPECT_TRUE(driver.wait_for_callers(3, 0, first_call + 2us));
+  EXPECT_FALSE(driver.wait_for_callers(4, 0, first_call + 3us));
+  EXPECT_FALSE(driver.wait_for_callers(1, 0, first_call + 4us));
 }
 
 TEST(poll_policy, they_wait_only_for_a_moment_however_many_more_are_woken) {
   poll_policy driver;
   driver.observe(four_busy_threads, first_call);
-  EXPECT_TRUE(driver.waits_for_callers(1, 1, first_call));
-  EXPECT_TRUE(driver.waits_for_callers(1, 1, first_call + poll_policy::return_time - 1ns));
-  EXPECT_FALSE(driver.waits_for_callers(1, 1, first_call + poll_policy::return_time));
+  EXPECT_TRUE(driver.wait_for_callers(1, 1, first_call));
+  EXPECT_TRUE(driver.wait_for_callers(1, 1, first_call + poll_policy::callers_wait_time - 1ns));
+  EXPECT_FALSE(driver.wait_for_callers(1, 1, first_call + poll_policy::callers_wait_time));
 }
 
-TEST(poll_policy, they_do_not_wait_if_the_driver_would_sleep_meanwhile) {
+TEST(poll_policy, the_driver_never_sleeps_while_they_wait) {
   poll_policy driver;
   driver.observe({.fresh = true, .open = 4, .other_calls = 4, .round_trip = 1ms}, first_call);
-  EXPECT_FALSE(driver.waits_for_callers(1, 3, first_call));
+  EXPECT_FALSE(driver.wait_for_callers(1, 3, first_call));
+
+  const auto slow_reply = first_call + 600us;
+  driver.observe(four_busy_threads, first_call);
+  ASSERT_TRUE(driver.wait_for_callers(1, 3, slow_reply));
+  driver.observe({}, slow_reply);
+  EXPECT_TRUE(driver.yields());
+  EXPECT_FALSE(driver.wait_for_callers(1, 0, slow_reply + poll_policy::callers_wait_time));
+  EXPECT_FALSE(driver.yields());
 }
 
-// How many of `turns` waits have the timer of `batching_time`, if a reply ends each.
-int timed_waits(poll_policy& driver, int turns) {
-  int timed = 0;
-  for (int turn = 0; turn < turns; ++turn) {
-    const clock::duration longest = driver.longest_short_poll();
-    timed += longest == poll_policy::batching_time ? 1 : 0;
-    driver.wait(longest, [](clock::duration) { return true; });
+struct batching_timer : ::testing::Test {
+  batching_timer() { driver.observe(large_batch, first_call); }
+
+  // How many of `turns` waits have the timer of `batching_time`, if a reply ends each.
+  int timed_waits(int turns) {
+    int timed = 0;
+    for (int turn = 0; turn < turns; ++turn) {
+      const clock::duration longest = driver.longest_short_poll();
+      timed += longest == poll_policy::batching_time ? 1 : 0;
+      driver.wait(longest, [](clock::duration) { return true; });
+    }
+    return timed;
   }
-  return timed;
-}
 
-TEST(poll_policy, few_waits_set_a_near_timer_while_replies_come_before_it) {
+  static constexpr poll_policy::load large_batch{
+      .fresh = true, .open = 64, .other_calls = 64, .new_requests = true};
   poll_policy driver;
-  driver.observe({.fresh = true, .open = 64, .other_calls = 64}, first_call);
-  EXPECT_EQ(timed_waits(driver, 256), 256);
-  EXPECT_EQ(timed_waits(driver, 1600), 100);
+};
+
+TEST_F(batching_timer, is_seldom_set_while_replies_come_before_it) {
+  EXPECT_EQ(timed_waits(256), 256);
+  EXPECT_EQ(timed_waits(1600), 100);
   driver.wait(driver.longest_short_poll(), [](clock::duration) { return false; });
-  EXPECT_EQ(timed_waits(driver, 256), 256);
+  EXPECT_EQ(timed_waits(256), 256);
 }
 
-TEST(poll_policy, a_turn_that_has_not_just_sent_many_calls_always_sets_the_near_timer) {
-  poll_policy driver;
-  driver.observe({.fresh = true, .open = 64, .other_calls = 64}, first_call);
-  timed_waits(driver, 1000);
+TEST_F(batching_timer, is_set_again_after_a_slow_reply_or_a_pause) {
+  timed_waits(1000);
+  driver.observe(large_batch, first_call + 900us);
   ASSERT_GT(driver.longest_short_poll(), poll_policy::batching_time);
-  driver.observe({.open = 64, .other_calls = 64}, first_call);
-  EXPECT_EQ(timed_waits(driver, 100), 100);
-  driver.observe({.fresh = true, .open = 8, .other_calls = 64}, first_call);
-  EXPECT_EQ(timed_waits(driver, 100), 100);
+  driver.observe(large_batch, first_call + 2ms);
+  EXPECT_EQ(timed_waits(256), 256);
+}
+
+TEST_F(batching_timer, is_always_set_for_few_calls_and_for_calls_that_made_no_request) {
+  timed_waits(1000);
+  ASSERT_GT(driver.longest_short_poll(), poll_policy::batching_time);
+  driver.observe({.fresh = true, .open = 64, .other_calls = 64}, first_call);
+  EXPECT_EQ(timed_waits(100), 100);
+  driver.observe({.fresh = true, .open = 8, .other_calls = 64, .new_requests = true}, first_call);
+  EXPECT_EQ(timed_waits(100), 100);
 }
 
 TEST(poll_policy, the_driver_of_many_calls_does_not_yield) {

@@ -257,12 +257,15 @@ class io_driver {
   }
 
   void start_queued_calls() {
-    const bool waits = policy_.waits_for_callers(inbox_.size(), sleepers_.to_wake(), clock::now());
+    const std::size_t open_before = loop_.open_requests();
+    const bool waits = policy_.wait_for_callers(inbox_.size(), sleepers_.to_wake(), clock::now());
     const std::size_t started = waits ? 0 : inbox_.start(policy_.calls_per_turn());
     // A release is posted before it is sent, and the policy must count it as an open request.
     loop_.run_posted();
     const bool fresh = std::exchange(polls_outdated_, false) || started > 0 || loop_.dirty();
-    policy_.observe(load(fresh, started), clock::now());
+    poll_policy::load seen = load(fresh, started);
+    seen.new_requests = loop_.open_requests() > open_before;
+    policy_.observe(seen, clock::now());
     update(patience_, policy_.callers_patience());
     update(short_polls_, policy_.short_polls());
     if (!short_polls_) {
@@ -338,7 +341,7 @@ class io_driver {
   // The driver's polls are short, so it need not be woken, and it will soon empty the inbox.
   std::atomic<bool> short_polls_ = false;
   std::atomic<poll_policy::patience> patience_{};
-  // Only the driver changes it. It goes by the real clock, as the loop's may stand still.
+  // Only the driver changes it. It goes by the real clock, since a test may control the loop's.
   poll_policy policy_;
   bool polls_outdated_ = false;
   bool driver_woken_ = false;

@@ -17,7 +17,7 @@ class poll_policy {
   /// How long others' commands may wait for the reply in flight, so as to go out together.
   static constexpr std::chrono::microseconds batching_time{50};
   /// How long queued calls may wait for the next calls of threads that have just been woken.
-  static constexpr std::chrono::microseconds return_time{10};
+  static constexpr std::chrono::microseconds callers_wait_time{10};
   /// How long a lone caller looks for its reply before it sleeps.
   static constexpr std::chrono::microseconds spin_time{75};
 
@@ -66,6 +66,8 @@ class poll_policy {
     bool own_call = false;
     /// About the shortest recent time for a reply, or zero before the first.
     clock::duration round_trip{};
+    /// The calls that have just started have made requests. Some need none, such as a re-entry.
+    bool new_requests = false;
   };
 
   static constexpr bool is_concurrent(load seen) noexcept {
@@ -75,6 +77,7 @@ class poll_policy {
 
   constexpr void observe(load seen, clock::time_point now) noexcept {
     seen_ = seen;
+    replies_in_a_row_ = now < concurrent_until_ ? replies_in_a_row_ : 0;
     if (is_concurrent(seen)) {
       concurrent_until_ = now + concurrency_time;
     }
@@ -95,19 +98,23 @@ class poll_policy {
     return std::clamp(seen_.other_calls / 3, fewest_per_turn, most_per_turn);
   }
 
-  /// Whether to start none of the `queued` calls in this turn. `finished` threads are about to be
-  /// woken, and busy ones are back with their next calls at once. One write for all of those costs
-  /// the client and the server little more than a write for each.
-  [[nodiscard]] constexpr bool waits_for_callers(std::size_t queued, std::size_t finished,
-                                                 clock::time_point now) noexcept {
+  /// Decides, once in each turn, whether to start none of the `queued` calls yet. `finished`
+  /// threads are about to be woken, and busy ones come back with their next calls at once. A write
+  /// of all those calls costs the client and the server little more than a write of one.
+  [[nodiscard]] constexpr bool wait_for_callers(std::size_t queued, std::size_t finished,
+                                                clock::time_point now) noexcept {
+    if (!yields()) {
+      return false;
+    }
     if (expected_calls_ == 0) {
       expected_calls_ = queued;
-      callers_due_at_ = now + return_time;
+      callers_due_at_ = now + callers_wait_time;
     }
     expected_calls_ += finished;
-    const bool waits = yields() && queued < expected_calls_ && now < callers_due_at_;
-    expected_calls_ = waits ? expected_calls_ : 0;
-    return waits;
+    if (queued >= expected_calls_ || now >= callers_due_at_) {
+      expected_calls_ = 0;
+    }
+    return expected_calls_ > 0;
   }
 
   /// Several calls have been in flight at once, a moment ago.
@@ -125,19 +132,19 @@ class poll_policy {
     return high_concurrency_ || (sending() && seen_.other_calls > 0);
   }
 
-  /// On a virtual machine, a timer as near as `batching_time` costs as much as several calls. So
+  /// On a virtual machine, a timer as short as `batching_time` costs as much as several calls. So
   /// while each reply to many calls comes before that timer, most turns wait only for the reply.
-  /// The other turns notice when this changes.
+  /// The other turns set the timer, to notice when this changes.
   [[nodiscard]] constexpr clock::duration longest_short_poll() const noexcept {
     const bool timer_is_useless = sending_many() && replies_in_a_row_ >= enough_replies;
-    return timer_is_useless && replies_in_a_row_ % turns_per_check != 0 ? longer_than_a_tick
+    return timer_is_useless && replies_in_a_row_ % turns_per_check != 0 ? long_batching_time
                                                                         : batching_time;
   }
 
   /// Whether to yield instead of sleeping. With many calls open, that would put the driver behind
   /// all the callers who wait for it.
   [[nodiscard]] constexpr bool yields() const noexcept {
-    return high_concurrency_ && reply_is_due_ && seen_.open < many_calls;
+    return expected_calls_ > 0 || (high_concurrency_ && reply_is_due_ && seen_.open < many_calls);
   }
 
   /// Waits for at most `timeout` in the way that suits the load. `poll` takes a timeout, and says
@@ -192,12 +199,12 @@ class poll_policy {
   static constexpr int most_skips = 256;
   static constexpr unsigned enough_replies = 256;
   static constexpr unsigned turns_per_check = 16;
-  // The kernel need not set the hardware's timer for this, since its own tick comes first.
-  static constexpr clock::duration longer_than_a_tick = std::chrono::milliseconds{5};
+  // The kernel need not set the hardware's timer for this, if its regular interrupt comes first.
+  static constexpr clock::duration long_batching_time = std::chrono::milliseconds{5};
 
   [[nodiscard]] constexpr bool sending() const noexcept { return seen_.fresh && seen_.open > 0; }
   [[nodiscard]] constexpr bool sending_many() const noexcept {
-    return seen_.fresh && seen_.open >= many_calls && high_concurrency_;
+    return seen_.new_requests && seen_.open >= many_calls && high_concurrency_;
   }
 
   load seen_{};
@@ -205,8 +212,9 @@ class poll_policy {
   clock::time_point close_until_{};
   clock::time_point concurrent_until_{};
   clock::time_point callers_due_at_{};
-  std::size_t expected_calls_ = 0;  // Not 0 while it `waits_for_callers`.
-  unsigned replies_in_a_row_ = 0;   // That have ended a wait after `sending_many`.
+  std::size_t expected_calls_ = 0;  // Not 0 while it waits for callers.
+  // How many waits after `sending_many` a reply has ended, in this time of high concurrency.
+  unsigned replies_in_a_row_ = 0;
   int skips_ = 0;
   int skips_left_ = 0;
   bool high_concurrency_ = false;
