@@ -55,7 +55,7 @@ class event_loop {
   /// Gets every notice, with the index of its node.
   std::function<void(std::size_t, const notice&)> on_notice;
 
-  /// Only for the thread that has the loop. Others ask the `environment`.
+  /// It is not thread-safe. Without the engine's mutex, ask the `environment`.
   [[nodiscard]] clock::time_point now() const noexcept {
     return fixed_time_ ? *fixed_time_ : environment_.now();
   }

@@ -79,9 +79,8 @@ class call_inbox {
   }
 
   event_loop& loop_;
-  queued_call* taken_ = nullptr;  // The oldest first.
-  // Callers write these, so they share no cache line with what the driver writes for each call.
-  alignas(64) std::atomic<queued_call*> last_{nullptr};  // The newest first.
+  std::atomic<queued_call*> last_{nullptr};  // The newest first.
+  queued_call* taken_ = nullptr;             // The oldest first.
   std::atomic<std::size_t> size_ = 0;
 };
 

@@ -61,7 +61,7 @@ class client_runtime {
   /// Runs an operation to its end, and returns its value or throws its error. `start` gets the
   /// completion and may return a `cancel_handle`. It runs under the mutex, perhaps on another
   /// thread. If the operation finds that `*subject` is lost, that hold's stop token has fired on
-  /// return. With another `Result`, the value is converted to that under the mutex.
+  /// return. If `Result` differs from `Value`, the value is converted under the mutex.
   template <class Value, class Result = Value, class Start>
   Result wait(Start start, const std::stop_token& stop = {}, const hold_ptr* subject = nullptr) {
     refuse_child();

@@ -65,7 +65,7 @@ class exit_delay {
     while (delays_ > 0 && waited_ + (clock::now() - start) < closing_time) {
       std::this_thread::sleep_for(std::chrono::milliseconds{1});
     }
-    // A global lease may be destroyed after this. This then runs again, for the time that is
+    // A global lease may be destroyed after this. `wait` then runs again, for the time that is
     // left.
     waited_ += clock::now() - start;
     state_ = state::unregistered;
@@ -76,7 +76,8 @@ class exit_delay {
   static inline std::atomic<state> state_ = state::unregistered;
   static inline clock::duration waited_{};
 
-  // Otherwise threads that are still at work would keep the exit waiting.
+  // One that is made while the exit waits does not count. If it did, threads that are still at
+  // work would keep the exit waiting.
   bool is_counted_ = state_ != state::waiting;
 };
 
