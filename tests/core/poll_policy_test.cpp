@@ -69,15 +69,6 @@ TEST(poll_policy, two_callers_are_concurrent_but_one_with_several_requests_is_no
   EXPECT_FALSE(poll_policy::is_concurrent({.fresh = true, .open = 5, .own_call = true}));
 }
 
-TEST(poll_policy, a_turn_starts_a_part_of_the_calls_within_limits) {
-  poll_policy driver;
-  EXPECT_EQ(driver.calls_per_turn(), 64);
-  driver.observe({.other_calls = 240}, first_call);
-  EXPECT_EQ(driver.calls_per_turn(), 80);
-  driver.observe({.other_calls = 100'000}, first_call);
-  EXPECT_EQ(driver.calls_per_turn(), 100);
-}
-
 constexpr poll_policy::load four_busy_threads{
     .fresh = true, .open = 4, .other_calls = 4, .round_trip = 50us};
 

@@ -259,7 +259,7 @@ class io_driver {
   void start_queued_calls() {
     const std::size_t open_before = loop_.open_requests();
     const bool waits = policy_.wait_for_callers(inbox_.size(), sleepers_.to_wake(), clock::now());
-    const std::size_t started = waits ? 0 : inbox_.start(policy_.calls_per_turn());
+    const std::size_t started = waits ? 0 : inbox_.start(poll_policy::calls_per_turn);
     // A release is posted before it is sent, and the policy must count it as an open request.
     loop_.run_posted();
     const bool fresh = std::exchange(polls_outdated_, false) || started > 0 || loop_.dirty();

@@ -18,6 +18,9 @@ class poll_policy {
   static constexpr std::chrono::microseconds batching_time{50};
   /// How long queued calls may wait for the next calls of threads that have just been woken.
   static constexpr std::chrono::microseconds callers_wait_time{10};
+  /// How many calls to start before the next write and read. The server then works on one part of
+  /// the calls while this thread begins the next, and each part stays in the processor's cache.
+  static constexpr std::size_t calls_per_turn = 64;
   /// How long a lone caller looks for its reply before it sleeps.
   static constexpr std::chrono::microseconds spin_time{75};
 
@@ -90,12 +93,6 @@ class poll_policy {
     }
     server_is_close_ = now < close_until_;
     reply_is_due_ = server_is_close_ && now - sent_at_ < yield_time;
-  }
-
-  /// How many calls to start before the next write and read. The server then works on one part of
-  /// the calls while this thread begins the next, and each part stays in the processor's cache.
-  [[nodiscard]] constexpr std::size_t calls_per_turn() const noexcept {
-    return std::clamp(seen_.other_calls / 3, fewest_per_turn, most_per_turn);
   }
 
   /// Decides, once in each turn, whether to start none of the `queued` calls yet. `finished`
@@ -190,8 +187,6 @@ class poll_policy {
 
  private:
   static constexpr std::size_t several_calls = 2;
-  static constexpr std::size_t fewest_per_turn = 64;
-  static constexpr std::size_t most_per_turn = 100;
   static constexpr std::size_t many_calls = 24;
   static constexpr std::chrono::milliseconds concurrency_time{1};
   static constexpr clock::duration close_round_trip = std::chrono::microseconds{300};
