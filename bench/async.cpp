@@ -151,21 +151,5 @@ void threads_not_waiting(benchmark::State& state) {
 }
 SCENARIO(threads_not_waiting);
 
-void few_threads(benchmark::State& state) {
-  const server redis;
-  while (state.KeepRunning()) {
-    for (const std::size_t count : {2U, 4U}) {
-      const auto rate = median_round({threaded_rate(ours({redis.port()}), "ours:", count, 150ms),
-                                      threaded_rate(recipe(redis.port()), "recipe:", count, 150ms)},
-                                     7);
-      const std::string threads = std::to_string(count);
-      record(state, threads,
-             {threads + " threads, a name each: cycles, against the recipe", rate[0], "k/s",
-              rate[1], at_least(1)});
-    }
-  }
-}
-SCENARIO(few_threads);
-
 }  // namespace
 }  // namespace bench

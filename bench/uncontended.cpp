@@ -49,6 +49,41 @@ void many_threads(benchmark::State& state) {
 }
 SCENARIO(many_threads);
 
+void few_threads(benchmark::State& state) {
+  const server redis;
+  while (state.KeepRunning()) {
+    for (const std::size_t count : {2U, 4U}) {
+      const auto rate = median_round({threaded_rate(ours({redis.port()}), "ours:", count, 150ms),
+                                      threaded_rate(recipe(redis.port()), "recipe:", count, 150ms)},
+                                     7);
+      const std::string threads = std::to_string(count);
+      record(state, threads,
+             {threads + " threads, a name each: cycles, against the recipe", rate[0], "k/s",
+              rate[1], at_least(1)});
+    }
+  }
+}
+SCENARIO(few_threads);
+
+// A thread that yields to one of these loses a whole time slice.
+void threads_on_busy_cores(benchmark::State& state) {
+  const server redis;
+  const thread_group busy{std::thread::hardware_concurrency(),
+                          [](std::size_t, const std::stop_token& stop) {
+                            while (!stop.stop_requested()) {
+                            }
+                          }};
+  while (state.KeepRunning()) {
+    const auto rate = median_round({threaded_rate(ours({redis.port()}), "ours:", 16, 400ms),
+                                    threaded_rate(recipe(redis.port()), "recipe:", 16, 400ms)},
+                                   5);
+    record(state, "ratio",
+           {"16 threads while other work fills every core: cycles, against the recipe", rate[0],
+            "k/s", rate[1], at_least(0.5)});
+  }
+}
+SCENARIO(threads_on_busy_cores);
+
 void every_kind(benchmark::State& state) {
   const server redis;
   const redlatch::client client = connect(redis.url());

@@ -28,6 +28,24 @@ TEST(poll_policy, a_lone_caller_spins_only_while_that_catches_its_replies) {
   EXPECT_GT(spins_in(1000, driver, true), 700);
 }
 
+// How many of `chances` a thread uses to yield, if one yield in `slow_every` costs a time slice.
+int yields_in(int chances, poll_policy::yield_skips& thread, int slow_every) {
+  int yields = 0;
+  for (int chance = 0; chance < chances; ++chance) {
+    if (thread.next()) {
+      thread.record(++yields % slow_every != 0);
+    }
+  }
+  return yields;
+}
+
+TEST(poll_policy, a_thread_seldom_yields_while_its_core_has_other_work) {
+  poll_policy::yield_skips thread;
+  EXPECT_GT(yields_in(100'000, thread, 10'000), 99'000);
+  EXPECT_LT(yields_in(100'000, thread, 10), 2000);
+  EXPECT_GT(yields_in(100'000, thread, 10'000), 98'000);
+}
+
 TEST(poll_policy, waiters_and_slow_replies_are_slept_through) {
   for (const poll_policy::load idle :
        {poll_policy::load{.fresh = true, .other_calls = 10'000}, poll_policy::load{.open = 1},

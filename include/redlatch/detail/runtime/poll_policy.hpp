@@ -10,6 +10,29 @@
 
 namespace redlatch::detail {
 
+/// Each time that a spin or a yield has not helped, this skips the next ones: four times as many as
+/// before, from `Fewest` to `Most`. Each time that one has helped, that number falls by one part in
+/// `Divisor`, rounded up.
+template <int Fewest, int Most, int Divisor>
+class skip_counter {
+ public:
+  /// Whether to spin or yield this time. If so, `record` must follow.
+  [[nodiscard]] constexpr bool next() noexcept {
+    const bool due = left_ == 0;
+    left_ -= due ? 0 : 1;
+    return due;
+  }
+
+  constexpr void record(bool helped) noexcept {
+    skips_ = helped ? skips_ * (Divisor - 1) / Divisor : std::clamp(4 * skips_, Fewest, Most);
+    left_ = helped ? 0 : skips_;
+  }
+
+ private:
+  int skips_ = 0;
+  int left_ = 0;
+};
+
 /// Decides how the thread that drives the event loop waits for I/O. A sleep and a wake-up can cost
 /// as much as the round trip to a server close by, so it stays awake if that has lately saved time.
 class poll_policy {
@@ -39,8 +62,11 @@ class poll_policy {
     until_reply,  ///< Also if they have not, since the server is close.
   };
 
-  /// Giving way to other threads costs much less than a sleep and a wake-up. Returns whether `done`
-  /// came true meanwhile.
+  /// Giving way to other threads costs much less than a sleep and a wake-up. But if one of them has
+  /// long work to do, it costs a whole time slice. A thread that has seen this then seldom yields.
+  using yield_skips = skip_counter<16, 1024, 64>;
+
+  /// Yields until `done` is true, or for a while. Returns whether it came true.
   template <class Condition>
   static bool yield_until(patience length, Condition done) noexcept {
     const int turns = length == patience::none ? 0 : 32;
@@ -48,7 +74,9 @@ class poll_policy {
     const auto start = clock::now();
     clock::duration spent{};
     for (int turn = 0; (turn < turns || spent < least) && spent < 2 * yield_time; ++turn) {
-      std::this_thread::yield();
+      if (!try_yield()) {
+        break;
+      }
       if (done()) {
         return true;
       }
@@ -148,10 +176,7 @@ class poll_policy {
   /// whether a descriptor is ready.
   template <class Poll>
   void wait(clock::duration timeout, Poll poll) noexcept {
-    if (yields()) {
-      if (!poll(clock::duration::zero())) {
-        std::this_thread::yield();
-      }
+    if (yields() && (poll(clock::duration::zero()) || try_yield() || expected_calls_ > 0)) {
       return;
     }
     bool caught = false;
@@ -171,19 +196,11 @@ class poll_policy {
 
   /// Whether to spin in this turn. If so, `spun` must follow.
   [[nodiscard]] constexpr bool spins() noexcept {
-    if (!sending() || short_polls()) {
-      return false;
-    }
-    const bool due = skips_left_ == 0;
-    skips_left_ -= due ? 0 : 1;
-    return due;
+    return sending() && !short_polls() && spin_skips_.next();
   }
 
   /// Each spin in vain makes the next rarer, so a server that is far, or on this core, sees few.
-  constexpr void spun(bool caught) noexcept {
-    skips_ = caught ? skips_ / 2 : std::clamp(4 * skips_, 1, most_skips);
-    skips_left_ = caught ? 0 : skips_;
-  }
+  constexpr void spun(bool caught) noexcept { spin_skips_.record(caught); }
 
  private:
   static constexpr std::size_t several_calls = 2;
@@ -191,11 +208,23 @@ class poll_policy {
   static constexpr std::chrono::milliseconds concurrency_time{1};
   static constexpr clock::duration close_round_trip = std::chrono::microseconds{300};
   static constexpr clock::duration yield_time = std::chrono::microseconds{500};
-  static constexpr int most_skips = 256;
+  static constexpr std::chrono::milliseconds slow_yield{1};
   static constexpr unsigned enough_replies = 256;
   static constexpr unsigned turns_per_check = 16;
   // The kernel need not set the hardware's timer for this, if its regular interrupt comes first.
   static constexpr clock::duration long_batching_time = std::chrono::milliseconds{5};
+
+  // False if this thread should sleep instead.
+  static bool try_yield() noexcept {
+    thread_local yield_skips own;
+    if (!own.next()) {
+      return false;
+    }
+    const auto start = clock::now();
+    std::this_thread::yield();
+    own.record(clock::now() - start < slow_yield);
+    return true;
+  }
 
   [[nodiscard]] constexpr bool sending() const noexcept { return seen_.fresh && seen_.open > 0; }
   [[nodiscard]] constexpr bool sending_many() const noexcept {
@@ -210,8 +239,7 @@ class poll_policy {
   std::size_t expected_calls_ = 0;  // Not 0 while it waits for callers.
   // How many waits after `sending_many` a reply has ended, in this time of high concurrency.
   unsigned replies_in_a_row_ = 0;
-  int skips_ = 0;
-  int skips_left_ = 0;
+  skip_counter<1, 256, 2> spin_skips_;
   bool high_concurrency_ = false;
   bool server_is_close_ = false;
   bool reply_is_due_ = false;
