@@ -118,6 +118,10 @@ TEST(poll_policy, the_driver_never_sleeps_while_they_wait) {
   driver.observe(four_busy_threads, first_call);
   ASSERT_TRUE(driver.wait_for_callers(1, 3, slow_reply));
   driver.observe({}, slow_reply);
+  driver.wait(1s, [](clock::duration timeout) {
+    EXPECT_EQ(timeout, 0s);
+    return false;
+  });
   EXPECT_TRUE(driver.yields());
   EXPECT_FALSE(driver.wait_for_callers(1, 0, slow_reply + poll_policy::callers_wait_time));
   EXPECT_FALSE(driver.yields());
@@ -138,7 +142,9 @@ struct batching_timer : ::testing::Test {
   }
 
   static constexpr poll_policy::load large_batch{
-      .fresh = true, .open = 64, .other_calls = 64, .new_requests = true};
+      .fresh = true, .open = 64, .other_calls = 64, .sent_calls = 64};
+  static constexpr poll_policy::load one_more_call{
+      .fresh = true, .open = 64, .other_calls = 64, .sent_calls = 1};
   poll_policy driver;
 };
 
@@ -157,13 +163,22 @@ TEST_F(batching_timer, is_set_again_after_a_slow_reply_or_a_pause) {
   EXPECT_EQ(timed_waits(256), 256);
 }
 
-TEST_F(batching_timer, is_always_set_for_few_calls_and_for_calls_that_made_no_request) {
+// The other open requests may be those of a server that is stuck.
+TEST_F(batching_timer, is_always_set_if_few_calls_were_sent_however_many_are_open) {
   timed_waits(1000);
   ASSERT_GT(driver.longest_short_poll(), poll_policy::batching_time);
-  driver.observe({.fresh = true, .open = 64, .other_calls = 64}, first_call);
+  driver.observe(one_more_call, first_call);
   EXPECT_EQ(timed_waits(100), 100);
-  driver.observe({.fresh = true, .open = 8, .other_calls = 64, .new_requests = true}, first_call);
-  EXPECT_EQ(timed_waits(100), 100);
+}
+
+TEST_F(batching_timer, learns_only_from_full_waits_after_large_batches) {
+  for (int turn = 0; turn < 1000; ++turn) {
+    driver.wait(clock::duration::zero(), [](clock::duration) { return true; });
+  }
+  driver.observe(one_more_call, first_call);
+  timed_waits(1000);
+  driver.observe(large_batch, first_call);
+  EXPECT_EQ(timed_waits(256), 256);
 }
 
 TEST(poll_policy, the_driver_of_many_calls_does_not_yield) {

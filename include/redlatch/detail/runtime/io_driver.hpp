@@ -264,7 +264,7 @@ class io_driver {
     loop_.run_posted();
     const bool fresh = std::exchange(polls_outdated_, false) || started > 0 || loop_.dirty();
     poll_policy::load seen = load(fresh, started);
-    seen.new_requests = loop_.open_requests() > open_before;
+    seen.sent_calls = loop_.open_requests() > open_before ? started : 0;
     policy_.observe(seen, clock::now());
     update(patience_, policy_.callers_patience());
     update(short_polls_, policy_.short_polls());

@@ -11,8 +11,8 @@
 namespace redlatch::detail {
 
 /// Each time that a spin or a yield has not helped, this skips the next ones: four times as many as
-/// before, from `Fewest` to `Most`. Each time that one has helped, that number falls by one part in
-/// `Divisor`, rounded up.
+/// before, from `Fewest` to `Most`. Each time that one has helped, that number falls by
+/// 1/`Divisor`, rounded up.
 template <int Fewest, int Most, int Divisor>
 class skip_counter {
  public:
@@ -97,8 +97,8 @@ class poll_policy {
     bool own_call = false;
     /// About the shortest recent time for a reply, or zero before the first.
     clock::duration round_trip{};
-    /// The calls that have just started have made requests. Some need none, such as a re-entry.
-    bool new_requests = false;
+    /// The calls that have just started, or 0 if they have made no request, as for a re-entry.
+    std::size_t sent_calls = 0;
   };
 
   static constexpr bool is_concurrent(load seen) noexcept {
@@ -123,10 +123,10 @@ class poll_policy {
     reply_is_due_ = server_is_close_ && now - sent_at_ < yield_time;
   }
 
-  /// Decides, once in each turn, whether to start none of the `queued` calls yet. `finished`
-  /// threads are about to be woken, and busy ones come back with their next calls at once. A write
-  /// of all those calls costs the client and the server little more than a write of one.
-  [[nodiscard]] constexpr bool wait_for_callers(std::size_t queued, std::size_t finished,
+  /// Decides, once in each turn, whether the `queued` calls should wait. `woken` threads are about
+  /// to return, and busy ones come back with their next calls at once. A write of all those calls
+  /// costs the client and the server little more than a write of one.
+  [[nodiscard]] constexpr bool wait_for_callers(std::size_t queued, std::size_t woken,
                                                 clock::time_point now) noexcept {
     if (!yields()) {
       return false;
@@ -135,7 +135,7 @@ class poll_policy {
       expected_calls_ = queued;
       callers_due_at_ = now + callers_wait_time;
     }
-    expected_calls_ += finished;
+    expected_calls_ += woken;
     if (queued >= expected_calls_ || now >= callers_due_at_) {
       expected_calls_ = 0;
     }
@@ -158,7 +158,7 @@ class poll_policy {
   }
 
   /// On a virtual machine, a timer as short as `batching_time` costs as much as several calls. So
-  /// while each reply to many calls comes before that timer, most turns wait only for the reply.
+  /// while large batches are answered before that timer fires, most turns wait only for the reply.
   /// The other turns set the timer, to notice when this changes.
   [[nodiscard]] constexpr clock::duration longest_short_poll() const noexcept {
     const bool timer_is_useless = sending_many() && replies_in_a_row_ >= enough_replies;
@@ -211,7 +211,7 @@ class poll_policy {
   static constexpr std::chrono::milliseconds slow_yield{1};
   static constexpr unsigned enough_replies = 256;
   static constexpr unsigned turns_per_check = 16;
-  // The kernel need not set the hardware's timer for this, if its regular interrupt comes first.
+  // The scheduler's periodic interrupt usually comes first, so the kernel sets no timer for this.
   static constexpr clock::duration long_batching_time = std::chrono::milliseconds{5};
 
   // False if this thread should sleep instead.
@@ -228,7 +228,7 @@ class poll_policy {
 
   [[nodiscard]] constexpr bool sending() const noexcept { return seen_.fresh && seen_.open > 0; }
   [[nodiscard]] constexpr bool sending_many() const noexcept {
-    return seen_.new_requests && seen_.open >= many_calls && high_concurrency_;
+    return seen_.sent_calls >= many_calls && high_concurrency_;
   }
 
   load seen_{};
@@ -237,7 +237,7 @@ class poll_policy {
   clock::time_point concurrent_until_{};
   clock::time_point callers_due_at_{};
   std::size_t expected_calls_ = 0;  // Not 0 while it waits for callers.
-  // How many waits after `sending_many` a reply has ended, in this time of high concurrency.
+  // How many waits in a row ended with a reply, not a timeout. Only those of `sending_many` count.
   unsigned replies_in_a_row_ = 0;
   skip_counter<1, 256, 2> spin_skips_;
   bool high_concurrency_ = false;
