@@ -28,22 +28,50 @@ TEST(poll_policy, a_lone_caller_spins_only_while_that_catches_its_replies) {
   EXPECT_GT(spins_in(1000, driver, true), 700);
 }
 
-// How many of `chances` a thread uses to yield, if one yield in `slow_every` costs a time slice.
-int yields_in(int chances, poll_policy::yield_skips& thread, int slow_every) {
-  int yields = 0;
-  for (int chance = 0; chance < chances; ++chance) {
-    if (thread.next()) {
-      thread.record(++yields % slow_every != 0);
+struct yielding : ::testing::Test {
+  // Has `threads` yield at once, for `length`. Returns how long no thread may yield after that.
+  clock::duration pause_after(clock::duration length, std::uint32_t calls = 0, int threads = 1) {
+    EXPECT_TRUE(backoff.allows(now));
+    const auto start = std::exchange(now, now + length);
+    for (int thread = 0; thread < threads; ++thread) {
+      backoff.record(start, now, calls);
     }
+    while (!backoff.allows(now)) {
+      now += 1ms;
+    }
+    return now - start - length;
   }
-  return yields;
+
+  yield_backoff backoff;
+  clock::time_point now = first_call;
+};
+
+TEST_F(yielding, pauses_for_longer_and_longer_while_the_cores_have_other_work) {
+  for (const auto expected : {2ms, 8ms, 32ms, 128ms, 512ms, 1000ms, 1000ms}) {
+    EXPECT_EQ(pause_after(4ms, 16, 16), expected);
+    EXPECT_EQ(pause_after(50us), 0ms);
+  }
 }
 
-TEST(poll_policy, a_thread_seldom_yields_while_its_core_has_other_work) {
-  poll_policy::yield_skips thread;
-  EXPECT_GT(yields_in(100'000, thread, 10'000), 99'000);
-  EXPECT_LT(yields_in(100'000, thread, 10), 2000);
-  EXPECT_GT(yields_in(100'000, thread, 10'000), 98'000);
+TEST_F(yielding, pauses_only_briefly_for_a_rare_stall) {
+  for (int stall = 0; stall < 10; ++stall) {
+    EXPECT_EQ(pause_after(30ms, 64, 64), 2ms);
+    now += 20ms;
+  }
+}
+
+TEST_F(yielding, goes_on_if_the_time_went_to_the_calls_of_this_client) {
+  EXPECT_EQ(pause_after(2ms, 64), 0ms);
+  EXPECT_EQ(pause_after(10ms, 1000), 0ms);
+  EXPECT_EQ(pause_after(2ms, 4), 2ms);
+}
+
+TEST_F(yielding, forgets_the_long_pause_once_yields_have_been_quick) {
+  for (int stall = 0; stall < 10; ++stall) {
+    pause_after(4ms);
+  }
+  now += 10ms;
+  EXPECT_EQ(pause_after(4ms), 2ms);
 }
 
 TEST(poll_policy, waiters_and_slow_replies_are_slept_through) {
@@ -77,6 +105,19 @@ TEST(poll_policy, nobody_yields_through_a_round_trip_to_a_distant_server) {
   EXPECT_FALSE(driver.yields());
   driver.observe({}, first_call + 2s);
   EXPECT_EQ(driver.callers_patience(), poll_policy::patience::none);
+}
+
+TEST(poll_policy, a_close_server_stays_close_while_the_load_makes_its_replies_slower) {
+  const auto patience_after = [](clock::duration first_reply) {
+    poll_policy driver;
+    driver.observe({.round_trip = first_reply}, first_call);
+    for (auto now = first_call; now < first_call + 3s; now += 600us) {
+      driver.observe({.fresh = true, .open = 64, .other_calls = 64, .round_trip = 600us}, now);
+    }
+    return driver.callers_patience();
+  };
+  EXPECT_EQ(patience_after(50us), poll_policy::patience::until_reply);
+  EXPECT_EQ(patience_after(500us), poll_policy::patience::some_turns);
 }
 
 TEST(poll_policy, two_callers_are_concurrent_but_one_with_several_requests_is_not) {

@@ -83,7 +83,7 @@ class io_driver {
     if (short_polls_) {
       queued_blocked_call<Start> queued{sleepers_, me, start};
       post(queued);
-      me.sleep(patience_);
+      me.sleep(policy_, patience_);
     } else {
       drive_or_sleep(me, start);
     }
@@ -165,7 +165,7 @@ class io_driver {
       unlock_and_schedule(held);
     }
     if (sleeps) {
-      me.sleep(patience_);
+      me.sleep(policy_, patience_);
     }
   }
 

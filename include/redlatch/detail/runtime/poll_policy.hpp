@@ -1,36 +1,57 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <thread>
+#include <utility>
 
 #include <redlatch/clock.hpp>
 
 namespace redlatch::detail {
 
-/// Each time that a spin or a yield has not helped, this skips the next ones: four times as many as
-/// before, from `Fewest` to `Most`. Each time that one has helped, that number falls by
-/// 1/`Divisor`, rounded up.
-template <int Fewest, int Most, int Divisor>
-class skip_counter {
+/// Giving way to other threads costs much less than a sleep and a wake-up. But if one of them has
+/// long work to do, it costs a whole time slice. All threads then stop yielding for a while.
+///
+/// They must stop and resume together. The kernel prefers threads that have slept, so a thread that
+/// yields among those would find its yields slow too, and would never resume.
+///
+/// Any thread may call it. A race can only change the length of one pause.
+class yield_backoff {
  public:
-  /// Whether to spin or yield this time. If so, `record` must follow.
-  [[nodiscard]] constexpr bool next() noexcept {
-    const bool due = left_ == 0;
-    left_ -= due ? 0 : 1;
-    return due;
+  [[nodiscard]] bool allows(clock::time_point now) noexcept {
+    const clock::time_point until = paused_until_;
+    if (now >= until && resumed_at_.load() < until) {
+      resumed_at_ = now;
+    }
+    return now >= until;
   }
 
-  constexpr void record(bool helped) noexcept {
-    skips_ = helped ? skips_ * (Divisor - 1) / Divisor : std::clamp(4 * skips_, Fewest, Most);
-    left_ = helped ? 0 : skips_;
+  /// Takes a yield that it has allowed. Each of the `calls` that ended meanwhile explains some of
+  /// its time.
+  void record(clock::time_point start, clock::time_point end, std::uint32_t calls) noexcept {
+    // One cause makes many yields slow, and only the first of them counts.
+    if (end - start < slow_yield + (calls * time_per_call) || start < paused_until_.load()) {
+      return;
+    }
+    const bool still_busy = start - resumed_at_.load() < trial_time;
+    pause_ =
+        std::clamp(still_busy ? 4 * pause_.load() : shortest_pause, shortest_pause, longest_pause);
+    paused_until_ = end + pause_.load();
   }
 
  private:
-  int skips_ = 0;
-  int left_ = 0;
+  static constexpr clock::duration slow_yield = std::chrono::milliseconds{1};
+  static constexpr clock::duration time_per_call = std::chrono::microseconds{20};
+  static constexpr clock::duration trial_time = std::chrono::milliseconds{10};
+  static constexpr clock::duration shortest_pause = std::chrono::milliseconds{2};
+  static constexpr clock::duration longest_pause = std::chrono::seconds{1};
+
+  std::atomic<clock::time_point> paused_until_{};
+  std::atomic<clock::time_point> resumed_at_{};
+  std::atomic<clock::duration> pause_{};
 };
 
 /// Decides how the thread that drives the event loop waits for I/O. A sleep and a wake-up can cost
@@ -62,25 +83,21 @@ class poll_policy {
     until_reply,  ///< Also if they have not, since the server is close.
   };
 
-  /// Giving way to other threads costs much less than a sleep and a wake-up. But if one of them has
-  /// long work to do, it costs a whole time slice. A thread that has seen this then seldom yields.
-  using yield_skips = skip_counter<16, 1024, 64>;
-
-  /// Yields until `done` is true, or for a while. Returns whether it came true.
+  /// Yields until `done` is true, or for a while. Returns whether it came true. Unlike the other
+  /// members, it may be called by any thread.
   template <class Condition>
-  static bool yield_until(patience length, Condition done) noexcept {
+  bool yield_until(patience length, Condition done) noexcept {
     const int turns = length == patience::none ? 0 : 32;
     const auto least = length == patience::until_reply ? yield_time : clock::duration{};
     const auto start = clock::now();
-    clock::duration spent{};
-    for (int turn = 0; (turn < turns || spent < least) && spent < 2 * yield_time; ++turn) {
-      if (!try_yield()) {
+    auto now = start;
+    for (int turn = 0; turn < turns || now - start < least; ++turn) {
+      if (now - start >= 2 * yield_time || !try_yield(now)) {
         break;
       }
       if (done()) {
         return true;
       }
-      spent = clock::now() - start;
     }
     return false;
   }
@@ -114,9 +131,11 @@ class poll_policy {
     }
     high_concurrency_ = now < concurrent_until_;
     sent_at_ = seen.fresh ? now : sent_at_;
-    // Threads that sleep see slower replies, and would never go back to yielding without this
-    // memory.
-    if (seen.round_trip > clock::duration::zero() && seen.round_trip < close_round_trip) {
+    // Many calls make each other's replies slower, the more so once their threads sleep. So a close
+    // server counts as close for a while, and under a higher limit.
+    const auto limit =
+        now < close_until_ && high_concurrency_ ? loaded_round_trip : close_round_trip;
+    if (seen.round_trip > clock::duration::zero() && seen.round_trip < limit) {
       close_until_ = now + std::chrono::seconds{1};
     }
     server_is_close_ = now < close_until_;
@@ -126,8 +145,11 @@ class poll_policy {
   /// Decides, once in each turn, whether the `queued` calls should wait. `woken` threads are about
   /// to return, and busy ones come back with their next calls at once. A write of all those calls
   /// costs the client and the server little more than a write of one.
-  [[nodiscard]] constexpr bool wait_for_callers(std::size_t queued, std::size_t woken,
-                                                clock::time_point now) noexcept {
+  [[nodiscard]] bool wait_for_callers(std::size_t queued, std::size_t woken,
+                                      clock::time_point now) noexcept {
+    if (woken > 0) {
+      woken_ += static_cast<std::uint32_t>(woken);
+    }
     if (!yields()) {
       return false;
     }
@@ -176,8 +198,11 @@ class poll_policy {
   /// whether a descriptor is ready.
   template <class Poll>
   void wait(clock::duration timeout, Poll poll) noexcept {
-    if (yields() && (poll(clock::duration::zero()) || try_yield() || expected_calls_ > 0)) {
-      return;
+    if (yields()) {
+      auto now = clock::now();
+      if (poll(clock::duration::zero()) || try_yield(now) || expected_calls_ > 0) {
+        return;
+      }
     }
     bool caught = false;
     if (timeout > spin_time && spins()) {
@@ -196,33 +221,40 @@ class poll_policy {
 
   /// Whether to spin in this turn. If so, `spun` must follow.
   [[nodiscard]] constexpr bool spins() noexcept {
-    return sending() && !short_polls() && spin_skips_.next();
+    if (!sending() || short_polls()) {
+      return false;
+    }
+    return std::exchange(skips_left_, std::max(skips_left_ - 1, 0)) == 0;
   }
 
   /// Each spin in vain makes the next rarer, so a server that is far, or on this core, sees few.
-  constexpr void spun(bool caught) noexcept { spin_skips_.record(caught); }
+  constexpr void spun(bool caught) noexcept {
+    skips_ = caught ? skips_ / 2 : std::clamp(4 * skips_, 1, most_skips);
+    skips_left_ = caught ? 0 : skips_;
+  }
 
  private:
   static constexpr std::size_t several_calls = 2;
   static constexpr std::size_t many_calls = 24;
   static constexpr std::chrono::milliseconds concurrency_time{1};
   static constexpr clock::duration close_round_trip = std::chrono::microseconds{300};
+  static constexpr clock::duration loaded_round_trip = std::chrono::milliseconds{1};
   static constexpr clock::duration yield_time = std::chrono::microseconds{500};
-  static constexpr std::chrono::milliseconds slow_yield{1};
+  static constexpr int most_skips = 256;
   static constexpr unsigned enough_replies = 256;
   static constexpr unsigned turns_per_check = 16;
   // The scheduler's periodic interrupt usually comes first, so the kernel sets no timer for this.
   static constexpr clock::duration long_batching_time = std::chrono::milliseconds{5};
 
-  // False if this thread should sleep instead.
-  static bool try_yield() noexcept {
-    thread_local yield_skips own;
-    if (!own.next()) {
+  // False if this thread should sleep instead. It takes the time, and updates it.
+  bool try_yield(clock::time_point& now) noexcept {
+    if (!backoff_.allows(now)) {
       return false;
     }
-    const auto start = clock::now();
+    const std::uint32_t woken_before = woken_;
     std::this_thread::yield();
-    own.record(clock::now() - start < slow_yield);
+    const auto start = std::exchange(now, clock::now());
+    backoff_.record(start, now, woken_ - woken_before);
     return true;
   }
 
@@ -231,6 +263,8 @@ class poll_policy {
     return seen_.sent_calls >= many_calls && high_concurrency_;
   }
 
+  yield_backoff backoff_;
+  std::atomic<std::uint32_t> woken_ = 0;  // All threads so far. It may wrap around.
   load seen_{};
   clock::time_point sent_at_{};
   clock::time_point close_until_{};
@@ -239,7 +273,8 @@ class poll_policy {
   std::size_t expected_calls_ = 0;  // Not 0 while it waits for callers.
   // How many waits in a row ended with a reply, not a timeout. Only those of `sending_many` count.
   unsigned replies_in_a_row_ = 0;
-  skip_counter<1, 256, 2> spin_skips_;
+  int skips_ = 0;  // How many spins to leave out after one in vain.
+  int skips_left_ = 0;
   bool high_concurrency_ = false;
   bool server_is_close_ = false;
   bool reply_is_due_ = false;
