@@ -20,7 +20,7 @@ constexpr auto awkward = "{}{}ab:# \0\xc3\xa9*?[]\\"sv;
 TEST_F(keys, slots_are_the_servers) {
   const test::server node{{.mode = test::server_mode::cluster}};
   for (int round = 0; round < 2000; ++round) {
-    const std::string key = text(awkward, 8);
+    const std::string key = text(awkward, round % 2 == 0 ? 8 : 40);
     ASSERT_EQ(hash_slot(key), node.call({"CLUSTER", "KEYSLOT", key}).integer) << in_quotes(key);
   }
 }

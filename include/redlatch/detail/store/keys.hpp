@@ -15,23 +15,32 @@ inline constexpr std::string_view companion_mark = "#redlatch:";
 inline constexpr unsigned slot_bits = 14;
 inline constexpr unsigned slot_mask = (1U << slot_bits) - 1;
 
-inline constexpr auto crc_table = [] {
-  std::array<std::uint16_t, 256> table{};
-  for (unsigned byte = 0; byte < table.size(); ++byte) {
+/// `crc_tables[n][byte]` is the CRC of that byte followed by `n` zero bytes.
+inline constexpr auto crc_tables = [] {
+  std::array<std::array<std::uint16_t, 256>, 4> tables{};
+  for (unsigned byte = 0; byte < 256; ++byte) {
     unsigned crc = byte << 8U;
-    for (int bit = 0; bit < 8; ++bit) {
-      crc = (crc << 1U) ^ ((crc & 0x8000U) != 0 ? 0x1021U : 0U);
+    for (auto& table : tables) {
+      for (int bit = 0; bit < 8; ++bit) {
+        crc = (crc << 1U) ^ ((crc & 0x8000U) != 0 ? 0x1021U : 0U);
+      }
+      table[byte] = static_cast<std::uint16_t>(crc);
     }
-    table[byte] = static_cast<std::uint16_t>(crc);
   }
-  return table;
+  return tables;
 }();
 
-/// The CRC-16 (XMODEM) that Cluster hashes keys with.
+/// The CRC-16 (XMODEM) that Cluster hashes keys with. It takes four bytes at a time where it can.
 constexpr unsigned crc16(std::string_view text) noexcept {
+  const auto of = [&text](std::size_t place, unsigned carried, std::size_t zeros) -> unsigned {
+    return crc_tables[zeros][(static_cast<unsigned char>(text[place]) ^ carried) & 0xffU];
+  };
   unsigned crc = 0;
-  for (const char byte : text) {
-    crc = ((crc << 8U) & 0xffffU) ^ crc_table[(crc >> 8U) ^ static_cast<unsigned char>(byte)];
+  for (; text.size() >= 4; text.remove_prefix(4)) {
+    crc = of(0, crc >> 8U, 3) ^ of(1, crc, 2) ^ of(2, 0, 1) ^ of(3, 0, 0);
+  }
+  for (; !text.empty(); text.remove_prefix(1)) {
+    crc = ((crc << 8U) & 0xffffU) ^ of(0, crc >> 8U, 0);
   }
   return crc;
 }
