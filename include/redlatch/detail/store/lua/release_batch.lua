@@ -12,15 +12,17 @@ local nobody_waits = call('EXISTS', unpack(keys, count + 1)) == 0
 local asked, allowed = pcall(redis.acl_check_cmd, 'MGET', keys[1])
 local values = asked and allowed and call('MGET', unpack(keys, 1, count)) or {}
 
-local freed, left = {}, {}
+-- The keys to delete take the place of the values that the loop has passed.
+local freed, left = 0, {}
 for index = 1, count do
   local is_ours = (values[index] or try('GET', keys[index])) == tokens[index]
   if is_ours and (nobody_waits or call('EXISTS', keys[count + index]) == 0) then
-    freed[#freed + 1] = keys[index]
+    freed = freed + 1
+    values[freed] = keys[index]
   else
     left[#left + 1] = index - 1
   end
 end
-if freed[1] then call('DEL', unpack(freed)) end
+if freed > 0 then call('DEL', unpack(values, 1, freed)) end
 return left[1] and left or 0
 --)lua"}
