@@ -68,8 +68,8 @@ class acquire_call final : public cancellable {
     // A wait with no deadline counts only `outage_timeout` from this, and each run gets that anew.
     const auto started_at = timeout == forever ? core_.nodes.now() : started_at_;
     const auto op =
-        std::make_shared<Op>(core_, arguments_.spec, started_at, timeout,
-                             [this](outcome<hold_ptr> result) { on_outcome(std::move(result)); });
+        make_cached<Op>(core_, arguments_.spec, started_at, timeout,
+                        [this](outcome<hold_ptr> result) { on_outcome(std::move(result)); });
     op_ = op;
     op->start();
   }
@@ -182,7 +182,7 @@ inline cancel_handle start_acquire(lock_core& core, acquire_arguments arguments,
     return {};
   }
   metrics::count(spec, &counters::attempts);
-  const auto call = std::make_shared<acquire_call>(core, std::move(arguments), std::move(on_done));
+  const auto call = make_cached<acquire_call>(core, std::move(arguments), std::move(on_done));
   if (cancelled) {
     call->cancel();
   }

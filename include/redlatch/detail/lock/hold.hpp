@@ -11,6 +11,7 @@
 #include <redlatch/detail/lock/validity.hpp>
 #include <redlatch/detail/quorum/node_group.hpp>
 #include <redlatch/detail/store/lock_spec.hpp>
+#include <redlatch/detail/util/block_cache.hpp>
 
 namespace redlatch::detail {
 
@@ -136,7 +137,7 @@ struct hold : holder {
 
 /// A hold with a new token.
 inline hold_ptr new_hold(node_group& nodes, spec_ptr spec) {
-  auto made = std::make_shared<hold>();
+  auto made = make_cached<hold>();
   made->id = nodes.random<uuid>();
   nodes.longest_ttl = std::max<clock::duration>(nodes.longest_ttl, spec->ttl);
   made->spec = std::move(spec);

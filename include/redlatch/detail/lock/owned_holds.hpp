@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 
 #include <redlatch/detail/lock/hold.hpp>
 
@@ -61,7 +62,8 @@ class owned_holds {
   }
 
  private:
-  using table = std::unordered_multimap<std::size_t, entry>;
+  using table = std::unordered_multimap<std::size_t, entry, std::hash<std::size_t>, std::equal_to<>,
+                                        cached_allocator<std::pair<const std::size_t, entry>>>;
 
   static constexpr std::size_t first_sweep_at = 64;
 

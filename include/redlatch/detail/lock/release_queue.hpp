@@ -6,13 +6,13 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include <redlatch/detail/lock/background_releases.hpp>
 #include <redlatch/detail/lock/release_retries.hpp>
 
 namespace redlatch::detail {
@@ -30,7 +30,7 @@ class release_queue {
     ++open_;
     op->on_done = std::move(on_done);
     for (const std::string& key : background_keys(*op)) {
-      in_background_.emplace(hash(key), op->in_background_from());
+      in_background_.add(key, op->in_background_from());
     }
     if (fits_a_batch(*op)) {
       if (ready_.empty()) {
@@ -81,8 +81,8 @@ class release_queue {
     given.request.leaves_token = true;
     given.wanted = [kept = hold.get()] { return !kept->retired(); };
     assert(!given.on_node_result);
-    given.on_node_result = [this, hold](const node_result& result) {
-      on_token_result(hold, result);
+    given.on_node_result = [this, kept = hold](const node_result& result) {
+      on_token_result(kept, result);
     };
     quorum_request::start(nodes_, std::move(given));
   }
@@ -99,13 +99,8 @@ class release_queue {
   /// Whether a release that nobody waits for may be about to free one of the lock's keys: one that
   /// was in the background by `time`, or the repeat of one that has failed.
   [[nodiscard]] bool is_releasing(const lock_spec& spec, clock::time_point time) const {
-    const auto is_open = [&](const std::string& key) {
-      const std::size_t code = hash(key);
-      const auto oldest = in_background_.lower_bound({code, {}});
-      return oldest != in_background_.end() && oldest->first == code && oldest->second <= time;
-    };
-    return (!in_background_.empty() && std::ranges::any_of(spec.keys(), is_open)) ||
-           retries_.is_repeating(spec.keys());
+    const auto is_open = [&](const std::string& key) { return in_background_.contains(key, time); };
+    return std::ranges::any_of(spec.keys(), is_open) || retries_.is_repeating(spec.keys());
   }
 
   /// Whether every release has its result.
@@ -119,7 +114,6 @@ class release_queue {
 
   static constexpr std::chrono::milliseconds cleanup_time{20};
   static constexpr std::size_t batch_limit = 100;
-  static constexpr std::hash<std::string> hash{};
 
   static bool retire_if_unsent(hold& hold) noexcept {
     if (hold.maybe_stored_on != 0 || hold.requests_in_flight > 0) {
@@ -141,7 +135,7 @@ class release_queue {
     // A request that is still under way starts the ttl when it arrives.
     const auto written_by = hold->requests_in_flight > 0 ? nodes_.io_deadline() : now;
     options.hand_over = options.hand_over && nodes_.hands_over(spec);
-    return std::make_shared<release_op>(
+    return make_cached<release_op>(
         release_op{.hold = hold,
                    .options = options,
                    .on_done = {},
@@ -282,15 +276,14 @@ class release_queue {
     }
     --open_;
     for (const std::string& key : background_keys(op)) {
-      in_background_.erase(in_background_.find({hash(key), op.in_background_from()}));
+      in_background_.remove(key, op.in_background_from());
     }
   }
 
   node_group& nodes_;
   release_retries retries_;
   std::vector<op_ptr> ready_;
-  // Each key's hash, with `in_background_from`. A collision only makes a try wait a moment.
-  std::multiset<std::pair<std::size_t, clock::time_point>> in_background_;
+  background_releases in_background_;
   std::size_t open_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -11,6 +12,7 @@
 #include <redlatch/connection.hpp>
 #include <redlatch/detail/net/link.hpp>
 #include <redlatch/detail/net/resp.hpp>
+#include <redlatch/detail/util/block_cache.hpp>
 
 // What a pipeline takes and gives.
 namespace redlatch::detail::net {
@@ -26,8 +28,11 @@ struct job {
 
 /// A job in a pipeline. Without a batch it stands for replies that no caller wants.
 struct pipeline_entry {
-  using position = std::list<pipeline_entry>::iterator;
-  using deadline_index = std::multimap<clock::time_point, position>;
+  using list = std::list<pipeline_entry, cached_allocator<pipeline_entry>>;
+  using position = list::iterator;
+  using deadline_index =
+      std::multimap<clock::time_point, position, std::less<>,
+                    cached_allocator<std::pair<const clock::time_point, position>>>;
   enum class purpose : std::uint8_t { request, shared_wait, login };
 
   purpose is = purpose::request;

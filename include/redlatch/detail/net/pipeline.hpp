@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <list>
 #include <optional>
 #include <span>
 #include <utility>
@@ -366,10 +365,10 @@ class pipeline {
 
   server_link link_;
   /// Those that were written, then from `unwritten_` those that wait.
-  std::list<entry> entries_;
+  entry::list entries_;
   position unwritten_ = entries_.end();
   /// Those that have every reply but that to the shared `WAIT`.
-  std::list<entry> replicating_;
+  entry::list replicating_;
   entry::deadline_index deadlines_;
   shared_wait wait_;
   timed_out_connection timed_out_;

@@ -26,3 +26,12 @@
 #define REDLATCH_BEGIN_COROUTINES
 #define REDLATCH_END_COROUTINES
 #endif
+
+// Clang has no macro for this, and GCC before 14 has no `__has_feature`.
+#if defined(__has_feature)
+#define REDLATCH_ADDRESS_SANITIZER __has_feature(address_sanitizer)
+#elif defined(__SANITIZE_ADDRESS__)
+#define REDLATCH_ADDRESS_SANITIZER 1
+#else
+#define REDLATCH_ADDRESS_SANITIZER 0
+#endif

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <redlatch/detail/quorum/node_request.hpp>
+#include <redlatch/detail/util/block_cache.hpp>
 
 namespace redlatch::detail {
 
@@ -29,7 +30,7 @@ enum class wait_for : std::uint8_t {
 
 /// Sends one `store_request` to the nodes in parallel, and counts their results. It lives until the
 /// last is in, which may be long after the decision.
-class quorum_request final : public indexed {
+class quorum_request final : public indexed, public cached_object {
  public:
   struct parameters {
     store_request request;

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <redlatch/detail/os/platform.hpp>
 #include <redlatch/detail/os/poll.hpp>
 #include <redlatch/detail/os/steady_condition.hpp>
 #include <redlatch/detail/os/thread.hpp>
@@ -17,6 +18,7 @@
 #include <redlatch/detail/quorum/node_group.hpp>
 #include <redlatch/detail/runtime/blocked_call.hpp>
 #include <redlatch/detail/runtime/deliveries.hpp>
+#include <redlatch/detail/util/block_cache.hpp>
 
 namespace redlatch::detail {
 
@@ -136,6 +138,9 @@ class io_driver {
   // A call's deadline begins when it leaves the inbox, and no renewal is sent while the inbox is
   // emptied. So a thread that finds more calls than this there starts them itself.
   static constexpr std::size_t inbox_limit = 2000;
+  // AddressSanitizer finds a use after free only if the memory was really freed.
+  static constexpr std::size_t cached_blocks =
+      REDLATCH_ADDRESS_SANITIZER ? 0 : 2 * poll_policy::calls_per_turn;
 
   [[nodiscard]] bool busy() const noexcept { return loop_.open_requests() > 0 || polls_.busy; }
   [[nodiscard]] bool calls_wait() const noexcept { return !sleepers_.empty() || async_calls_ > 0; }
@@ -299,6 +304,7 @@ class io_driver {
   }
 
   void run_io_thread(const std::stop_token& stop) noexcept {
+    const block_cache blocks{cached_blocks};
     blocked_call me;
     me.drives_until = never;
     for (lock_type held{mutex_}; !stop.stop_requested();) {

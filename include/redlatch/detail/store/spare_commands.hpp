@@ -10,6 +10,7 @@ namespace redlatch::detail {
 
 /// Keeps the memory of a few long commands for the next ones. Before glibc allocates 1 KiB or more,
 /// it merges all small free blocks. A new vector for each batch would thus slow every allocation.
+/// `command` is a public type, so it cannot use the `block_cache`.
 class spare_commands {
  public:
   /// An empty command with room for this many words.
