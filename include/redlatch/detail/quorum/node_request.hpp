@@ -238,7 +238,7 @@ class node_request : public pending_request {
     const bool harmless =
         result.answer.type == reply_type::not_sent || (result.no() && !may_be_queued);
     result.may_have_stored = result.may_have_run || !harmless;
-    nodes_->scripts().recycle(std::move(commands));
+    nodes_->store().recycle(std::move(commands));
     on_result();
   }
 

@@ -14,7 +14,6 @@
 #include <vector>
 
 #include <redlatch/detail/store/scripts.hpp>
-#include <redlatch/detail/store/spare_commands.hpp>
 #include <redlatch/detail/store/store.hpp>
 #include <redlatch/detail/util/sha1.hpp>
 
@@ -35,13 +34,6 @@ class script_store final : public store {
   static constexpr std::string_view keys_apart = "ERR the keys are on different servers";
 
   using store::store;
-
-  /// Takes the commands of any request that has ended, so that their memory can serve again.
-  void recycle(std::vector<command> used) {
-    for (command& each : used) {
-      spare_.give_back(std::move(each));
-    }
-  }
 
   /// Where this client's waiters for a lock are told of a grant or a release.
   [[nodiscard]] std::string channel(const lock_spec& spec) const {
@@ -350,9 +342,9 @@ class script_store final : public store {
       code.source = script_source(name, {stored_as, settings().redlock, settings().cluster});
       code.sha = sha1_hex(code.source);
     }
-    store_request made{.code = &code, .slot = slot(first_key)};
-    command& words = made.commands.emplace_back(spare_.take(8 + (3 * keys)));
-    append(words, "EVALSHA", code.sha, std::to_string(keys));
+    store_request made{
+        .commands = one_command(8 + (3 * keys)), .code = &code, .slot = slot(first_key)};
+    append(made.commands.front(), "EVALSHA", code.sha, std::to_string(keys));
     return made;
   }
 
@@ -376,7 +368,6 @@ class script_store final : public store {
   }
 
   std::array<std::array<script, storage_count>, script_names.size()> scripts_;
-  spare_commands spare_;
 };
 
 }  // namespace redlatch::detail

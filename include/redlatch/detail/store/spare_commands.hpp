@@ -8,38 +8,47 @@
 
 namespace redlatch::detail {
 
-/// Keeps the memory of a few long commands for the next ones. Before glibc allocates 1 KiB or more,
-/// it merges all small free blocks. A new vector for each batch would thus slow every allocation.
-/// `command` is a public type, so it cannot use the `block_cache`.
+/// Keeps the memory of requests that have one command, for the next ones. Their types are public,
+/// so they cannot use the `block_cache`. Long commands matter most: before glibc allocates 1 KiB or
+/// more, it merges all small free blocks, which slows the allocations that follow.
 class spare_commands {
  public:
-  /// An empty command with room for this many words.
-  command take(std::size_t words) {
-    command made;
-    if (is_worth_keeping(words) && !spare_.empty()) {
-      made = std::move(spare_.back());
-      spare_.pop_back();
+  /// One empty command, with room for this many words.
+  std::vector<command> take(std::size_t words) {
+    auto& kept = is_long(words) ? long_ : short_;
+    std::vector<command> made;
+    if (kept.empty() || words > most_words) {
+      made.emplace_back();
+    } else {
+      made = std::move(kept.back());
+      kept.pop_back();
     }
-    made.reserve(words);
+    made.front().reserve(words);
     return made;
   }
 
-  /// Takes a command that is no longer needed.
-  void give_back(command used) {
-    if (is_worth_keeping(used.capacity()) && spare_.size() < most_kept) {
-      used.clear();
-      spare_.push_back(std::move(used));
+  /// Takes the commands of a request that has ended.
+  void give_back(std::vector<command> used) {
+    if (used.capacity() != 1 || used.empty() || used.front().capacity() > most_words) {
+      return;
+    }
+    const bool was_long = is_long(used.front().capacity());
+    auto& kept = was_long ? long_ : short_;
+    if (kept.size() < (was_long ? most_long : most_short)) {
+      used.front().clear();
+      kept.push_back(std::move(used));
     }
   }
 
  private:
-  static constexpr std::size_t most_kept = 4;
+  static constexpr std::size_t most_words = 1000;
+  static constexpr std::size_t most_long = 4;
+  static constexpr std::size_t most_short = 64;
 
-  static constexpr bool is_worth_keeping(std::size_t words) noexcept {
-    return words >= 30 && words <= 1000;
-  }
+  static constexpr bool is_long(std::size_t words) noexcept { return words >= 30; }
 
-  std::vector<command> spare_;
+  std::vector<std::vector<command>> long_;
+  std::vector<std::vector<command>> short_;
 };
 
 }  // namespace redlatch::detail

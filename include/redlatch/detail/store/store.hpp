@@ -1,17 +1,20 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <redlatch/detail/api/claim_arguments.hpp>
 #include <redlatch/detail/store/guarded_call.hpp>
 #include <redlatch/detail/store/keys.hpp>
 #include <redlatch/detail/store/lock_spec.hpp>
+#include <redlatch/detail/store/spare_commands.hpp>
 #include <redlatch/detail/store/store_request.hpp>
 #include <redlatch/detail/store/transaction_rules.hpp>
 #include <redlatch/detail/util/redis_error.hpp>
@@ -72,22 +75,25 @@ class store {
     return settings_.cluster ? hash_slot(key) : -1;
   }
 
-  /// The whole of an uncontended acquire.
-  [[nodiscard]] store_request set_nx(const holder& who) const { return set_nx(who, who.spec->ttl); }
+  /// Takes the commands of any request that has ended, so that their memory can serve again.
+  void recycle(std::vector<command> used) { spare_.give_back(std::move(used)); }
 
-  [[nodiscard]] store_request set_nx(const holder& who, std::chrono::milliseconds ttl) const {
-    store_request made{.read_answer = first_unless_queued,
+  /// The whole of an uncontended acquire.
+  [[nodiscard]] store_request set_nx(const holder& who) { return set_nx(who, who.spec->ttl); }
+
+  [[nodiscard]] store_request set_nx(const holder& who, std::chrono::milliseconds ttl) {
+    store_request made{.commands = one_command(6),
+                       .read_answer = first_unless_queued,
                        .slot = slot(who.spec->key),
                        .idempotent = false,
                        .replicated = true,
                        .creates_holder = true};
-    append(made.commands.emplace_back(), "SET", who.spec->key, token(who), "NX", "PX",
-           decimal(ttl));
+    append(made.commands.front(), "SET", who.spec->key, token(who), "NX", "PX", decimal(ttl));
     return made;
   }
 
   /// The same for a waiter, who must also learn if the key is no longer a string.
-  [[nodiscard]] store_request poll_by_set_nx(const holder& who) const {
+  [[nodiscard]] store_request poll_by_set_nx(const holder& who) {
     store_request made = set_nx(who);
     made.commands.push_back({"GET", who.spec->key});
     made.read_answer = [](std::span<const reply> replies) {
@@ -139,11 +145,11 @@ class store {
  protected:
   [[nodiscard]] const store_settings& settings() const noexcept { return settings_; }
 
+  /// One empty command, with room for this many words.
+  std::vector<command> one_command(std::size_t words) { return spare_.take(words); }
+
   template <class... Words>
   static void append(command& to, Words&&... words) {
-    if (to.capacity() == 0) {
-      to.reserve(sizeof...(words));
-    }
     (to.emplace_back(std::forward<Words>(words)), ...);
   }
 
@@ -153,6 +159,7 @@ class store {
 
  private:
   store_settings settings_;
+  spare_commands spare_;
 };
 
 }  // namespace redlatch::detail
