@@ -67,11 +67,12 @@ class acquire_call final : public cancellable {
   void run_as(clock::duration timeout) {
     // A wait with no deadline counts only `outage_timeout` from this, and each run gets that anew.
     const auto started_at = timeout == forever ? core_.nodes.now() : started_at_;
-    const auto op =
+    auto made =
         make_cached<Op>(core_, arguments_.spec, started_at, timeout,
                         [this](outcome<hold_ptr> result) { on_outcome(std::move(result)); });
-    op_ = op;
-    op->start();
+    Op& op = *made;
+    op_ = std::move(made);
+    op.start();
   }
 
   void on_outcome(outcome<hold_ptr> result) {
@@ -126,7 +127,7 @@ class acquire_call final : public cancellable {
     const auto waited = core_.nodes.now() - started_at_;
     if (result.value) {
       assert(core_.nodes.is_redlock() || !result.value->may_return());
-      core_.holds.begin(result.value, started_at_, arguments_.by, arguments_.who);
+      core_.holds.begin(result.value, started_at_, arguments_.by, std::move(arguments_.who));
     } else if (core_.closed || (result.error && !cancelled_)) {
       result.error = core_.explain(spec.key, result.error);
       core_.metrics.failed(spec, waited, *result.error);

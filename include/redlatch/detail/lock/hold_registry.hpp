@@ -26,11 +26,10 @@ class hold_registry {
         owned_{owned} {}
 
   /// Starts a hold that has been won, by a call that began at `asked_at`.
-  void begin(const hold_ptr& hold, clock::time_point asked_at, owner_kind by,
-             const owner& who = {}) {
+  void begin(const hold_ptr& hold, clock::time_point asked_at, owner_kind by, owner who = {}) {
     const auto now = nodes_.now();
     if (is_owned(by)) {
-      hold->owner = who;
+      hold->owner = std::move(who);
     }
     hold->min_hold_applies = true;
     hold->wait_for_release = hold->spec->wait_for_release && by != owner_kind::async_lease;

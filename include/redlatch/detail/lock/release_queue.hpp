@@ -26,7 +26,7 @@ class release_queue {
   /// Retires the token and releases it everywhere. `on_done` is never called inside this.
   void start(const hold_ptr& hold, release_options options, release_op::listener on_done = {}) {
     hold->enter(hold_phase::retired);
-    const auto op = make_op(hold, options);
+    auto op = make_op(hold, options);
     ++open_;
     op->on_done = std::move(on_done);
     for (const std::string& key : background_keys(*op)) {
@@ -36,7 +36,7 @@ class release_queue {
       if (ready_.empty()) {
         nodes_.loop.post([this] { send_ready(); });
       }
-      ready_.push_back(op);
+      ready_.push_back(std::move(op));
     } else {
       send_alone(op);
     }

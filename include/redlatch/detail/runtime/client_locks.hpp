@@ -222,10 +222,10 @@ class client_locks : public client_interface, public std::enable_shared_from_thi
   template <class Result>
   Result acquire_and_wait(const spec_ptr& spec, clock::duration timeout,
                           const std::stop_token& stop, owner_kind by) {
-    const owner who = this_thread_owner();
+    owner who = this_thread_owner();
     auto result = runtime.wait<hold_ptr, Result>(
         [&, timeout, by](completion<hold_ptr> done) {
-          return start_acquire(core_, {spec, timeout, by, stop.stop_possible(), who},
+          return start_acquire(core_, {spec, timeout, by, stop.stop_possible(), std::move(who)},
                                std::move(done), stop.stop_requested());
         },
         stop);
