@@ -28,50 +28,58 @@ TEST(poll_policy, a_lone_caller_spins_only_while_that_catches_its_replies) {
   EXPECT_GT(spins_in(1000, driver, true), 700);
 }
 
-struct yielding : ::testing::Test {
-  // Has `threads` yield at once, for `length`. Returns how long no thread may yield after that.
-  clock::duration pause_after(clock::duration length, std::uint32_t calls = 0, int threads = 1) {
+struct yielding_thread {
+  // Yields for `length`, and then waits until it may yield again. Returns how long that took.
+  clock::duration pause_after(clock::duration length, std::uint32_t woken = 0) {
     EXPECT_TRUE(backoff.allows(now));
-    const auto start = std::exchange(now, now + length);
-    for (int thread = 0; thread < threads; ++thread) {
-      backoff.record(start, now, calls);
+    const auto end = now + length;
+    backoff.record(now, end, woken);
+    for (now = end; !backoff.allows(now);) {
+      now += 10us;
     }
-    while (!backoff.allows(now)) {
-      now += 1ms;
-    }
-    return now - start - length;
+    return now - end;
   }
 
-  yield_backoff backoff;
-  clock::time_point now = first_call;
+  yield_backoff backoff{};
+  clock::time_point now{1024s};
 };
 
-TEST_F(yielding, pauses_for_longer_and_longer_while_the_cores_have_other_work) {
-  for (const auto expected : {2ms, 8ms, 32ms, 128ms, 512ms, 1000ms, 1000ms}) {
-    EXPECT_EQ(pause_after(4ms, 16, 16), expected);
-    EXPECT_EQ(pause_after(50us), 0ms);
+TEST(yield_backoff, a_thread_seldom_yields_while_its_core_has_other_work) {
+  yielding_thread thread;
+  int slow_yields = 0;
+  for (const auto end = thread.now + 10s; thread.now < end; ++slow_yields) {
+    EXPECT_EQ(thread.pause_after(50us), 0ms);
+    EXPECT_LE(thread.pause_after(4ms), 512ms);
   }
+  EXPECT_LT(slow_yields, 30);
+
+  thread.now += 10ms;
+  EXPECT_LE(thread.pause_after(4ms), 2ms);
 }
 
-TEST_F(yielding, pauses_only_briefly_for_a_rare_stall) {
+TEST(yield_backoff, a_rare_stall_causes_only_a_brief_pause) {
+  yielding_thread thread;
   for (int stall = 0; stall < 10; ++stall) {
-    EXPECT_EQ(pause_after(30ms, 64, 64), 2ms);
-    now += 20ms;
+    EXPECT_EQ(thread.pause_after(30ms), 2ms);
+    thread.now += 20ms;
   }
 }
 
-TEST_F(yielding, goes_on_if_the_time_went_to_the_calls_of_this_client) {
-  EXPECT_EQ(pause_after(2ms, 64), 0ms);
-  EXPECT_EQ(pause_after(10ms, 1000), 0ms);
-  EXPECT_EQ(pause_after(2ms, 4), 2ms);
+TEST(yield_backoff, threads_that_paused_at_different_times_resume_together) {
+  yielding_thread early;
+  yielding_thread late{.now = early.now + 77'770us};
+  for (yielding_thread* each : {&early, &late}) {
+    for (const auto end = clock::time_point{1026s}; each->now < end;) {
+      each->pause_after(3ms);
+    }
+  }
+  EXPECT_EQ(early.now, late.now);
 }
 
-TEST_F(yielding, forgets_the_long_pause_once_yields_have_been_quick) {
-  for (int stall = 0; stall < 10; ++stall) {
-    pause_after(4ms);
-  }
-  now += 10ms;
-  EXPECT_EQ(pause_after(4ms), 2ms);
+TEST(yield_backoff, other_callers_excuse_a_longer_yield_but_not_a_whole_time_slice) {
+  EXPECT_EQ(yielding_thread{}.pause_after(2ms, 64), 0ms);
+  EXPECT_GT(yielding_thread{}.pause_after(2ms, 4), 0ms);
+  EXPECT_GT(yielding_thread{}.pause_after(3ms, 10'000), 0ms);
 }
 
 TEST(poll_policy, waiters_and_slow_replies_are_slept_through) {
@@ -108,16 +116,18 @@ TEST(poll_policy, nobody_yields_through_a_round_trip_to_a_distant_server) {
 }
 
 TEST(poll_policy, a_close_server_stays_close_while_the_load_makes_its_replies_slower) {
-  const auto patience_after = [](clock::duration first_reply) {
+  const auto patience_after = [](clock::duration first_reply, std::size_t calls) {
     poll_policy driver;
     driver.observe({.round_trip = first_reply}, first_call);
     for (auto now = first_call; now < first_call + 3s; now += 600us) {
-      driver.observe({.fresh = true, .open = 64, .other_calls = 64, .round_trip = 600us}, now);
+      driver.observe({.fresh = true, .open = calls, .other_calls = calls, .round_trip = 600us},
+                     now);
     }
     return driver.callers_patience();
   };
-  EXPECT_EQ(patience_after(50us), poll_policy::patience::until_reply);
-  EXPECT_EQ(patience_after(500us), poll_policy::patience::some_turns);
+  EXPECT_EQ(patience_after(50us, 64), poll_policy::patience::until_reply);
+  EXPECT_EQ(patience_after(500us, 64), poll_policy::patience::some_turns);
+  EXPECT_EQ(patience_after(50us, 4), poll_policy::patience::some_turns);
 }
 
 TEST(poll_policy, two_callers_are_concurrent_but_one_with_several_requests_is_not) {

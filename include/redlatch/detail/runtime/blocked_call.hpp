@@ -14,7 +14,7 @@ namespace redlatch::detail {
 /// A thread inside a blocking call. Its fields are guarded by the engine's mutex.
 struct blocked_call {
   /// Blocks until it is woken. A signal handler may run here for any length of time.
-  void sleep(poll_policy& policy, poll_policy::patience first) noexcept {
+  void sleep(const poll_policy& policy, poll_policy::patience first) noexcept {
     if (!policy.yield_until(first, [this] { return wake_up.try_wait(); })) {
       wake_up.wait();
     }

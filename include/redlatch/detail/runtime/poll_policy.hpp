@@ -12,46 +12,45 @@
 
 namespace redlatch::detail {
 
-/// Giving way to other threads costs much less than a sleep and a wake-up. But if one of them has
-/// long work to do, it costs a whole time slice. All threads then stop yielding for a while.
+/// Decides whether one thread may yield. A yield costs much less than a sleep and a wake-up. But if
+/// another thread on the core has long work to do, it costs a whole time slice. This thread then
+/// stops yielding for a while, and for longer each time that it happens again.
 ///
-/// They must stop and resume together. The kernel prefers threads that have slept, so a thread that
-/// yields among those would find its yields slow too, and would never resume.
-///
-/// Any thread may call it. A race can only change the length of one pause.
+/// A pause ends when the clock reaches a multiple of its length, so threads resume together. The
+/// kernel prefers threads that have slept. A thread that resumed alone among those would find its
+/// yields slow because of them, and all threads would go on sleeping.
 class yield_backoff {
  public:
-  [[nodiscard]] bool allows(clock::time_point now) noexcept {
-    const clock::time_point until = paused_until_;
-    if (now >= until && resumed_at_.load() < until) {
+  [[nodiscard]] constexpr bool allows(clock::time_point now) noexcept {
+    if (now >= paused_until_ && resumed_at_ < paused_until_) {
       resumed_at_ = now;
     }
-    return now >= until;
+    return now >= paused_until_;
   }
 
-  /// Takes a yield that it has allowed. Each of the `calls` that ended meanwhile explains some of
-  /// its time.
-  void record(clock::time_point start, clock::time_point end, std::uint32_t calls) noexcept {
-    // One cause makes many yields slow, and only the first of them counts.
-    if (end - start < slow_yield + (calls * time_per_call) || start < paused_until_.load()) {
+  /// Records a yield. It may take longer if the client has `woken` other callers meanwhile, since
+  /// those need the core too.
+  constexpr void record(clock::time_point start, clock::time_point end,
+                        std::uint32_t woken) noexcept {
+    if (end - start < std::min(slow_yield + (woken * time_per_caller), longest_yield)) {
       return;
     }
-    const bool still_busy = start - resumed_at_.load() < trial_time;
-    pause_ =
-        std::clamp(still_busy ? 4 * pause_.load() : shortest_pause, shortest_pause, longest_pause);
-    paused_until_ = end + pause_.load();
+    const bool still_busy = start - resumed_at_ < trial_time;
+    pause_ = still_busy ? std::clamp(4 * pause_, shortest_pause, longest_pause) : shortest_pause;
+    paused_until_ = end - (end.time_since_epoch() % pause_) + pause_;
   }
 
  private:
   static constexpr clock::duration slow_yield = std::chrono::milliseconds{1};
-  static constexpr clock::duration time_per_call = std::chrono::microseconds{20};
+  static constexpr clock::duration time_per_caller = std::chrono::microseconds{20};
+  static constexpr clock::duration longest_yield = std::chrono::microseconds{2500};
   static constexpr clock::duration trial_time = std::chrono::milliseconds{10};
   static constexpr clock::duration shortest_pause = std::chrono::milliseconds{2};
-  static constexpr clock::duration longest_pause = std::chrono::seconds{1};
+  static constexpr clock::duration longest_pause = 256 * shortest_pause;
 
-  std::atomic<clock::time_point> paused_until_{};
-  std::atomic<clock::time_point> resumed_at_{};
-  std::atomic<clock::duration> pause_{};
+  clock::time_point paused_until_{};
+  clock::time_point resumed_at_{};
+  clock::duration pause_{};
 };
 
 /// Decides how the thread that drives the event loop waits for I/O. A sleep and a wake-up can cost
@@ -86,7 +85,7 @@ class poll_policy {
   /// Yields until `done` is true, or for a while. Returns whether it came true. Unlike the other
   /// members, it may be called by any thread.
   template <class Condition>
-  bool yield_until(patience length, Condition done) noexcept {
+  bool yield_until(patience length, Condition done) const noexcept {
     const int turns = length == patience::none ? 0 : 32;
     const auto least = length == patience::until_reply ? yield_time : clock::duration{};
     const auto start = clock::now();
@@ -131,10 +130,10 @@ class poll_policy {
     }
     high_concurrency_ = now < concurrent_until_;
     sent_at_ = seen.fresh ? now : sent_at_;
-    // Many calls make each other's replies slower, the more so once their threads sleep. So a close
-    // server counts as close for a while, and under a higher limit.
-    const auto limit =
-        now < close_until_ && high_concurrency_ ? loaded_round_trip : close_round_trip;
+    // Replies are slower while many calls are open, and slower again once their threads sleep. A
+    // server that was close must not count as distant for that reason alone.
+    const bool loaded = now < close_until_ && seen.open >= many_calls;
+    const auto limit = loaded ? loaded_round_trip : close_round_trip;
     if (seen.round_trip > clock::duration::zero() && seen.round_trip < limit) {
       close_until_ = now + std::chrono::seconds{1};
     }
@@ -246,15 +245,16 @@ class poll_policy {
   // The scheduler's periodic interrupt usually comes first, so the kernel sets no timer for this.
   static constexpr clock::duration long_batching_time = std::chrono::milliseconds{5};
 
-  // False if this thread should sleep instead. It takes the time, and updates it.
-  bool try_yield(clock::time_point& now) noexcept {
-    if (!backoff_.allows(now)) {
+  // False if this thread should sleep instead. `now` is the present time, and is updated.
+  bool try_yield(clock::time_point& now) const noexcept {
+    thread_local yield_backoff backoff;
+    if (!backoff.allows(now)) {
       return false;
     }
     const std::uint32_t woken_before = woken_;
     std::this_thread::yield();
     const auto start = std::exchange(now, clock::now());
-    backoff_.record(start, now, woken_ - woken_before);
+    backoff.record(start, now, woken_ - woken_before);
     return true;
   }
 
@@ -263,8 +263,7 @@ class poll_policy {
     return seen_.sent_calls >= many_calls && high_concurrency_;
   }
 
-  yield_backoff backoff_;
-  std::atomic<std::uint32_t> woken_ = 0;  // All threads so far. It may wrap around.
+  std::atomic<std::uint32_t> woken_ = 0;  // How many callers so far. It may wrap around.
   load seen_{};
   clock::time_point sent_at_{};
   clock::time_point close_until_{};
