@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <bit>
+#include <cstdint>
 #include <cstring>
 #include <set>
 #include <thread>
@@ -47,13 +50,32 @@ TEST(block_cache, a_block_serves_only_its_own_size) {
   }
 }
 
+TEST(block_cache, the_allocators_take_what_it_has_kept) {
+  struct object : cached_object {
+    std::array<char, 64> bytes;
+  };
+  const block_cache cache{10};
+  std::vector<std::pair<std::uintptr_t, std::size_t>> kept;
+  for (std::size_t size = sizeof(void*); size <= 128; size += sizeof(void*)) {
+    void* const block = block_cache::allocate(size);
+    kept.emplace_back(std::bit_cast<std::uintptr_t>(block), size);
+    block_cache::deallocate(block, size);
+  }
+  const auto is_in_a_kept_block = [&](const void* made) {
+    return std::ranges::any_of(kept, [&](const auto& block) {
+      return std::bit_cast<std::uintptr_t>(made) - block.first < block.second;
+    });
+  };
+  EXPECT_TRUE(is_in_a_kept_block(make_cached<int>().get()));
+  EXPECT_TRUE(is_in_a_kept_block(std::make_unique<object>().get()));
+  EXPECT_FALSE(is_in_a_kept_block(std::make_shared<int>().get()));
+}
+
 TEST(block_cache, an_object_may_outlive_the_cache_and_its_thread) {
   std::shared_ptr<std::vector<int>> made;
   std::jthread{[&made] {
     const block_cache cache{10};
-    const void* const earlier = make_cached<std::vector<int>>().get();
     made = make_cached<std::vector<int>>(3, 7);
-    EXPECT_EQ(made.get(), earlier);
   }}.join();
   EXPECT_EQ(*made, std::vector(3, 7));
 }

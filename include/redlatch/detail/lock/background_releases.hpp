@@ -12,8 +12,8 @@
 
 namespace redlatch::detail {
 
-/// The keys of the open releases that nobody waits for, each with the time from which that is so.
-/// It keeps only their hashes. A collision only makes a try wait a moment.
+/// The keys of the open releases that are in the background, each with the time since which nobody
+/// waits for it. It keeps only their hashes. A collision only makes a try wait a moment.
 class background_releases {
  public:
   void add(const std::string& key, clock::time_point from) {

@@ -27,11 +27,11 @@
 #define REDLATCH_END_COROUTINES
 #endif
 
-// Clang has no macro for this, and GCC before 14 has no `__has_feature`.
-#if defined(__has_feature)
-#define REDLATCH_ADDRESS_SANITIZER __has_feature(address_sanitizer)
-#elif defined(__SANITIZE_ADDRESS__)
+// Whether AddressSanitizer is on. GCC and Clang say it in different ways.
+#if defined(__SANITIZE_ADDRESS__)
 #define REDLATCH_ADDRESS_SANITIZER 1
+#elif defined(__has_feature)
+#define REDLATCH_ADDRESS_SANITIZER __has_feature(address_sanitizer)
 #else
 #define REDLATCH_ADDRESS_SANITIZER 0
 #endif

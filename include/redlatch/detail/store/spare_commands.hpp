@@ -8,9 +8,10 @@
 
 namespace redlatch::detail {
 
-/// Keeps the memory of requests that have one command, for the next ones. Their types are public,
-/// so they cannot use the `block_cache`. Long commands matter most: before glibc allocates 1 KiB or
-/// more, it merges all small free blocks, which slows the allocations that follow.
+/// Keeps the memory of requests that have one command, for the next ones. `command` is a public
+/// type with the standard allocator, so it cannot use the `block_cache`. Long commands matter most:
+/// before glibc allocates 1 KiB or more, it merges all small free blocks, which slows the
+/// allocations that follow.
 class spare_commands {
  public:
   /// One empty command, with room for this many words.

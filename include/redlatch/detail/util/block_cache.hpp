@@ -9,7 +9,7 @@
 namespace redlatch::detail {
 
 /// While it lives, its thread keeps the small blocks that it frees, and uses them again. The I/O
-/// thread makes and ends the objects of calls by the dozen, but glibc has a fast path for only
+/// thread makes and ends the objects of many calls at a time, but glibc has a fast path for only
 /// seven blocks of a size.
 ///
 /// Every block comes from `operator new`. So any thread may free it, also after the cache has
@@ -95,14 +95,17 @@ struct cached_allocator {
 
   [[nodiscard]] T* allocate(std::size_t count) {
     static_assert(alignof(T) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
-    return static_cast<T*>(block_cache::allocate(count * sizeof(T)));
+    return static_cast<T*>(block_cache::allocate(count * item_size));
   }
 
   void deallocate(T* block, std::size_t count) noexcept {
-    block_cache::deallocate(block, count * sizeof(T));
+    block_cache::deallocate(static_cast<void*>(block), count * item_size);
   }
 
   friend bool operator==(cached_allocator, cached_allocator) = default;
+
+ private:
+  static constexpr std::size_t item_size = sizeof(T);  // NOLINT(bugprone-sizeof-expression)
 };
 
 /// `std::make_shared` through the `block_cache`.

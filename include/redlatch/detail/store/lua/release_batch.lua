@@ -12,7 +12,7 @@ local nobody_waits = call('EXISTS', unpack(keys, count + 1)) == 0
 local asked, allowed = pcall(redis.acl_check_cmd, 'MGET', keys[1])
 local values = asked and allowed and call('MGET', unpack(keys, 1, count)) or {}
 
--- The keys to delete take the place of the values that the loop has passed.
+-- The keys to delete are stored in `values`, over entries that have been read.
 local freed, left = 0, {}
 for index = 1, count do
   local is_ours = (values[index] or try('GET', keys[index])) == tokens[index]
