@@ -140,7 +140,7 @@ class io_driver {
   static constexpr std::size_t inbox_limit = 2000;
   // AddressSanitizer finds a use after free only if the memory was really freed.
   static constexpr std::size_t cached_blocks =
-      REDLATCH_ADDRESS_SANITIZER ? 0 : 2 * poll_policy::calls_per_turn;
+      REDLATCH_ADDRESS_SANITIZER ? 0 : poll_policy::calls_per_turn;
 
   [[nodiscard]] bool busy() const noexcept { return loop_.open_requests() > 0 || polls_.busy; }
   [[nodiscard]] bool calls_wait() const noexcept { return !sleepers_.empty() || async_calls_ > 0; }
@@ -304,7 +304,6 @@ class io_driver {
   }
 
   void run_io_thread(const std::stop_token& stop) noexcept {
-    const block_cache blocks{cached_blocks};
     blocked_call me;
     me.drives_until = never;
     for (lock_type held{mutex_}; !stop.stop_requested();) {
@@ -318,6 +317,7 @@ class io_driver {
         io_thread_wake_at_ = loop_.now() + poll_policy::background_takeover_time;
       } else {
         io_thread_wake_at_ = never;  // Whoever stops driving sets it again.
+        const block_cache blocks{cached_blocks};
         prepare(polls_);
         drive(held, me, [&] {
           const bool due = std::min(polls_.wake_at, loop_.next_timer()) <= loop_.now();

@@ -85,7 +85,7 @@ class poll_policy {
   /// Yields until `done` is true, or for a while. Returns whether it came true. Unlike the other
   /// members, it may be called by any thread.
   template <class Condition>
-  bool yield_until(patience length, Condition done) const noexcept {
+  [[nodiscard]] bool yield_until(patience length, Condition done) const noexcept {
     const int turns = length == patience::none ? 0 : 32;
     const auto least = length == patience::until_reply ? yield_time : clock::duration{};
     const auto start = clock::now();
