@@ -151,5 +151,20 @@ void threads_not_waiting(benchmark::State& state) {
 }
 SCENARIO(threads_not_waiting);
 
+// So many threads make each other's yields and replies slow. That must not send them all to sleep.
+void more_threads_not_waiting(benchmark::State& state) {
+  const server redis;
+  while (state.KeepRunning()) {
+    const auto rate =
+        median_round({threaded_rate(ours({redis.port()}, false), "more:", 256, 1200ms),
+                      threaded_rate(ours({redis.port()}, false), "ours:", 64, 1200ms)},
+                     3);
+    record(state, "ratio",
+           {"256 threads with wait_for_release = false: cycles, against 64", rate[0], "k/s",
+            rate[1], at_least(0.8)});
+  }
+}
+SCENARIO(more_threads_not_waiting);
+
 }  // namespace
 }  // namespace bench
