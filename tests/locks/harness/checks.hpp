@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include <redlatch/detail/os/platform.hpp>
+
 #include "locks/harness/any_lock.hpp"
 #include "support/eventually.hpp"
 
@@ -51,7 +53,7 @@ inline constexpr bool thread_sanitized = true;
 #else
 inline constexpr bool thread_sanitized = false;
 #endif
-#if defined(__SANITIZE_ADDRESS__) || REDLATCH_HAS_FEATURE(address_sanitizer)
+#if REDLATCH_ADDRESS_SANITIZER
 inline constexpr bool sanitized = true;
 #else
 inline constexpr bool sanitized = thread_sanitized;
