@@ -21,6 +21,7 @@ namespace redlatch::detail {
 /// yields slow because of them, and all threads would go on sleeping.
 class yield_backoff {
  public:
+  /// False during a pause. It also notes the first yield after one, from which `trial_time` counts.
   [[nodiscard]] constexpr bool allows(clock::time_point now) noexcept {
     if (now >= paused_until_ && resumed_at_ < paused_until_) {
       resumed_at_ = now;
@@ -44,6 +45,7 @@ class yield_backoff {
   static constexpr clock::duration slow_yield = std::chrono::milliseconds{1};
   static constexpr clock::duration time_per_caller = std::chrono::microseconds{20};
   static constexpr clock::duration longest_yield = std::chrono::microseconds{2500};
+  // A slow yield this soon after a pause makes the next pause longer.
   static constexpr clock::duration trial_time = std::chrono::milliseconds{10};
   static constexpr clock::duration shortest_pause = std::chrono::milliseconds{2};
   static constexpr clock::duration longest_pause = 256 * shortest_pause;
@@ -198,8 +200,10 @@ class poll_policy {
   template <class Poll>
   void wait(clock::duration timeout, Poll poll) noexcept {
     if (yields()) {
-      auto now = clock::now();
-      if (poll(clock::duration::zero()) || try_yield(now) || expected_calls_ > 0) {
+      if (poll(clock::duration::zero())) {
+        return;
+      }
+      if (auto now = clock::now(); try_yield(now) || expected_calls_ > 0) {
         return;
       }
     }
@@ -223,7 +227,9 @@ class poll_policy {
     if (!sending() || short_polls()) {
       return false;
     }
-    return std::exchange(skips_left_, std::max(skips_left_ - 1, 0)) == 0;
+    const bool due = skips_left_ == 0;
+    skips_left_ -= due ? 0 : 1;
+    return due;
   }
 
   /// Each spin in vain makes the next rarer, so a server that is far, or on this core, sees few.
@@ -263,7 +269,8 @@ class poll_policy {
     return seen_.sent_calls >= many_calls && high_concurrency_;
   }
 
-  std::atomic<std::uint32_t> woken_ = 0;  // How many callers so far. It may wrap around.
+  // How many callers have been woken so far. It may wrap around.
+  std::atomic<std::uint32_t> woken_ = 0;
   load seen_{};
   clock::time_point sent_at_{};
   clock::time_point close_until_{};

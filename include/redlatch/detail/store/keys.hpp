@@ -32,15 +32,16 @@ inline constexpr auto crc_tables = [] {
 
 /// The CRC-16 (XMODEM) that Cluster hashes keys with. It takes four bytes at a time where it can.
 constexpr unsigned crc16(std::string_view text) noexcept {
-  const auto of = [&text](std::size_t place, unsigned carried, std::size_t zeros) -> unsigned {
-    return crc_tables[zeros][(static_cast<unsigned char>(text[place]) ^ carried) & 0xffU];
+  // What one byte adds to the CRC, if `later` bytes follow it in this step.
+  const auto part = [&text](std::size_t place, unsigned carried, std::size_t later) -> unsigned {
+    return crc_tables[later][(static_cast<unsigned char>(text[place]) ^ carried) & 0xffU];
   };
   unsigned crc = 0;
   for (; text.size() >= 4; text.remove_prefix(4)) {
-    crc = of(0, crc >> 8U, 3) ^ of(1, crc, 2) ^ of(2, 0, 1) ^ of(3, 0, 0);
+    crc = part(0, crc >> 8U, 3) ^ part(1, crc, 2) ^ part(2, 0, 1) ^ part(3, 0, 0);
   }
   for (; !text.empty(); text.remove_prefix(1)) {
-    crc = ((crc << 8U) & 0xffffU) ^ of(0, crc >> 8U, 0);
+    crc = ((crc << 8U) & 0xffffU) ^ part(0, crc >> 8U, 0);
   }
   return crc;
 }
